@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from .container import MultiViewData
 from .errors import DataError, listing, option
 from .labels import as_labels, choose_labels, could_be_labels, is_named_labels, label_counts
 from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
-from .matrices import count_not_finite
+from .matrices import count_not_finite, is_numeric
 from .options import NONE, Options
 from .orientation import orient
 from .validation import find_missing, gather
-from .variable import Variable, is_numeric, require
+from .variable import Variable, require
 from .views import check_no_labels_among, find_views, is_ids, named_views, unstack
 
 
@@ -108,7 +108,7 @@ def _asked(variables: list[Variable], options: Options, name: str) -> list[Varia
     return [v for v in held if could_be_mask(v) or is_folds(v)] or held
 
 
-def _refuse_too_few(views: list[Variable], rest: list[Variable]) -> None:
+def _refuse_too_few(views: list[Variable], rest: list[Variable]) -> NoReturn:
     masks = [v for v in rest if could_be_mask(v) or is_folds(v)]
     if masks and not views:
         raise OnlyMasksError(masks)

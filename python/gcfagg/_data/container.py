@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
-View = Any  # a 2-D numpy array, a memory map or a scipy CSR matrix
+from .matrices import View, dense
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -58,8 +56,7 @@ class MultiViewData:
 
     def rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
         """A dense copy of some rows of one view, with zeros for the samples that lack it."""
-        block = self.views[view][index]
-        block = block.toarray() if sparse.issparse(block) else block
+        block = dense(self.views[view][index])
         rows = np.zeros(block.shape, dtype)
         np.copyto(rows, block, casting="unsafe", where=self.present[index, view][:, None])
         return rows

@@ -14,7 +14,8 @@ from scipy import sparse
 from .errors import DataError, listing
 from .formats import numpy_files
 from .names import natural_order
-from .options import Options, SizeLimit
+from .options import Options
+from .sizes import SizeLimit
 from .tables.reading import read_table
 from .tables.table import Table
 from .tables.variables import table_variables

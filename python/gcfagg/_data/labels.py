@@ -12,9 +12,11 @@ from scipy import sparse
 
 from . import names
 from .alignment import positions
-from .container import MultiViewData, View
+from .container import MultiViewData
 from .errors import DataError, listing, option
-from .variable import Variable, dense, is_matrix, is_near, is_numeric, is_whole
+from .matrices import View, dense, is_matrix, is_numeric, is_whole
+from .orientation import is_near
+from .variable import Variable
 
 _BLOCK_CELLS = 1 << 16
 

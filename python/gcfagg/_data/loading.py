@@ -10,7 +10,8 @@ from typing import Any
 from .assembly import Reading, assemble
 from .container import MultiViewData
 from .files import Paths, list_files, read_files
-from .options import NONE, Options, SizeLimit, name_list, name_or_none, one_of, yes_or_no
+from .options import NONE, Options
+from .sizes import SizeLimit
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -58,23 +59,13 @@ def load(
     return read(**locals()).data
 
 
-def read(*, path_or_paths: Paths, max_bytes: int | str | None, allow_nan: bool, **given: Any) -> Reading:
+def read(
+    path_or_paths: Paths, *, allow_nan: bool, max_bytes: int | str | None = None, **given: Any
+) -> Reading:
+    """As `load`, and also where each part came from."""
     notes: list[str] = []
     files = list_files(path_or_paths, notes)
-    options = Options(
-        views=name_list(given["views"]),
-        labels=name_or_none(given["labels"], "labels"),
-        mask=name_or_none(given["mask"], "mask"),
-        fold=None if given["fold"] is None else int(given["fold"]),
-        id_column=name_or_none(given["id_column"], "id_column"),
-        ignore_columns=name_list(given["ignore_columns"]),
-        keep_columns=name_list(given["keep_columns"]),
-        header=yes_or_no(given["header"], "header"),
-        decimal=one_of(given["decimal"], "decimal", ".", ","),
-        encoding=given["encoding"] or "utf-8",
-        samples_in=one_of(given["samples_in"], "samples_in", "rows", "columns"),
-        widths=None if given["widths"] is None else list(given["widths"]),
-    )
+    options = Options.parse(given)
     for role in ("labels", "mask"):
         _add_side_file(files, options, role)
     variables = read_files(files, options, SizeLimit(max_bytes), notes)

@@ -10,8 +10,8 @@ from . import names
 from .alignment import look_up
 from .container import MultiViewData
 from .errors import DataError, listing, option
-from .matrices import row_blocks
-from .variable import Variable, dense, is_binary, is_matrix, is_numeric, is_whole
+from .matrices import dense, is_binary, is_matrix, is_numeric, is_whole, row_blocks
+from .variable import Variable
 
 _MOST_VIEWS = 32
 
@@ -38,7 +38,7 @@ def is_folds(variable: Variable) -> bool:
     )
 
 
-def as_masks(variable: Variable, n: int, n_views: int) -> list[np.ndarray]:
+def _as_masks(variable: Variable, n: int, n_views: int) -> list[np.ndarray]:
     """Every n x V mask that the variable holds, True for present."""
     masks = _masks(variable.value, n, n_views)
     if names.is_inverted_mask(variable.short_name):
@@ -69,13 +69,13 @@ def _from_vectors(vectors: list[np.ndarray], n: int) -> list[np.ndarray]:
     return []
 
 
-def masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) -> list[np.ndarray]:
+def _masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) -> list[np.ndarray]:
     """The masks, cut down to the chosen views where the variable covers all of the file's."""
     if variable.ids is not None and data.has_sample_ids:
         value = look_up(variable.value, variable.ids, data.sample_ids.tolist(), str(variable.path))
         variable = Variable(variable.short_name, value, variable.path, is_file=True, columns=variable.columns)
     for order in (variable.columns or [], every_view, data.view_names):
-        if set(data.view_names) <= set(order) and (masks := as_masks(variable, data.n_samples, len(order))):
+        if set(data.view_names) <= set(order) and (masks := _as_masks(variable, data.n_samples, len(order))):
             return [mask[:, [order.index(name) for name in data.view_names]] for mask in masks]
     return []
 
@@ -83,7 +83,7 @@ def masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) ->
 def asked_mask(
     variable: Variable, data: MultiViewData, every_view: list[str], fold: int | None
 ) -> np.ndarray:
-    masks = masks_for(variable, data, every_view)
+    masks = _masks_for(variable, data, every_view)
     if not masks:
         raise DataError(
             f"{variable} is not a mask for this data, which needs {data.n_samples} x {data.n_views} values, "
@@ -103,7 +103,7 @@ def unasked_mask(
     """The mask that the file clearly means, if there is one."""
     found = []
     for variable in candidates:
-        masks = masks_for(variable, data, every_view)
+        masks = _masks_for(variable, data, every_view)
         if not masks or all(mask.all() for mask in masks):
             continue
         plain = could_be_mask(variable) and not isinstance(variable.value, list)

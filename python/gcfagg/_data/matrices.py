@@ -1,17 +1,18 @@
-"""One view as a numeric matrix, and the search for its NaN and infinite cells."""
+"""Dense and sparse matrices alike: making one of a value, and asking what it holds."""
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .container import View
 from .errors import DataError, shape_text
+
+View = Any  # a 2-D numpy array, a memory map or a scipy CSR matrix
 
 _BLOCK_CELLS = 1 << 20
 
@@ -100,6 +101,33 @@ def count_not_finite(view: View) -> tuple[np.ndarray, np.ndarray]:
     return nans, infinities
 
 
-def dense_row(view: View, row: int) -> np.ndarray:
-    block = view[row : row + 1]
-    return (block.toarray() if sparse.issparse(block) else block)[0]
+def dense(value: Any) -> np.ndarray:
+    return value.toarray() if sparse.issparse(value) else np.asarray(value)
+
+
+def is_numeric(value: Any) -> bool:
+    return (isinstance(value, np.ndarray) or sparse.issparse(value)) and value.dtype.kind in "biufc"
+
+
+def is_matrix(value: Any) -> bool:
+    return is_numeric(value) and sum(length > 1 for length in value.shape) >= 2 and 0 not in value.shape
+
+
+def is_vector(value: Any) -> bool:
+    return is_numeric(value) and sum(length > 1 for length in value.shape) == 1 and 0 not in value.shape
+
+
+def is_binary(value: Any) -> bool:
+    return is_numeric(value) and _every_cell(value, lambda cells: (cells == 0) | (cells == 1))
+
+
+def is_whole(value: Any) -> bool:
+    """Integers, in whatever type, with NaN allowed."""
+    return is_numeric(value) and _every_cell(
+        value, lambda cells: (cells == np.round(cells)) | (cells != cells)
+    )
+
+
+def _every_cell(value: Any, test: Callable[[np.ndarray], np.ndarray]) -> bool:
+    cells = np.atleast_2d(value.data if sparse.issparse(value) else value)
+    return not cells.size or all(test(cells[rows]).all() for rows in row_blocks(cells))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .errors import DataError, option
 
-DEFAULT_MAX_BYTES = 4 << 30
 NONE = "none"
-_UNITS = ("", "K", "M", "G", "T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,32 +29,35 @@ class Options:
     # For 'labels' and 'mask', where they name a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
     side_files: dict[str, tuple[Path, str]] = field(default_factory=dict)
 
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Options:
+        """From arguments of `load`. One that is absent counts as None."""
+        fold, widths = given.get("fold"), given.get("widths")
+        return cls(
+            views=_name_list(given.get("views")),
+            labels=_name_or_none(given.get("labels"), "labels"),
+            mask=_name_or_none(given.get("mask"), "mask"),
+            fold=None if fold is None else int(fold),
+            id_column=_name_or_none(given.get("id_column"), "id_column"),
+            ignore_columns=_name_list(given.get("ignore_columns")),
+            keep_columns=_name_list(given.get("keep_columns")),
+            header=_yes_or_no(given.get("header"), "header"),
+            decimal=_one_of(given.get("decimal"), "decimal", ".", ","),
+            encoding=given.get("encoding") or "utf-8",
+            samples_in=_one_of(given.get("samples_in"), "samples_in", "rows", "columns"),
+            widths=None if widths is None else list(widths),
+        )
+
     def is_side_file(self, path: Path) -> bool:
         return any(path == side for side, _ in self.side_files.values())
 
 
-class SizeLimit:
-    """Adds up what the files declare, so that reading stops before they are unpacked."""
-
-    def __init__(self, limit: int | str | None) -> None:
-        self.limit = DEFAULT_MAX_BYTES if limit is None else parse_size(limit)
-        self.used = 0
-
-    def add(self, size: int, path: Path) -> None:
-        self.used += size
-        if self.used > self.limit:
-            raise DataError(
-                f"{path} is too large: the data declares at least {_size_text(self.used)} unpacked, past the "
-                f"limit of {_size_text(self.limit)}. If it fits in memory, raise {option('max_bytes')}."
-            )
-
-
-def name_list(value: str | Sequence[str] | None) -> list[str]:
+def _name_list(value: str | Sequence[str] | None) -> list[str]:
     items = [] if value is None else value if isinstance(value, list | tuple) else [value]
     return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
 
 
-def name_or_none(value: object, name: str) -> str | None:
+def _name_or_none(value: object, name: str) -> str | None:
     if value is None:
         return None
     if value is not False and not isinstance(value, str | Path):
@@ -64,23 +65,11 @@ def name_or_none(value: object, name: str) -> str | None:
     return NONE if value is False or str(value).casefold() == NONE else str(value)
 
 
-def one_of(value: str | None, name: str, *allowed: str) -> str | None:
+def _one_of(value: str | None, name: str, *allowed: str) -> str | None:
     if value is not None and value not in allowed:
         raise DataError(f"{option(name)} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
     return value
 
 
-def yes_or_no(value: bool | str | None, name: str) -> bool | None:
-    return one_of(value, name, "yes", "no") == "yes" if isinstance(value, str) else value
-
-
-def parse_size(size: int | str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:E\+?\d\d?)?) *([KMGT]?)(?:I?B)?", str(size).strip().upper())
-    if not match:
-        raise DataError(f"{size!r} is not a size. Give a number of bytes, or a size such as 500M or 16G.")
-    return int(float(match[1]) * 1024 ** _UNITS.index(match[2]))
-
-
-def _size_text(size: int) -> str:
-    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
-    return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} bytes"
+def _yes_or_no(value: bool | str | None, name: str) -> bool | None:
+    return _one_of(value, name, "yes", "no") == "yes" if isinstance(value, str) else value

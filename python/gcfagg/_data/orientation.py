@@ -21,6 +21,11 @@ def sample_counts(value: Any) -> set[int]:
     return {value.shape[0], value.shape[-1]} if value.ndim else {1}
 
 
+def is_near(count: int, n: int) -> bool:
+    """So close to n that a difference is a fault, rather than the sign of another kind of variable."""
+    return abs(count - n) <= max(1, n / 10)
+
+
 def orient(views: list[Variable], known_counts: set[int], options: Options) -> tuple[list[Any], list[bool]]:
     """The views with samples in rows, and which of them had samples in columns."""
     values = [_at_least_2d(view, v, options) for v, view in enumerate(views)]
@@ -39,7 +44,7 @@ def _turned(views: list[Variable], values: list[Any], known_counts: set[int], op
     if options.samples_in:
         return [options.samples_in == "columns" and not view.from_table for view in views]
     as_stored = [False] * len(views)
-    if len(views) < 2 or any(0 in value.shape for value in values):
+    if any(0 in value.shape for value in values):
         return as_stored
     per_view = [
         {x.shape[0]} if v.from_table else sample_counts(x) for v, x in zip(views, values, strict=True)

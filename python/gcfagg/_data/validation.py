@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .alignment import Ids, look_up
-from .container import MultiViewData, View
+from .container import MultiViewData
 from .errors import DataError, listing, option, shape_text
-from .matrices import as_matrix, count_not_finite, dense_row, from_tensor, is_instance
+from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
 
 
 def as_multiview(views: Any, present: Any = None, *, allow_nan: bool = False) -> MultiViewData:
@@ -127,7 +126,7 @@ def _check_row_counts(views: list[View], names: list[str]) -> None:
 
 def _as_mask(present: Any, data: MultiViewData) -> np.ndarray:
     present = from_tensor(present)
-    mask = present.toarray() if sparse.issparse(present) else np.asarray(present)
+    mask = dense(present)
     if is_instance(present, "pandas", "DataFrame"):
         if set(present.columns) == set(data.view_names):
             mask = present[data.view_names].to_numpy()
@@ -151,5 +150,5 @@ def _row(data: MultiViewData, row: int) -> str:
 
 
 def _cell(data: MultiViewData, v: int, row: int, test: np.ufunc) -> str:
-    j, columns = int(test(dense_row(data.views[v], row)).argmax()), data.column_names[v]
+    j, columns = int(test(dense(data.views[v][row : row + 1])).argmax()), data.column_names[v]
     return f"In view '{data.view_names[v]}', {_row(data, row)}, column {repr(columns[j]) if columns else j}"

@@ -7,11 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from .errors import DataError, listing, option, shape_text
-from .matrices import row_blocks
+from .matrices import is_numeric
 
 
 @dataclass(frozen=True)
@@ -83,40 +80,3 @@ def require(variables: list[Variable], wanted: str, option_name: str) -> list[Va
     raise DataError(
         f"{option(option_name)} names '{wanted}', but the data holds only {listing(variables, 30)}."
     )
-
-
-def is_numeric(value: Any) -> bool:
-    return (isinstance(value, np.ndarray) or sparse.issparse(value)) and value.dtype.kind in "biufc"
-
-
-def is_matrix(value: Any) -> bool:
-    return is_numeric(value) and sum(length > 1 for length in value.shape) >= 2 and 0 not in value.shape
-
-
-def is_vector(value: Any) -> bool:
-    return is_numeric(value) and sum(length > 1 for length in value.shape) == 1 and 0 not in value.shape
-
-
-def is_binary(value: Any) -> bool:
-    return is_numeric(value) and _every_cell(value, lambda cells: (cells == 0) | (cells == 1))
-
-
-def is_whole(value: Any) -> bool:
-    """Integers, in whatever type, with NaN allowed."""
-    return is_numeric(value) and _every_cell(
-        value, lambda cells: (cells == np.round(cells)) | (cells != cells)
-    )
-
-
-def is_near(count: int, n: int) -> bool:
-    """So close to n that a difference is a fault, rather than the sign of another kind of variable."""
-    return abs(count - n) <= max(1, n / 10)
-
-
-def dense(value: Any) -> np.ndarray:
-    return value.toarray() if sparse.issparse(value) else np.asarray(value)
-
-
-def _every_cell(value: Any, test: Any) -> bool:
-    cells = np.atleast_2d(value.data if sparse.issparse(value) else value)
-    return not cells.size or all(test(cells[rows]).all() for rows in row_blocks(cells))

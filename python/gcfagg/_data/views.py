@@ -10,8 +10,9 @@ from . import names
 from .errors import DataError, listing, option
 from .labels import as_labels, could_be_labels, has_classes, is_named_labels
 from .masks import could_be_mask, is_folds
-from .orientation import sample_counts
-from .variable import Variable, is_binary, is_matrix, is_near, is_numeric, is_vector, is_whole, require
+from .matrices import is_binary, is_matrix, is_numeric, is_vector, is_whole
+from .orientation import is_near, sample_counts
+from .variable import Variable, require
 
 _MOST_STACKED = 12
 _LARGEST_IMAGE_SIDE = 64  # squares larger than this, and so few, are graphs

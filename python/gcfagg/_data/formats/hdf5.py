@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from scipy import sparse
 
-from ..options import SizeLimit
+from ..sizes import SizeLimit
 from ..variable import Unreadable
 
 _DEEPEST = 6  # references and links can form loops

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import loadmat, matlab
 
-from ..options import SizeLimit
+from ..sizes import SizeLimit
 from ..variable import Unreadable
 
 _HEADER_BYTES = 128

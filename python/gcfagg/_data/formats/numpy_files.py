@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import DataError
-from ..options import SizeLimit
+from ..sizes import SizeLimit
 
 
 def read_npy(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:

@@ -24,9 +24,9 @@ class Columns:
     kept: list[int] = field(default_factory=list)  # features by the user's word
     ids: list[str] | None = None
     labels: list[int] = field(default_factory=list)
-    expected_width: bool = False  # the caller expects just these features, so values are not second-guessed
+    has_expected_width: bool = False  # as many features as the caller expects, so none is second-guessed
 
-    def open(self) -> list[int]:
+    def undecided(self) -> list[int]:
         return [j for j in self.features if j not in self.kept]
 
     def named(self, wanted: str) -> list[int]:
@@ -38,11 +38,10 @@ class Columns:
 
     def shared_or_last(self, tables: list[Columns]) -> list[int]:
         """Where ids and labels may stand: last, or under one of the few names that other tables have too."""
-        elsewhere = {name for other in tables if other is not self for name in other.table.header or []} - {
-            ""
-        }
-        shared = [j for j in self.open() if self.table.column_name(j) in elsewhere]
-        return list(dict.fromkeys(self.open()[-1:] + (shared if len(shared) <= 3 else [])))
+        headers = (other.table.header or [] for other in tables if other is not self)
+        elsewhere = {name for header in headers for name in header if name}
+        shared = [j for j in self.undecided() if self.table.column_name(j) in elsewhere]
+        return list(dict.fromkeys(self.undecided()[-1:] + (shared if len(shared) <= 3 else [])))
 
     def remove(self, columns: list[int]) -> None:
         self.features = [j for j in self.features if j not in columns]
@@ -87,7 +86,7 @@ def label_values(cells: list[str]) -> list[str | int | None]:
 def compare_widths(tables: list[Columns], options: Options) -> None:
     fits = bool(options.widths) and Counter(options.widths) <= Counter(len(c.features) for c in tables)
     for columns in tables:
-        columns.expected_width = fits
+        columns.has_expected_width = fits
 
 
 def apply_options(tables: list[Columns], options: Options) -> None:

@@ -13,14 +13,14 @@ from .table import Table, is_number, is_text
 def find_ids(tables: list[Columns], options: Options, notes: list[str]) -> None:
     for columns in tables:
         table = columns.table
-        named = [j for j in columns.open() if names.is_id_column(table.column_name(j))]
+        named = [j for j in columns.undecided() if names.is_id_column(table.column_name(j))]
         named = [
             j for j in named if table.column_name(j).casefold() != "index" or is_discrete(table.column(j))
         ]
         if table.width == 1 and not named:
             continue
         asked = [] if options.id_column in (None, NONE) else columns.named(str(options.id_column))
-        if 0 in columns.open() and 0 not in named + asked and _first_column_is_ids(columns, tables):
+        if 0 in columns.undecided() and 0 not in named + asked and _first_column_is_ids(columns, tables):
             named = [*named, 0]
         if not named and not asked:
             named = [j for j in columns.shared_or_last(tables) if _recurs_as_ids(columns, j, tables)]
@@ -51,7 +51,7 @@ def _has_row_numbers(columns: Columns) -> bool:
 def _recurs_as_ids(columns: Columns, j: int, tables: list[Columns]) -> bool:
     """Distinct words or integers, most of which another table has under the same name."""
     name, cells = columns.table.column_name(j), columns.table.column(j)
-    if not name or columns.expected_width or len(set(cells)) < max(ENOUGH_ROWS, 0.9 * len(cells)):
+    if not name or columns.has_expected_width or len(set(cells)) < max(ENOUGH_ROWS, 0.9 * len(cells)):
         return False
     others = (other.table.column(k) for other in tables if other is not columns for k in other.named(name))
     not_measured = any(map(is_text, cells)) or is_discrete(cells)
@@ -79,7 +79,7 @@ def _first_column_is_ids(columns: Columns, tables: list[Columns]) -> bool:
         return False
     if any(cell.startswith("0") and len(cell) > 1 for cell in cells):
         return True
-    if len(cells) < ENOUGH_ROWS or columns.expected_width or len(set(cells)) < 0.9 * len(cells):
+    if len(cells) < ENOUGH_ROWS or columns.has_expected_width or len(set(cells)) < 0.9 * len(cells):
         return False
     others = [other.table for other in tables if other is not columns and other.table.width > 1]
     sharing = [other for other in others if len(set(cells) & set(other.column(0))) > len(cells) / 2]

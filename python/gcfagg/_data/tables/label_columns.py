@@ -15,9 +15,9 @@ from .table import is_text
 def find_labels(tables: list[Columns], notes: list[str]) -> None:
     for columns in tables:
         table = columns.table
-        columns.take_labels([j for j in columns.open() if names.is_label_column(table.column_name(j))])
-        hinted = [j for j in columns.open() if names.may_name_classes(table.column_name(j))]
-        if not columns.expected_width:
+        columns.take_labels([j for j in columns.undecided() if names.is_label_column(table.column_name(j))])
+        hinted = [j for j in columns.undecided() if names.may_name_classes(table.column_name(j))]
+        if not columns.has_expected_width:
             columns.take_labels(
                 [j for j in hinted if _looks_like_classes(table.column(j), few_rows_suffice=True)]
             )
@@ -37,7 +37,7 @@ def _take_repeated(tables: list[Columns]) -> None:
     found: list[tuple[Columns, int, dict[Hashable, object]]] = []
     for columns in tables:
         table = columns.table
-        for j in dict.fromkeys(columns.labels + columns.open()[:1] + columns.shared_or_last(tables)):
+        for j in dict.fromkeys(columns.labels + columns.undecided()[:1] + columns.shared_or_last(tables)):
             if is_discrete(cells := table.column(j)):
                 pairs = zip(columns.ids or range(len(cells)), label_values(cells), strict=True)
                 found.append((columns, j, {key: value for key, value in pairs if value is not None}))
@@ -45,7 +45,7 @@ def _take_repeated(tables: list[Columns]) -> None:
         twins = [
             (other, k) for other, k, theirs in found if other is not columns and _same_classes(values, theirs)
         ]
-        if j in columns.features and len(columns.features) > 1 and not columns.expected_width and twins:
+        if j in columns.features and len(columns.features) > 1 and not columns.has_expected_width and twins:
             if any(other.table.rows == columns.table.rows for other, _ in twins):
                 continue  # the same view twice
             columns.take_labels([j])
@@ -63,7 +63,12 @@ def _same_classes(ours: dict[Hashable, object], theirs: dict[Hashable, object]) 
 def _check_last_column(columns: Columns, notes: list[str]) -> None:
     """A few whole numbers after columns of measurements are how many data sets store the class."""
     table, j = columns.table, columns.table.width - 1
-    if columns.labels or columns.expected_width or j not in columns.open() or len(columns.features) < 2:
+    if (
+        columns.labels
+        or columns.has_expected_width
+        or j not in columns.undecided()
+        or len(columns.features) < 2
+    ):
         return
     if table.header and table.header[j] == "0" and table.header[j - 1] == str(j - 1):
         columns.take_labels([j])  # pandas numbers an appended column from 0 again

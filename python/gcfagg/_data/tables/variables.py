@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import names
 from ..errors import DataError, listing
+from ..matrices import is_matrix
 from ..options import Options
-from ..variable import Unreadable, Variable, is_matrix, matching
+from ..variable import Unreadable, Variable, matching
 from .columns import Columns, apply_options, compare_widths, label_values
 from .header import restore_gaps, settle_rows
 from .id_columns import find_ids

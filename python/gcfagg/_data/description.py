@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections import Counter
 from typing import Any
 
@@ -12,15 +11,13 @@ from scipy import sparse
 from .assembly import OnlyMasksError, Reading
 from .errors import listing, option, shape_text
 from .files import Paths
-from .loading import load, read
+from .loading import read
 
 
-def describe(path_or_paths: Paths, *args: Any, **options: Any) -> str:
+def describe(path_or_paths: Paths, **options: Any) -> str:
     """What `load` finds with the same arguments, and what it ignores."""
-    arguments = inspect.signature(load).bind(path_or_paths, *args, **options)
-    arguments.apply_defaults()
     try:
-        reading = read(**{**arguments.arguments, "allow_nan": True})
+        reading = read(path_or_paths, allow_nan=True, **options)
     except OnlyMasksError as error:
         return "\n".join([str(error), *(f"  {item}" for mask in error.masks for item in mask.items())])
     data = reading.data

@@ -1,0 +1,37 @@
+"""Sizes in bytes, and the limit on what the files may unpack to."""
+
+import re
+from pathlib import Path
+
+from .errors import DataError, option
+
+_DEFAULT_LIMIT = 4 << 30
+_UNITS = ("", "K", "M", "G", "T")
+
+
+class SizeLimit:
+    """Adds up what the files declare, so that reading stops before they are unpacked."""
+
+    def __init__(self, limit: int | str | None) -> None:
+        self.limit = _DEFAULT_LIMIT if limit is None else parse_size(limit)
+        self.used = 0
+
+    def add(self, size: int, path: Path) -> None:
+        self.used += size
+        if self.used > self.limit:
+            raise DataError(
+                f"{path} is too large: the data declares at least {_size_text(self.used)} unpacked, past the "
+                f"limit of {_size_text(self.limit)}. If it fits in memory, raise {option('max_bytes')}."
+            )
+
+
+def parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:E\+?\d\d?)?) *([KMGT]?)(?:I?B)?", str(size).strip().upper())
+    if not match:
+        raise DataError(f"{size!r} is not a size. Give a number of bytes, or a size such as 500M or 16G.")
+    return int(float(match[1]) * 1024 ** _UNITS.index(match[2]))
+
+
+def _size_text(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.4g} {_UNITS[power]}iB" if power else f"{size} bytes"
