@@ -80,6 +80,14 @@ def test_an_all_zero_sparse_view(mat):
     assert_views(load(mat(X=[A, csc((N, 9))])), A, np.zeros((N, 9)))
 
 
+@pytest.mark.filterwarnings("error")
+def test_sparse_views_are_of_one_type_with_any_scipy(mat):
+    for variables in ({"X": [csc(A), csc(B)]}, {"a": csc(A), "b": csc(B)}):
+        data = load(mat(**variables))
+        assert_views(data, A, B)
+        assert [type(view) for view in data.views] == [sparse.csr_matrix] * 2
+
+
 def test_a_square_view_follows_the_others(mat):
     assert_views(load(mat(X=[SQUARE.T, A.T])), SQUARE, A)
     assert_views(load(mat(X=[SQUARE, A])), SQUARE, A)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import struct
 import zlib
@@ -19,6 +20,8 @@ from ..variable import Unreadable
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _MOST_STRUCT_ITEMS = 64
+# scipy 1.18 warns unless this is given, and before 1.15 it is not known.
+_SPARSE_KIND = {"spmatrix": False} if "spmatrix" in inspect.signature(loadmat).parameters else {}
 
 
 def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
@@ -30,7 +33,7 @@ def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
         else:
             end = _end_of_variables(file, size, path, limit)
         file.seek(0)
-        contents = loadmat(file if end == size else io.BytesIO(file.read(end)))
+        contents = loadmat(file if end == size else io.BytesIO(file.read(end)), **_SPARSE_KIND)
     if end < size:
         notes.append(f"{path.name} has {size - end} stray bytes after its last variable.")
     named = ((name, value) for name, value in contents.items() if not name.startswith("__"))
@@ -70,7 +73,7 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _convert(value: Any) -> Any:
     if sparse.issparse(value):
-        value = value.tocsc()
+        value = sparse.csc_matrix(value)
         value.check_format(full_check=True)
         return value
     if type(value) is not np.ndarray:
