@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
+from .adam import Adam
 from .distributed import is_writer
 from .history import History
 from .tensor_file import TensorFormat, restore, under
@@ -24,14 +24,10 @@ class Snapshot:
     history: dict[str, Any]
     tensors: dict[str, Tensor]
 
-    def restore(self, state: nn.Module, optimizers: Sequence[Optimizer]) -> History:
+    def restore(self, state: nn.Module, optimizers: Sequence[Adam]) -> History:
         restore(state, under("state.", self.tensors))
         for number, optimizer in enumerate(optimizers):
-            moments: dict[int, dict[str, Tensor]] = {}
-            for name, tensor in under(f"optimizer.{number}.", self.tensors).items():
-                parameter, _, key = name.partition(".")
-                moments.setdefault(int(parameter), {})[key] = tensor
-            optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+            optimizer.load_state_dict(under(f"optimizer.{number}.", self.tensors))
         return History(**self.history)
 
 
@@ -63,12 +59,11 @@ class Checkpoints:
     def is_due(self) -> bool:
         return time.monotonic() - self._last_write >= self.seconds
 
-    def write(self, step: int, state: nn.Module, optimizers: Sequence[Optimizer], history: History) -> None:
+    def write(self, step: int, state: nn.Module, optimizers: Sequence[Adam], history: History) -> None:
         if is_writer():
             tensors = state.state_dict(prefix="state.")
             for number, optimizer in enumerate(optimizers):
-                for parameter, moments in optimizer.state_dict()["state"].items():
-                    tensors |= {f"optimizer.{number}.{parameter}.{key}": moments[key] for key in moments}
+                tensors |= optimizer.state_dict(prefix=f"optimizer.{number}.")
             document = {"identity": self.identity, "step": step, "history": asdict(history)}
             CHECKPOINT_FORMAT.write(self.path, tensors, document)
         self._last_write = time.monotonic()

@@ -8,19 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.optim import Optimizer
 from tqdm import tqdm
 
+from .adam import Adam
 from .history import History
 from .randomness import derived_seed, seed_torch
 from .run import Run
 
 _STEPS_PER_ENTRY = 10
-_STEPS_BETWEEN_SWEEPS = 100
-_NEGLIGIBLE_MOMENT = 1e-30  # still a normal float32 after that many steps of decay by 0.9
+_STEPS_BETWEEN_SWEEPS = 100  # of negligible moments, whose threshold allows for no more
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Trainer(Protocol):
     def state(self) -> nn.Module: ...
 
     @property
-    def optimizers(self) -> Sequence[Optimizer]: ...
+    def optimizers(self) -> Sequence[Adam]: ...
 
     @property
     def phases(self) -> Sequence[Phase]: ...
@@ -63,7 +60,8 @@ def train(trainer: Trainer, run: Run) -> History:
             seed_torch(derived_seed(run.seed, "step", step, run.rank), run.device)
             history.record(phase.step(index))
             if step % _STEPS_BETWEEN_SWEEPS == 0:
-                _zero_negligible_moments(trainer.optimizers)
+                for optimizer in trainer.optimizers:
+                    optimizer.zero_negligible_moments()
             if (index + 1) % _STEPS_PER_ENTRY == 0 or index + 1 == phase.steps:
                 _check_finite(history, step, trainer)
                 loss = history.end_stretch(step, phase.name)["loss"]
@@ -98,15 +96,6 @@ def _check_finite(history: History, last_step: int, trainer: Trainer) -> None:
             raise FloatingPointError(
                 f"The loss is not finite at step {step} ({values}). {trainer.explain_non_finite(terms, step)}"
             )
-
-
-def _zero_negligible_moments(optimizers: Sequence[Optimizer]) -> None:
-    """A dead ReLU's Adam moments decay into denormal numbers and stay there, which slows many CPUs."""
-    for optimizer in optimizers:
-        for moments in optimizer.state.values():
-            for moment in moments.values():
-                if torch.is_tensor(moment):
-                    moment.copy_(F.hardshrink(moment, _NEGLIGIBLE_MOMENT))
 
 
 @contextmanager

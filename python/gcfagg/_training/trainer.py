@@ -3,9 +3,9 @@
 import math
 from functools import partial
 
-import torch
 from torch import Tensor
 
+from .adam import Adam
 from .batches import Inputs, ShuffledBatches
 from .loop import Phase
 from .model import GCFAggModel
@@ -26,7 +26,8 @@ class GCFAggTrainer:
         self.run = run
         self.batches = ShuffledBatches(inputs.data.n_samples, settings.batch_size, run.seed)
         self.state = model.network
-        self.optimizers = [torch.optim.Adam(model.network.parameters(), settings.learning_rate, fused=True)]
+        self.optimizer = Adam(model.network.parameters(), settings.learning_rate)
+        self.optimizers = [self.optimizer]
         self.objective = run.in_parallel(
             Objective(model.network, settings, stream=run.streams(self.batches.size), group=run.group)
         )
@@ -43,12 +44,9 @@ class GCFAggTrainer:
 
     def _step(self, index: int, *, first: int, pretraining: bool) -> dict[str, Tensor]:
         terms = self.objective(self._views(first + index), pretraining=pretraining)
-        (optimizer,) = self.optimizers
         if not pretraining:
-            optimizer.param_groups[0]["lr"] = self.settings.learning_rate_at(index, self.steps)
-        optimizer.zero_grad()
-        terms["loss"].backward()
-        optimizer.step()
+            self.optimizer.learning_rate = self.settings.learning_rate_at(index, self.steps)
+        self.optimizer.descend(terms["loss"])
         return terms
 
     def _views(self, step: int) -> list[Tensor]:

@@ -2,12 +2,13 @@ import errno
 import os
 import signal
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from gcfagg._training.adam import Adam
 from gcfagg._training.checkpoint import CHECKPOINT_FORMAT
 
 
@@ -28,8 +29,14 @@ def saved_step(checkpoint):
 
 def before_update(step, action):
     """Run `action` in the middle of a step, between its backward pass and its update."""
-    steps = iter(range(1, 10**6))
-    return register_optimizer_step_pre_hook(lambda *_: action() if next(steps) == step else None)
+    steps, update = iter(range(1, 10**6)), Adam.step
+
+    def act_and_update(optimizer):
+        if next(steps) == step:
+            action()
+        update(optimizer)
+
+    return mock.patch.object(Adam, "step", act_and_update)
 
 
 def assert_same_run(resumed, unbroken):
@@ -59,8 +66,8 @@ def ordinary_ctrl_c():
 
 def fit_until_killed(model, views, checkpoint, threads):
     torch.set_num_threads(threads)
-    before_update(8, lambda: os.kill(os.getpid(), signal.SIGKILL))
-    model.fit(views, checkpoint=checkpoint, checkpoint_seconds=0)
+    with before_update(8, lambda: os.kill(os.getpid(), signal.SIGKILL)):
+        model.fit(views, checkpoint=checkpoint, checkpoint_seconds=0)
 
 
 def test_a_killed_run_resumes_bit_for_bit(make, views, checkpoint, start_process):

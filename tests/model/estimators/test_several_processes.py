@@ -1,12 +1,13 @@
 import os
 import signal
 import socket
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from gcfagg._training.adam import Adam
 from gcfagg._training.distributed import default_group, from_every_rank, launched_group
 
 LOST_RANK = 7
@@ -39,15 +40,24 @@ def run_ranks(start_process):
     return run
 
 
+def before_each_update(action):
+    update = Adam.step
+
+    def act_and_update(optimizer):
+        action(optimizer)
+        update(optimizer)
+
+    return mock.patch.object(Adam, "step", act_and_update)
+
+
 def gradients_and_losses(model, views):
     gradients = []
 
-    def record(optimizer, *_):
-        parameters = optimizer.param_groups[0]["params"]
-        used = [each.grad.flatten() for each in parameters if each.grad is not None]
+    def record(optimizer):
+        used = [each.grad.flatten() for each in optimizer.parameters if each.grad is not None]
         gradients.append(torch.cat(used).numpy())
 
-    with register_optimizer_step_pre_hook(record):
+    with before_each_update(record):
         model.fit(views)
     return gradients, model.history_["loss"]
 
@@ -74,9 +84,8 @@ def test_unequal_shares_give_one_processs_loss_and_gradients(small, views, tmp_p
 
 def fit_until_rank_1_dies(rank, model, views, folder):
     steps = iter(range(100))
-    if rank == 1:
-        register_optimizer_step_pre_hook(lambda *_: os.kill(os.getpid(), 9) if next(steps) == 5 else None)
-    model.fit(views, checkpoint=folder / f"checkpoint-{rank}", checkpoint_seconds=0)
+    with before_each_update(lambda _: os.kill(os.getpid(), 9) if rank == 1 and next(steps) == 5 else None):
+        model.fit(views, checkpoint=folder / f"checkpoint-{rank}", checkpoint_seconds=0)
 
 
 def resume_and_compare(rank, model, views, folder):

@@ -1,12 +1,13 @@
 from itertools import count
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from gcfagg import DSIMVC, DSIMVCPlusPlus, datasets, metrics
+from gcfagg._training.adam import Adam
 
 both_kinds = pytest.mark.parametrize("kind", [DSIMVCPlusPlus, DSIMVC])
 both_presets = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -167,12 +168,13 @@ def test_a_model_chosen_from_a_range_survives_saving(small, kind, preset, holed,
     [("default", 3, 6), ("paper", 3, 2), ("paper", 3, 4), ("paper", 3, 9), ("paper", [2, 3], 22)],
 )
 def test_a_broken_run_resumes_bit_for_bit(small, holed, tmp_path, preset, n_clusters, update):
-    def fail_once(*_):
+    def fail_once(optimizer):
         if next(updates) == update:
             raise ZeroDivisionError
+        step(optimizer)
 
-    model, updates = small(n_clusters, preset=preset), count(1)
-    with register_optimizer_step_pre_hook(fail_once):
+    model, updates, step = small(n_clusters, preset=preset), count(1), Adam.step
+    with mock.patch.object(Adam, "step", fail_once):
         with pytest.raises(ZeroDivisionError):
             model.fit(holed, checkpoint=tmp_path / "run", checkpoint_seconds=0)
         model.fit(holed, checkpoint=tmp_path / "run", resume=True)

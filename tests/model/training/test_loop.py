@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from gcfagg._training.adam import Adam
 from gcfagg._training.loop import Phase, train
 from gcfagg._training.run import Run
 
@@ -29,12 +30,12 @@ def test_the_first_bad_step_is_reported():
 
 def test_a_dead_units_moments_never_become_denormal():
     weight = torch.zeros(1, requires_grad=True)
-    optimizer, moments = torch.optim.Adam([weight], fused=True), []
+    optimizer, moments = Adam([weight], 1e-3), []
 
     def step(index):
         weight.grad = torch.tensor([float(index == 0)])
         optimizer.step()
-        moments.append(optimizer.state[weight]["exp_avg"].item())
+        moments.append(optimizer.state_dict()["0.exp_avg"].item())
         return {"loss": torch.zeros(())}
 
     train(trainer_of(Phase("train", 900, step), optimizers=[optimizer]), Run(seed=0))

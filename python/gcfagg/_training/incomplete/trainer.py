@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...nn._mlp import mlp
+from ..adam import Adam
 from ..batches import Inputs
 from ..loop import Phase
 from ..neighbours import Neighbours
@@ -38,16 +39,11 @@ class Learner(nn.Module):
             mlp([settings.latent_width, *reversed(settings.hidden_widths), width]) for width in widths
         )
         self.to(run.device)
-        self.optimizer = torch.optim.Adam(self.parameters(), settings.learning_rate, fused=True)
+        self.optimizer = Adam(self.parameters(), settings.learning_rate)
 
     def reconstruction(self, views: Sequence[Tensor]) -> Tensor:
         triples = zip(self.decoders, self.network.encode(views), views, strict=True)
         return torch.stack([F.mse_loss(decoder(latent), view) for decoder, latent, view in triples]).sum()
-
-    def descend(self, loss: Tensor) -> None:
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step()
 
 
 class Training(nn.Module):
@@ -71,9 +67,7 @@ class Training(nn.Module):
 
         self.learner = Learner(model.network, model, run, settings.pretrain_epochs > 0)
         self.weight = model.weight
-        self.weight_optimizer = torch.optim.Adam(
-            self.weight.parameters(), settings.weight_learning_rate, fused=True
-        )
+        self.weight_optimizer = Adam(self.weight.parameters(), settings.weight_learning_rate)
         self.optimizers = [self.learner.optimizer, self.weight_optimizer]
         self.phases: list[Phase] = []
         self.scout = self._new_scout(model) if settings.scout_epochs and not inputs.data.is_complete else None
@@ -101,7 +95,7 @@ class Training(nn.Module):
 
         def step(index: int) -> Terms:
             loss = batch_loss(scout.network(self.inputs[self.complete[index]], stream=self.stream))
-            scout.descend(loss)
+            scout.optimizer.descend(loss)
             return {"loss": loss, "complete": loss}
 
         self.optimizers.append(scout.optimizer)
@@ -116,7 +110,7 @@ class Training(nn.Module):
 
     def _pretrain(self, learner: Learner, index: int) -> Terms:
         loss = learner.reconstruction(self.inputs[self.complete[index]])
-        learner.descend(loss)
+        learner.optimizer.descend(loss)
         return {"loss": loss, "reconstruction": loss}
 
     def _train(self, index: int) -> Terms:
@@ -134,7 +128,7 @@ class Training(nn.Module):
             imputed = network(self._perturbed(self.imputed[index], rng), stream=self.stream)
             terms["imputed"] = batch_loss(imputed, self._weights(index, complete_views, imputed))
             terms["imputed"].backward()
-        optimizer.param_groups[0]["lr"] = settings.learning_rate_at(index, self.steps)
+        optimizer.learning_rate = settings.learning_rate_at(index, self.steps)
         optimizer.step()
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
@@ -153,7 +147,7 @@ class Training(nn.Module):
                 stream=self.stream,
             )
             self.weight_optimizer.zero_grad()
-            loss.backward(inputs=list(self.weight.parameters()), retain_graph=True)
+            loss.backward(inputs=self.weight_optimizer.parameters, retain_graph=True)
             self.weight_optimizer.step()
         with torch.no_grad():
             return self.weight(assignments)
