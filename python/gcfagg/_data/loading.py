@@ -36,16 +36,17 @@ def load(
 ) -> MultiViewData:
     """Read multi-view data from a .mat or .npz file, one .npy or CSV/TSV per view, or a folder of those.
 
-    Whatever is left as None is found from the files. Where they are ambiguous, DataError lists the
-    candidates and the argument that settles it.
+    Whatever is left as None is found from the files. Where they are ambiguous, a ValueError lists the
+    candidates and the argument that settles it. A table's column is given by its name, as "first" or "last",
+    or as "column3" if it stands between those and has no name; FILE:COLUMN means that table's alone.
 
     Args:
         path_or_paths: A file, a folder, or a list of them.
         views: The variables, cell items (`X{2}`) or files to use as views, in order.
-        labels: The variable, column (or "first", "last"), file or FILE:VARIABLE with the classes; or "none".
-        mask: The variable, file or FILE:VARIABLE with 1 where a sample has a view; or "none".
+        labels: The variable, column, file or FILE:NAME with the classes; or "none".
+        mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
-        id_column: The tables' column of sample ids (or "first", "last"); "none" matches rows by position.
+        id_column: The tables' column of sample ids; "none" matches rows by position.
         ignore_columns: Columns to leave out.
         keep_columns: Columns that are features, although they look like ids or labels.
         header: Whether the tables have a header row.

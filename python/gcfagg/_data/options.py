@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .errors import DataError, option
 
@@ -60,9 +63,12 @@ def _name_list(value: str | Sequence[str] | None) -> list[str]:
 def _name_or_none(value: object, name: str) -> str | None:
     if value is None:
         return None
-    if value is not False and not isinstance(value, str | Path):
+    if value is False:
+        return NONE
+    if not isinstance(value, str | os.PathLike):
         raise DataError(f"{option(name)} takes a name or a path, not {type(value).__name__}.")
-    return NONE if value is False or str(value).casefold() == NONE else str(value)
+    text = os.fspath(value)
+    return NONE if text.casefold() == NONE else text
 
 
 def _one_of(value: str | None, name: str, *allowed: str) -> str | None:
@@ -72,4 +78,7 @@ def _one_of(value: str | None, name: str, *allowed: str) -> str | None:
 
 
 def _yes_or_no(value: bool | str | None, name: str) -> bool | None:
-    return _one_of(value, name, "yes", "no") == "yes" if isinstance(value, str) else value
+    """Numbers are refused: header=0 means yes to pandas, and would mean no here."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return value
+    return _one_of(value, name, "yes", "no") == "yes"

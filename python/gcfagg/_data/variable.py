@@ -63,8 +63,8 @@ def matching(variables: list[Variable], wanted: str) -> list[Variable]:
         for spellings in (
             lambda v: [v.name],
             lambda v: [v.path.name, v.path.stem, str(v.path)] if v.is_file else [],
-            lambda v: [v.key, f"{v.path.name}:{v.key}", f"{v.path.stem}:{v.key}", f"{v.path}:{v.key}"],
-            lambda v: [v.position],
+            lambda v: _inside(v.path, v.key),
+            lambda v: _inside(v.path, v.position),
         ):
             if found := [v for v in variables if spell(wanted) in map(spell, spellings(v))]:
                 return found
@@ -72,6 +72,10 @@ def matching(variables: list[Variable], wanted: str) -> list[Variable]:
         number = int(item[2])
         return [v.items()[number - 1] for v in matching(variables, item[1]) if 0 < number <= len(v.items())]
     return []
+
+
+def _inside(path: Path, key: str) -> list[str]:
+    return [key, f"{path.name}:{key}", f"{path.stem}:{key}", f"{path}:{key}"] if key else []
 
 
 def require(variables: list[Variable], wanted: str, option_name: str) -> list[Variable]:

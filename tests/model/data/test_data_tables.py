@@ -136,6 +136,8 @@ LABEL_LAYOUTS = {
     "y": ({"a": table("p,q,r,y", A, Y)}, Y),
     "last everywhere": ({"a": table("", A, Y), "b": table("", B, Y * 1.0)}, Y),
     "first everywhere": ({"a": table("", WORDS, A), "b": table("", WORDS, B)}, WORDS),
+    "inside everywhere": ({"a": table("", A[:, 0], Y, A[:, 1:]), "b": table("", B[:, 0], Y, B[:, 1])}, Y),
+    "own file and an inner column": ({"labels": table("", Y), "a": table("", A[:, 0], Y, A[:, 1:])}, Y),
     "numeric header": ({"a": table("0,1,2,0", A, Y), "b": table("0,1,0", B, Y)}, Y),
     "one name everywhere": ({"a": table("p,q,r,arm", A, Y), "b": table("u,arm,v", B[:, 0], Y, B[:, 1])}, Y),
     "own file": ({"diet": table("diet", WORDS)}, WORDS),
@@ -204,6 +206,52 @@ def test_a_doubtful_column_needs_a_choice(folder):
     with pytest.raises(DataError, match=r"sample ids or a feature.*--id-column"):
         load(path)
     assert_read(load(path, id_column="no"))
+
+
+@pytest.mark.parametrize("header", ["", "0,1,2,3"])
+@pytest.mark.parametrize(("j", "choice"), list(enumerate(["a:first", "a:column2", "a:column3", "a:last"])))
+def test_unnamed_classes_in_any_column_need_the_choice_that_is_offered(folder, header, j, choice):
+    path = folder(a=table(header, A[:, :j], Y, A[:, j:]), b=table("", B))
+    with pytest.raises(
+        DataError, match=rf"column {j + 1} has only 3 whole values.*Give '{choice}' for labels"
+    ):
+        load(path)
+    assert_read(load(path, labels=choice), Y)
+    assert_read(load(path, ignore_columns=choice))
+    for options in ({"keep_columns": choice}, {"widths": [4, 2]}):
+        assert_array_equal(load(path, **options).views[0], np.insert(A, j, Y, axis=1))
+
+
+@pytest.mark.parametrize("classes", [np.arange(240) // 80, np.arange(240) % 3], ids=["sorted", "in turns"])
+def test_classes_inside_a_long_table_are_doubted(folder, classes):
+    left, right = np.random.default_rng(0).normal(size=(2, 240, 4))
+    with pytest.raises(DataError, match="'a:column6'"):
+        load(folder(a=table("", left, np.ones(240), classes, right), b=right))
+
+
+@pytest.mark.parametrize("j", range(4))
+def test_classes_under_a_name_that_says_nothing_are_a_feature_with_a_note(folder, j):
+    header = ",".join([*"pqr"[:j], "arm", *"pqr"[j:]])
+    data = load(folder(a=table(header, A[:, :j], Y, A[:, j:]), b=B))
+    assert_array_equal(data.views[0], np.insert(A, j, Y, axis=1))
+    assert ["column 'arm' has only 3 whole values" in note for note in data.notes] == [True]
+
+
+def test_a_named_column_is_also_known_by_its_place_in_one_table(folder):
+    assert_read(load(folder(a=table("p,q,r,arm", A, Y), b=table("u,v", B)), labels="a:last"), Y)
+
+
+def test_the_choice_offered_for_doubtful_ids_leaves_other_tables_alone(folder):
+    path = folder(a=table("", np.arange(N), A), b=table("", B))
+    with pytest.raises(DataError, match="Give 'a:first' for id_column"):
+        load(path)
+    assert_read(load(path, id_column="a:first"))
+
+
+@pytest.mark.parametrize("header", [0, 1])
+def test_a_row_number_for_the_header_is_refused(folder, header):
+    with pytest.raises(DataError, match=f"'yes' or 'no', not {header}"):
+        load(folder(a=table("", A), b=B), header=header)
 
 
 def test_constant_columns_duplicate_rows_and_integers_just_work(folder):

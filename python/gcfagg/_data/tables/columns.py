@@ -30,11 +30,16 @@ class Columns:
         return [j for j in self.features if j not in self.kept]
 
     def named(self, wanted: str) -> list[int]:
-        header = self.table.header or []
+        """The columns that an option means by COLUMN or TABLE:COLUMN."""
+        table = self.table
+        owner, _, column = wanted.rpartition(":")
+        if owner in (table.name, table.path.name, str(table.path)) and wanted not in (table.header or []):
+            wanted = column
         for spell in (str, str.casefold):
-            if found := [j for j, name in enumerate(header) if spell(name) == spell(wanted)]:
+            if found := [j for j, name in enumerate(table.header or []) if spell(name) == spell(wanted)]:
                 return found
-        return {"first": [0], "last": [self.table.width - 1]}.get(wanted, [])
+        ends = {"first": [0], "last": [table.width - 1]}
+        return ends.get(wanted) or [j for j in range(table.width) if table.column_key(j) == wanted]
 
     def shared_or_last(self, tables: list[Columns]) -> list[int]:
         """Where ids and labels may stand: last, or under one of the few names that other tables have too."""
@@ -100,9 +105,7 @@ def apply_options(tables: list[Columns], options: Options) -> None:
     for columns in tables:
         path, inner = options.side_files.get("labels", (None, options.labels))
         if inner and inner != NONE and path in (None, columns.table.path):
-            owner, _, column = inner.rpartition(":")
-            is_owner = owner in (columns.table.name, columns.table.path.name, str(columns.table.path))
-            columns.take_labels(columns.named(column if is_owner else inner))
+            columns.take_labels(columns.named(inner))
 
 
 def _require(tables: list[Columns], wanted: str, option_name: str) -> None:

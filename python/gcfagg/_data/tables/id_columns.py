@@ -94,6 +94,6 @@ def _first_column_is_ids(columns: Columns, tables: list[Columns]) -> bool:
 def _doubt(table: Table) -> DataError:
     return DataError(
         f"{table.path}: {table.column_text(0)} ({listing(table.column(0)[:3])}, ...) could be sample ids or "
-        f"a feature. Give '{table.column_name(0) or 'first'}' for {option('id_column')} or for "
+        f"a feature. Give {table.column_choice(0)} for {option('id_column')} or for "
         f"{option('keep_columns')}."
     )

@@ -52,6 +52,17 @@ class Table:
         """Empty unless the header gives more than a number."""
         return self.header[j] if self.header and not is_number(self.header[j]) else ""
 
+    def column_position(self, j: int) -> str:
+        return "last" if j == self.width - 1 else "first" if j == 0 else ""
+
+    def column_key(self, j: int) -> str:
+        """What an option calls the column."""
+        return self.column_name(j) or self.column_position(j) or f"column{j + 1}"
+
+    def column_choice(self, j: int) -> str:
+        """The same, for this table alone: 'last' would mean the last column of every table."""
+        return f"'{self.name}:{self.column_key(j)}'"
+
     def column_text(self, j: int) -> str:
         kind = "row" if self.transposed else "column"
         return f"{kind} '{self.column_name(j)}'" if self.column_name(j) else f"{kind} {j + 1}"

@@ -115,8 +115,7 @@ def _feature_variable(whole: Variable, columns: Columns, options: Options) -> Va
 
 
 def _label_variable(whole: Variable, table: Table, j: int, is_view: bool) -> Variable:
-    position = "last" if j == table.width - 1 else "first" if j == 0 else ""
-    key = table.column_name(j) or position or f"column{j + 1}"
+    key = table.column_key(j)
     values = label_values(table.column(j))
     is_words = any(isinstance(value, str) for value in values)
     return replace(
@@ -124,7 +123,7 @@ def _label_variable(whole: Variable, table: Table, j: int, is_view: bool) -> Var
         name=f"{table.name}:{key}",
         value=np.array([value or "" for value in values]) if is_words else np.array(values, float),
         key=key,
-        position=position,
+        position=table.column_position(j),
         is_file=False,
         is_side_column=True,
         is_labels=is_view or names.is_label_column(key),
