@@ -32,5 +32,6 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def remove_leftovers(path: Path) -> None:
     """Remove the temporary files that a process left when it was killed while writing `path`."""
+    # The * takes in nested blocks, as when a model that saves itself is one of a run's files.
     for leftover in path.parent.glob(f".{glob.escape(path.stem)}.{'[0-9a-f]' * 8}*.partial{path.suffix}"):
         leftover.unlink(missing_ok=True)

@@ -21,12 +21,12 @@ from .._training.distributed import (
 )
 from . import folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
-from .reading import data_paths, input_paths, reading_options
+from .reading import input_paths, reading_options
 from .summary import summarise
 
 
 def run(options: Namespace) -> None:
-    data = load(data_paths(options), allow_nan="fill_nan" in options, **reading_options(options))
+    data = load(options.data, allow_nan="fill_nan" in options, **reading_options(options))
     cluster(data, ", ".join(Path(path).absolute().name for path in options.data), options)
 
 

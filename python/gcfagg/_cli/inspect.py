@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from .._data import describe
-from .reading import data_paths, reading_options
+from .reading import reading_options
 
 
 def run(options: Namespace) -> None:
-    print(describe(data_paths(options), **reading_options(options)))
+    print(describe(options.data, **reading_options(options)))

@@ -74,6 +74,15 @@ def test_results_never_go_among_the_data(fit, tables, no_training):
     assert "is an input" in fit(tables, tables, "--overwrite").err
 
 
+@pytest.mark.parametrize("labels", ["{}/run/labels.csv", "{}/run/labels.csv:cluster", "~/run/labels.csv"])
+def test_results_never_replace_the_file_of_labels(fit, tables, earlier, no_training, monkeypatch, labels):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(earlier.parent))
+    (earlier / "labels.csv").write_text("id,cluster\n" + "".join(f"{i:03},{i % 3}\n" for i in range(60)))
+    result = fit(tables, earlier, "--overwrite", "--labels", labels.format(earlier.parent))
+    assert "labels.csv is an input" in result.err
+
+
 @pytest.mark.parametrize("out", ["file", "file/run"])
 def test_a_folder_that_cannot_be_made_is_found_before_training(fit, tables, tmp_path, no_training, out):
     (tmp_path / "file").touch()
