@@ -72,7 +72,7 @@ MODEL_OPTIONS: dict[str, dict] = {
 }
 
 
-def flag(name: str) -> str:
+def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -82,6 +82,7 @@ def build_parser() -> argparse.ArgumentParser:
         description="Cluster samples that are described by several views, with GCFAgg or DSIMVC++.",
         epilog=_examples([lines[0] for lines in _EXAMPLES.values()] + ["gcfagg fit --help"]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # a later option would break scripts that abbreviate
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
@@ -93,7 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
             description=f"{summary[0].upper()}{summary[1:]}.",
             epilog=_examples(_EXAMPLES[name]),
             formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,  # a later option would break scripts that abbreviate
+            allow_abbrev=False,
         )
         command.add_argument("--traceback", action="store_true", help="show where an error arose")
         return command
@@ -149,7 +150,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     )
     group = command.add_argument_group("reading the data (detected unless given)")
     for name, details in READING_OPTIONS.items():
-        group.add_argument(flag(name), **details)
+        group.add_argument(_flag(name), **details)
 
 
 def _add_results(command: argparse.ArgumentParser, *, required: bool) -> None:
@@ -183,7 +184,7 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
     for name, details in MODEL_OPTIONS.items():
-        group.add_argument(flag(name), default=argparse.SUPPRESS, **details)
+        group.add_argument(_flag(name), default=argparse.SUPPRESS, **details)
     group.add_argument(
         "--set",
         type=values.setting,

@@ -21,10 +21,11 @@ class MultiViewData:
         view_names: One name per view.
         sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
         column_names: For each view, its columns' names, or None.
-        has_view_names: False where the views are known by position only.
-        has_sample_ids: False where `sample_ids` holds row numbers.
-        nan_cells: For each view, the number of NaN cells in its present rows.
         notes: What `load` decided that the user should know.
+        n_samples, n_views, widths: n, V, and each view's d_v.
+        is_complete: Whether every sample has every view.
+
+    The other members and the constructor serve the estimators, and may change.
     """
 
     views: list[View]
@@ -33,9 +34,9 @@ class MultiViewData:
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
-    has_view_names: bool
-    has_sample_ids: bool
-    nan_cells: list[int]
+    has_view_names: bool  # False where the views are known by position only
+    has_sample_ids: bool  # False where sample_ids holds row numbers
+    nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -38,6 +38,10 @@ def test_version(gcfagg):
     assert gcfagg("--version").out == f"gcfagg {package.__version__}\n"
 
 
+def test_options_cannot_be_abbreviated(gcfagg):
+    assert gcfagg("--vers").status == gcfagg("info", "--trace").status == 2
+
+
 def test_every_option_of_load_has_a_flag():
     without_flag = {"path_or_paths", "allow_nan", "widths"}
     assert set(READING_OPTIONS) == set(inspect.signature(package.load).parameters) - without_flag
