@@ -18,10 +18,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import MultiViewData, as_multiview
 from .._training import distributed
-from .._training.batches import Inputs
 from .._training.blocks import dense_blocks
+from .._training.clustering import SCORE_NAME
 from .._training.devices import plain_float32, resolve_device
 from .._training.identity import agreed_identity, with_checkpoints
+from .._training.inputs import Inputs
 from .._training.memory import DEFAULT_BUDGET, require_memory
 from .._training.options import overridden, whole_number
 from .._training.randomness import borrowed_torch_generators, derived_seed
@@ -66,7 +67,6 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
 
     n_clusters_: int
     cluster_scores_: dict[int, float]
-    cluster_score_name_: str
     history_: dict[str, list[Any]]
     streamed_: bool
 
@@ -76,7 +76,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
             _BY_STORED_NAME[cls._stored_name] = cls
 
     @abstractmethod
-    def _resolve_settings(self, data: MultiViewData) -> Any:
+    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> Any:
         """The preset with the user's options applied, checked."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
         """An untrained model. On loading, `n_clusters_` is set and the device is meta."""
 
     @abstractmethod
-    def _check_request(self, data: MultiViewData, settings: Any, run: Run) -> None:
+    def _check_request(self, data: MultiViewData, settings: Any, candidates: list[int], run: Run) -> None:
         """Refuse, before any work, what cannot be trained."""
 
     @abstractmethod
@@ -93,7 +93,6 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
 
     def _check_presence(self, data: MultiViewData) -> None:
         """Refuse missing views, if the method cannot take them."""
-        return
 
     def fit(
         self: Estimator,
@@ -121,13 +120,17 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
         data = self._read(views, present)
         if data.n_samples < 2:
             raise ValueError("Fitting needs at least 2 samples, but the data has 1.")
+        for name in np.array(data.view_names)[~data.present.any(axis=0)][:1]:
+            raise ValueError(
+                f"No sample has the view '{name}', so nothing can be learned of it. Leave it out."
+            )
         candidates = cluster_candidates(self.n_clusters, data.n_samples)
-        settings = self._resolve_settings(data)
+        settings = self._resolve_settings(data, candidates)
         # Fitted on the side, so that a failure leaves this estimator as it was.
         fitted = copy.copy(self)
         with distributed.lost_rank_as_connection_error():
             run = self._new_run()
-            self._check_request(data, settings, run)
+            self._check_request(data, settings, candidates, run)
             if checkpoint is not None or run.group is not None:
                 stated = {"estimator": self._stored_name, "n_clusters": candidates, **asdict(settings)}
                 identity = agreed_identity(data, stated, run)
@@ -258,6 +261,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
         ):
             self._model, self.embedding_ = self._train(data, settings, candidates, run)
         self._model.zero_grad()
+        self.cluster_score_name_ = SCORE_NAME
         self.labels_, self.confidence_ = self._assign(self.embedding_)
 
     def _inputs(self, views: Any, present: Any) -> Inputs:

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from .._data import MultiViewData
-from .._training.clustering import SCORE_NAME, best_candidate
+from .._training.batches import actual_batch_size
+from .._training.clustering import best_candidate
 from .._training.devices import plain_float32
 from .._training.footprint import require_training_memory
 from .._training.incomplete.model import IncompleteModel
@@ -23,7 +24,6 @@ from .._training.preparation import training_inputs
 from .._training.run import Run
 from .base import MultiViewEstimator, structure_rows
 from .imputing import imputed_views
-from .parameters import cluster_candidates
 
 # The later principal components of few samples are mostly noise, which would choose the donors.
 _SAMPLES_PER_INPUT, _FEWEST_INPUTS = 16, 16
@@ -69,37 +69,37 @@ class IncompleteEstimator(MultiViewEstimator):
         takers = self._inputs(views, present)
         return imputed_views(self._model, takers, takers if donors is None else self._inputs(donors, None))
 
-    def _resolve_settings(self, data: MultiViewData) -> IncompleteSettings:
+    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> IncompleteSettings:
         preset = PRESETS[one_of("preset", self.preset, PRESETS)]
         if preset.input_width:
             supported = max(data.n_samples // _SAMPLES_PER_INPUT, _FEWEST_INPUTS)
             preset = replace(preset, input_width=min(preset.input_width, supported))
         settings = self._with_options(preset, data)
-        candidates = cluster_candidates(self.n_clusters, data.n_samples)
         if candidates == [1]:
             raise ValueError(f"{type(self).__name__} contrasts clusters, so n_clusters must be at least 2.")
         if settings.clustering != "assignments" and settings.assignment_width is None:
             settings.assignment_width = candidates[(len(candidates) - 1) // 2]
-        trusted_samples(data, settings, settings.assignment_width or candidates[-1])
         return settings
 
-    def _build(self, widths: list[int], settings: IncompleteSettings, n_clusters: int = 0) -> IncompleteModel:
-        return IncompleteModel(widths, n_clusters or self.n_clusters_, settings, aggregates=self._aggregates)
+    def _build(self, widths: list[int], settings: IncompleteSettings) -> IncompleteModel:
+        return IncompleteModel(widths, self.n_clusters_, settings, aggregates=self._aggregates)
 
-    def _check_request(self, data: MultiViewData, settings: IncompleteSettings, run: Run) -> None:
-        candidates = cluster_candidates(self.n_clusters, data.n_samples)
+    def _check_request(
+        self, data: MultiViewData, settings: IncompleteSettings, candidates: list[int], run: Run
+    ) -> None:
+        trusted_samples(data, settings, settings.assignment_width or candidates[-1])  # raises if too few
         # Decoders, the scout, and the trial step's parameters and graph each cost about one more network.
-        copies = 2 + bool(settings.pretrain_epochs) + 2 * bool(settings.scout_epochs)
+        n_spares = 1 + bool(settings.pretrain_epochs) + 2 * bool(settings.scout_epochs)
         with torch.device("meta"):
             models = self._new_models(data, settings, candidates)
-            spares = [model.new_network() for model in models for _ in range(copies - 1)]
+            spares = [model.new_network() for model in models for _ in range(n_spares)]
         # The running features and their successor, and each view's donors.
         per_view = 4 * 3 * max(settings.feature_width, settings.input_width or 0) + 8 * settings.donors
         require_training_memory(
             torch.nn.ModuleList([*models, *spares]),
             data.widths,
             run,
-            batch_size=min(settings.batch_size or data.n_samples, data.n_samples),
+            batch_size=actual_batch_size(settings.batch_size, data.n_samples),
             result_bytes=data.n_samples * data.n_views * per_view * len(models),
         )
 
@@ -107,8 +107,8 @@ class IncompleteEstimator(MultiViewEstimator):
         self, data: MultiViewData, settings: IncompleteSettings, candidates: list[int]
     ) -> list[IncompleteModel]:
         """Assignments have a column for each cluster, so then every candidate needs a network of its own."""
-        widths = [settings.assignment_width] if settings.assignment_width else candidates
-        models = [self._build(data.widths, settings, width) for width in widths]
+        counts = [settings.assignment_width] if settings.assignment_width else candidates
+        models = [IncompleteModel(data.widths, k, settings, aggregates=self._aggregates) for k in counts]
         for model in models:
             model.preprocessing = models[0].preprocessing
         return models
@@ -133,7 +133,7 @@ class IncompleteEstimator(MultiViewEstimator):
             partitions = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
             self.n_clusters_, self.cluster_scores_ = best_candidate(points, partitions, run.seed)
             best = candidates.index(self.n_clusters_)
-        self.cluster_score_name_, self.streamed_ = SCORE_NAME, self._aggregates and trainings[best].stream
+        self.streamed_ = self._aggregates and trainings[best].stream
         self.sample_weights_ = trainings[best].sample_weights(models[best])
         return models[best], embeddings[best]
 

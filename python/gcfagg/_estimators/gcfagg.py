@@ -10,14 +10,13 @@ import numpy as np
 import torch
 
 from .._data import MultiViewData
-from .._training.clustering import SCORE_NAME
+from .._training.batches import actual_batch_size
 from .._training.devices import plain_float32
 from .._training.footprint import require_training_memory
 from .._training.loop import train
 from .._training.model import GCFAggModel
 from .._training.options import one_of
 from .._training.preparation import training_inputs
-from .._training.randomness import bounded_sample
 from .._training.run import Run
 from .._training.settings import PRESETS, Settings
 from .._training.trainer import GCFAggTrainer
@@ -52,7 +51,8 @@ class GCFAgg(MultiViewEstimator):
         history_: Lists of "step", "phase", "loss" and the loss's terms, averaged over every 10 steps.
         settings_: The preset with all options applied.
         view_weights_: The views' weights, as given or as found, with the largest made 1.
-        seed_: The seed that was used.
+        view_names_, view_widths_: The views that the model expects.
+        seed_, device_: The seed and the device that were used.
         n_filled_: The number of NaN cells filled in the training data.
         streamed_: Whether S was streamed.
     """
@@ -99,7 +99,7 @@ class GCFAgg(MultiViewEstimator):
         with torch.no_grad(), plain_float32(inputs.device):
             return self._model.structure(inputs[chosen]).cpu().numpy()
 
-    def _resolve_settings(self, data: MultiViewData) -> Settings:
+    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> Settings:
         preset = PRESETS[one_of("preset", self.preset, PRESETS)]
         options: dict[str, Any] = {"loss": self.loss, "form": self.form}
         if isinstance(self.settings, Mapping) and self.settings.get("steps") is not None:
@@ -118,8 +118,10 @@ class GCFAgg(MultiViewEstimator):
                 "Use DSIMVCPlusPlus, which is made for missing views."
             )
 
-    def _check_request(self, data: MultiViewData, settings: Settings, run: Run) -> None:
-        batch_size = min(settings.batch_size or data.n_samples, data.n_samples)
+    def _check_request(
+        self, data: MultiViewData, settings: Settings, candidates: list[int], run: Run
+    ) -> None:
+        batch_size = actual_batch_size(settings.batch_size, data.n_samples)
         if batch_size < run.processes:
             raise ValueError(
                 f"A batch of {batch_size} samples cannot be shared by {run.processes} processes."
@@ -138,11 +140,8 @@ class GCFAgg(MultiViewEstimator):
         self.history_ = train(trainer, run).columns()
         self.streamed_ = run.streams(trainer.batches.size)
 
-        model.eval()
-        anchor_views = inputs[bounded_sample(data.n_samples, settings.anchors, run.seed, "anchors")]
-        with torch.no_grad():
-            model.anchors.store(*model.network.anchors(model.network.encode(anchor_views)))
+        model.eval().store_anchors(inputs, run.seed)
         embedding = inputs.map(model.embed)
         self.cluster_scores_ = model.head.fit(embedding, candidates, settings.kmeans_starts, run.seed)
-        self.n_clusters_, self.cluster_score_name_ = model.head.n_clusters, SCORE_NAME
+        self.n_clusters_ = model.head.n_clusters
         return model, embedding

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 from .._data import MultiViewData
-from .._training.batches import Inputs
 from .._training.blocks import dense_blocks
 from .._training.devices import plain_float32, upload
 from .._training.incomplete.donors import NO_DONOR, Described, find_donors, mean_of_donors
 from .._training.incomplete.model import IncompleteModel
+from .._training.inputs import Inputs
 from .._training.memory import HOST, require_memory
 
 

@@ -1,1 +1,5 @@
-"""The training loop and what it needs. Only `settings`, `model` and `objective` are particular to GCFAgg."""
+"""The training loop and what it needs.
+
+`settings`, `model`, `objective` and `trainer` are GCFAgg's. `incomplete` has the same four for DSIMVC++ and
+DSIMVC. The rest is shared.
+"""

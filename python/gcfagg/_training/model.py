@@ -8,13 +8,32 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..nn import GCFAggNetwork
-from .anchors import Anchors
 from .clustering import KMeansHead
+from .inputs import Inputs
 from .preprocessing import Preprocessing
+from .randomness import bounded_sample
 from .settings import Settings
 from .spectral import GraphHead
 
 _INPUT_LENGTH = 0.5  # in the graph's embedding, beside a consensus of length 1
+
+
+class Anchors(nn.Module):
+    """The stored training samples that every sample attends to once the model is fitted."""
+
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("keys", torch.empty(0, 0))
+        self.register_buffer("values", torch.empty(0, 0))
+
+    def store(self, keys: Tensor, values: Tensor) -> None:
+        self.keys, self.values = keys.detach().contiguous(), values.detach().contiguous()
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        return self.keys, self.values
 
 
 class GCFAggModel(nn.Module):
@@ -35,6 +54,11 @@ class GCFAggModel(nn.Module):
         )
         self.anchors = Anchors()
         self.head = GraphHead(settings.pool_size) if settings.clustering == "graph" else KMeansHead()
+
+    @torch.no_grad()
+    def store_anchors(self, inputs: Inputs, seed: int) -> None:
+        rows = bounded_sample(inputs.data.n_samples, self.settings.anchors, seed, "anchors")
+        self.anchors.store(*self.network.anchors(self.network.encode(inputs[rows])))
 
     def embed(self, views: list[Tensor], present: Tensor) -> Tensor:
         """What is clustered."""

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .batches import Inputs
 from .blocks import dense_blocks
 from .devices import upload
+from .inputs import Inputs
 from .randomness import bounded_sample
 
 _AGREEMENT_SAMPLES = 2048

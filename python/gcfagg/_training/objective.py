@@ -8,6 +8,7 @@ import gcfagg_ext
 
 from ..nn import GCFAggNetwork, PairwiseContrastiveLoss, SgCLLoss
 from ..nn._types import Group
+from .augmentation import with_noise
 from .settings import Settings
 
 
@@ -24,7 +25,7 @@ class Objective(nn.Module):
         self.contrast = kind(temperature=settings.temperature, form=settings.form)
 
     def forward(self, views: list[Tensor], *, pretraining: bool) -> dict[str, Tensor]:
-        latents = self.network.encode([self.settings.noisy(view, v) for v, view in enumerate(views)])
+        latents = self.network.encode(with_noise(views, self.settings))
         terms = {}
         if pretraining or self.settings.reconstruction:
             terms["reconstruction"] = self._reconstruction(views, latents)

@@ -1,7 +1,7 @@
 """From the user's views to the inputs that a network trains on."""
 
 from .._data import MultiViewData
-from .batches import Inputs
+from .inputs import Inputs
 from .neighbours import agreement_weights
 from .preprocessing import Preprocessing
 from .run import Run

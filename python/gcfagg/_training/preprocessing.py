@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .._data import MultiViewData
+from .blocks import dense_rows
 from .randomness import bounded_sample, generator
-from .scaling import ColumnScaling, dense_rows
+from .scaling import ColumnScaling
 
 _FITTED_SAMPLES = 8192
 _SPARE_AXES = 16
@@ -62,9 +63,8 @@ class ViewPreprocessing(nn.Module):
                 lambda: (block - self.centre for block in blocks()), self.centre.new_tensor(start)
             )
             self.axes.copy_(axes[:, : self.output_width])
-        variance = sum(float(self._reduced(block).square().mean(dim=1).sum()) for block in blocks()) / len(
-            rows
-        )
+        squares = sum(float(self._reduced(block).square().mean(dim=1).sum()) for block in blocks())
+        variance = squares / len(rows)
         self.gain.fill_(1 / math.sqrt(variance) if variance > 0 else 0)
 
     def forward(self, rows: Tensor) -> Tensor:

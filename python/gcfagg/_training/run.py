@@ -31,7 +31,7 @@ class Run:
 
     def own_rows(self, batch: np.ndarray) -> np.ndarray:
         """This rank's part of a global batch."""
-        return np.array_split(batch, self.processes)[self.rank]
+        return batch if self.group is None else np.array_split(batch, self.processes)[self.rank]
 
     def largest_share(self, batch_size: int) -> int:
         return -(-batch_size // self.processes)

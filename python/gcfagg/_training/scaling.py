@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .._data import MultiViewData
-from .blocks import dense_blocks
+from .blocks import dense_rows
 
 SCALINGS = ("none", "view", "standard", "minmax", "tfidf")
 
@@ -65,12 +65,6 @@ def chosen_scalings(data: MultiViewData, scaling: str | Sequence[str]) -> list[s
     return [_suitable_scaling(data, v) if name == "auto" else name for v, name in enumerate(names)]
 
 
-def dense_rows(data: MultiViewData, view: int, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Those rows of a view in float64, a small block at a time."""
-    for block in dense_blocks(len(rows), data.widths[view]):
-        yield data.rows(view, rows[block], dtype=np.float64)
-
-
 def _suitable_scaling(data: MultiViewData, view: int) -> str:
     rows = np.flatnonzero(data.present[:, view])
     blocks = dense_rows(data, view, rows[:: 1 + len(rows) // _INSPECTED_SAMPLES])
@@ -103,4 +97,4 @@ def _column_statistics(blocks: Iterator[np.ndarray]) -> _Columns:
         count += len(block)
         nonzero = nonzero + np.count_nonzero(block, axis=0)
         low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
-    return _Columns(count, nonzero, mean, squares / max(count, 1), low, high)
+    return _Columns(count, nonzero, mean, squares / count, low, high)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .options import one_of, real_number, whole_number
 
@@ -53,11 +51,6 @@ class SharedSettings:
         """Constant, then falling evenly towards 0 over the last `decay_share` of the steps."""
         left = steps - step
         return self.learning_rate * left / max(left, self.decay_share * steps)
-
-    def noisy(self, view: Tensor, index: int) -> Tensor:
-        # Sparse counts are a small sample of a document's words, and easy to learn by heart.
-        deviation = self.input_noise * (2 if self.scaling[index] == "tfidf" else 1)
-        return view.add(torch.randn_like(view), alpha=deviation) if deviation else view
 
     def _at_least(self, **least: int) -> None:
         for name, lowest in least.items():

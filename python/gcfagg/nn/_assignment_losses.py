@@ -27,10 +27,7 @@ class ClusterBalanceLoss(nn.Module):
     """DSIMVC++'s Eq. 3: the negative entropy of the clusters' shares, summed over the views."""
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
-        assignments = _stacked(views)
-        shares = _shares(assignments, weights) @ assignments
-        shares = shares / shares.sum(dim=1, keepdim=True)
-        return (shares * (shares + _TINY).log()).sum()
+        return _negative_entropy(_stacked(views), weights)
 
 
 class PairwiseAssignmentLoss(nn.Module):
@@ -38,10 +35,6 @@ class PairwiseAssignmentLoss(nn.Module):
 
     A column's positive is that column of the other view, and its negatives are its own view's other columns.
     """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.balance = ClusterBalanceLoss()
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
         assignments = _stacked(views)
@@ -52,7 +45,7 @@ class PairwiseAssignmentLoss(nn.Module):
         positives = torch.einsum("unk,vnk->kuv", columns, columns)
         negatives = _log_sum_of_others(columns.mT @ columns).T[:, :, None]
         cross_entropies = _off_diagonal((negatives - positives).exp().log1p())
-        balance = self.balance(assignments, weights=weights) + n_views * math.log(n_clusters)
+        balance = _negative_entropy(assignments, weights) + n_views * math.log(n_clusters)
         return cross_entropies.sum() / (2 * n_clusters) + (n_views - 1) * balance
 
 
@@ -71,6 +64,12 @@ def _shares(assignments: Tensor, weights: Tensor | None) -> Tensor:
     if weights.shape != (n_samples,):
         raise ValueError(f"weights must have shape [{n_samples}], got {list(weights.shape)}")
     return (weights / weights.sum()).to(assignments.dtype)
+
+
+def _negative_entropy(assignments: Tensor, weights: Tensor | None) -> Tensor:
+    shares = _shares(assignments, weights) @ assignments
+    shares = shares / shares.sum(dim=1, keepdim=True)
+    return (shares * (shares + _TINY).log()).sum()
 
 
 def _unit_columns(assignments: Tensor, weights: Tensor | None) -> Tensor:

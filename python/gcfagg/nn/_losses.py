@@ -39,7 +39,7 @@ class PairwiseContrastiveLoss(nn.Module):
 
     def __init__(self, *, temperature: float = 0.5, form: str = "symmetric", reduction: str = "mean") -> None:
         super().__init__()
-        self.contrast = SgCLLoss(temperature=temperature, form=form, reduction=reduction)
+        self._contrast = SgCLLoss(temperature=temperature, form=form, reduction=reduction)
 
     def forward(
         self, views: Sequence[Tensor] | Tensor, S: Structure = None, *, group: Group = None
@@ -47,7 +47,7 @@ class PairwiseContrastiveLoss(nn.Module):
         if len(views) < 2:
             raise ValueError(f"pairs need at least 2 views, got {len(views)}")
         # Each view stands in for the consensus against all the views before it.
-        terms = [self.contrast(views[:v], views[v], S, group=group) for v in range(1, len(views))]
+        terms = [self._contrast(views[:v], views[v], S, group=group) for v in range(1, len(views))]
         return torch.stack(terms).sum(dim=0)
 
 

@@ -3,21 +3,22 @@ import torch
 from scipy import sparse
 
 from gcfagg._data import as_multiview
-from gcfagg._training.batches import Inputs, ShuffledBatches
+from gcfagg._training.batches import ShuffledBatches
+from gcfagg._training.inputs import Inputs
 from gcfagg._training.preprocessing import Preprocessing
 
 
 def test_each_epoch_is_a_new_shuffle_without_its_short_batch():
-    batches = ShuffledBatches(23, 5, seed=0)
+    batches = ShuffledBatches(np.arange(23), 5, seed=0)
     first, second = (np.concatenate([batches[4 * epoch + i] for i in range(4)]) for epoch in (0, 1))
     assert len(set(first)) == len(set(second)) == len(first) == 20
     assert not np.array_equal(first, second)
-    np.testing.assert_array_equal(ShuffledBatches(23, 5, seed=0)[5], second[5:10])
+    np.testing.assert_array_equal(ShuffledBatches(np.arange(23), 5, seed=0)[5], second[5:10])
 
 
 def test_a_batch_is_at_most_the_whole_data():
     for size in (None, 100):
-        assert sorted(ShuffledBatches(23, size, seed=0)[7]) == list(range(23))
+        assert sorted(ShuffledBatches(np.arange(23), size, seed=0)[7]) == list(range(23))
 
 
 def test_sparse_and_mapped_views_are_read_a_batch_at_a_time(tmp_path, monkeypatch):

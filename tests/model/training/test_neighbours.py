@@ -5,7 +5,8 @@ from scipy.spatial.distance import cdist
 
 from gcfagg._data import as_multiview
 from gcfagg._training import blocks
-from gcfagg._training.batches import Inputs, ShuffledBatches
+from gcfagg._training.batches import ShuffledBatches
+from gcfagg._training.inputs import Inputs
 from gcfagg._training.neighbours import Neighbours, agreement_weights
 from gcfagg._training.preprocessing import Preprocessing
 from gcfagg._training.randomness import bounded_sample
@@ -32,7 +33,7 @@ def test_neighbours_are_the_nearest_other_samples_of_the_pool(pool_size, monkeyp
 
 @pytest.mark.parametrize("steps", [0, 2, 4, 5, 30])
 def test_neighbours_are_found_for_every_row_that_training_reaches(steps):
-    batches = ShuffledBatches(43, 10, seed=0)
+    batches = ShuffledBatches(np.arange(43), 10, seed=0)
     reached = {row for step in range(steps) for row in batches[step]}
     assert reached <= set(batches.rows_reached(steps))
     assert len(batches.rows_reached(steps)) == min(43, 10 * steps)

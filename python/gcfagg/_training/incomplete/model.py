@@ -7,16 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..batches import Inputs
 from ..clustering import KMeansHead
 from ..devices import upload
+from ..inputs import Inputs
 from ..preprocessing import Preprocessing
 from ..spectral import GraphHead
 from .donors import Described, StoredDonors, donor_pool
 from .network import IncompleteNetwork, SampleWeight
 from .settings import IncompleteSettings
 
-_INPUT_LENGTH = 1.0  # in the graph's embedding, beside a consensus of length 1
 _LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
 
 
@@ -33,9 +32,9 @@ class IncompleteModel(nn.Module):
         self.network = self.new_network()
         self.weight = SampleWeight(self.assignment_width)
         self.donors = StoredDonors()
-        heads: dict[str, GraphHead | KMeansHead]
-        heads = {"graph": GraphHead(settings.pool_size), "kmeans": KMeansHead()}
-        self.head = heads.get(settings.clustering)
+        self.head: GraphHead | KMeansHead | None = None  # None: the assignments are the clusters
+        if settings.clustering != "assignments":
+            self.head = GraphHead(settings.pool_size) if settings.clustering == "graph" else KMeansHead()
 
     def new_network(self) -> IncompleteNetwork:
         widths = self.preprocessing.output_widths
@@ -51,9 +50,7 @@ class IncompleteModel(nn.Module):
         imputed = self.donors(self.described(features, present), views, self.settings.donors)
         consensus = F.normalize(self._mean_of_views(features.transpose(0, 1), present), dim=1)
         # A mean of donors is short, and so would be near every other sample but for the unit length.
-        return torch.cat(
-            [consensus, _INPUT_LENGTH * F.normalize(self.preprocessing.joined(imputed), dim=1)], dim=1
-        )
+        return torch.cat([consensus, F.normalize(self.preprocessing.joined(imputed), dim=1)], dim=1)
 
     @torch.no_grad()
     def store_donors(self, inputs: Inputs) -> None:

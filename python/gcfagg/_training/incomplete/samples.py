@@ -1,4 +1,4 @@
-"""Samples with their missing views imputed, and batches of the complete and the imputed ones."""
+"""Samples with their missing views imputed, and which samples count as complete."""
 
 import numpy as np
 import torch
@@ -7,26 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..._data import MultiViewData
-from ..batches import Inputs, ShuffledBatches
 from ..devices import upload
+from ..inputs import Inputs
 from ..memory import HOST
 from .donors import Described, find_donors, mean_of_donors
 from .settings import IncompleteSettings
-
-
-class Subset:
-    """Shuffled batches of some of the rows."""
-
-    def __init__(self, chosen: np.ndarray, batch_size: int | None, seed: int, purpose: str) -> None:
-        self._rows = np.flatnonzero(chosen)
-        self._batches = ShuffledBatches(len(self._rows), batch_size, seed, purpose)
-        self.size, self.per_epoch = self._batches.size, self._batches.per_epoch
-
-    def __getitem__(self, step: int) -> np.ndarray:
-        return self._rows[self._batches[step]]
-
-    def rows_reached(self, steps: int) -> np.ndarray:
-        return self._rows[self._batches.rows_reached(steps)]
 
 
 class Imputation(nn.Module):
@@ -75,8 +60,6 @@ class ImputedInputs(Inputs):
 def trusted_samples(data: MultiViewData, settings: IncompleteSettings, n_clusters: int) -> np.ndarray:
     """The samples of L(complete). With too few complete ones, all that have two views or more."""
     present, names = data.present, np.array(data.view_names)
-    for name in names[~present.any(axis=0)][:1]:
-        raise ValueError(f"No sample has the view '{name}', so nothing can be learned of it. Leave it out.")
     is_complete = present.sum(axis=1) == data.n_views
     needs_complete = settings.scout_epochs or settings.pretrain_epochs
     if is_complete.sum() >= (2 if needs_complete else n_clusters):

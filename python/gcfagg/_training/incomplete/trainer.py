@@ -10,16 +10,17 @@ from torch.nn import functional as F
 
 from ...nn._mlp import mlp
 from ..adam import Adam
-from ..batches import Inputs
+from ..augmentation import NeighbourSwaps, with_noise
+from ..batches import ShuffledBatches
+from ..inputs import Inputs
 from ..loop import Phase
-from ..neighbours import Neighbours
 from ..randomness import generator
 from ..run import Run
 from .donors import padded
 from .model import IncompleteModel
 from .network import IncompleteNetwork, Output
 from .objective import batch_loss
-from .samples import ImputedInputs, Subset, trusted_samples
+from .samples import ImputedInputs, trusted_samples
 from .two_level import loss_after_trial_step
 
 Terms = dict[str, Tensor]
@@ -58,10 +59,12 @@ class Training(nn.Module):
         self.inputs = ImputedInputs(inputs, settings)
         self.imputation = self.inputs.imputation
         self.trusted = trusted_samples(inputs.data, settings, model.assignment_width)
-        self.complete = Subset(self.trusted, settings.batch_size, run.seed, "complete")
-        # One sample alone has nothing to be contrasted with.
-        contrasts = (~self.trusted).sum() >= 2
-        self.imputed = Subset(~self.trusted, settings.batch_size, run.seed, "imputed") if contrasts else None
+        self.complete = ShuffledBatches(
+            np.flatnonzero(self.trusted), settings.batch_size, run.seed, "complete"
+        )
+        self.imputed = None
+        if len(others := np.flatnonzero(~self.trusted)) >= 2:  # one alone has nothing to be contrasted with
+            self.imputed = ShuffledBatches(others, settings.batch_size, run.seed, "imputed")
         subsets = [self.complete, self.imputed] if self.imputed else [self.complete]
         self.stream = run.streams(max(subset.size for subset in subsets))
 
@@ -78,10 +81,8 @@ class Training(nn.Module):
 
         if not inputs.data.is_complete and (self.scout is None or settings.neighbour_share or not self.steps):
             self.imputation.choose_donors(torch.from_numpy(inputs.map(padded)).to(run.device))
-        self.neighbours = None
-        if settings.neighbour_share:
-            rows = np.concatenate([subset.rows_reached(self.steps) for subset in subsets])
-            self.neighbours = Neighbours(self.inputs, rows, settings.neighbours, settings.pool_size, run.seed)
+        rows = np.concatenate([subset.rows_reached(self.steps) for subset in subsets])
+        self.swaps = NeighbourSwaps(self.inputs, rows, settings, run)
 
     def sample_weights(self, model: IncompleteModel) -> np.ndarray:
         """g of each imputed sample, with its last donors, and 1 for the samples that are not weighted."""
@@ -116,16 +117,16 @@ class Training(nn.Module):
     def _train(self, index: int) -> Terms:
         settings, network, optimizer = self.settings, self.learner.network, self.learner.optimizer
         if index % settings.refresh_every == 0 and not self.inputs.data.is_complete:
-            source = self.learner if index else self.scout
+            source = self.learner if index else self.scout  # the learner knows nothing before its first step
             if source is not None:
                 self.imputation.refresh(self.inputs.known.map(source.network.features))
         rng = generator(self.run.seed, "swaps", index)
-        complete_views = self._perturbed(self.complete[index], rng)
+        complete_views = self._augmented(self.complete[index], rng)
         terms = {"complete": batch_loss(network(complete_views, stream=self.stream))}
         optimizer.zero_grad()
         terms["complete"].backward()
         if self.imputed:
-            imputed = network(self._perturbed(self.imputed[index], rng), stream=self.stream)
+            imputed = network(self._augmented(self.imputed[index], rng), stream=self.stream)
             terms["imputed"] = batch_loss(imputed, self._weights(index, complete_views, imputed))
             terms["imputed"].backward()
         optimizer.learning_rate = settings.learning_rate_at(index, self.steps)
@@ -152,13 +153,8 @@ class Training(nn.Module):
         with torch.no_grad():
             return self.weight(assignments)
 
-    def _perturbed(self, rows: np.ndarray, rng: np.random.Generator) -> list[Tensor]:
-        """As in GCFAgg's default: views taken from neighbours, and noise."""
-        share, views = self.settings.neighbour_share, []
-        for v in range(self.inputs.data.n_views):
-            view = self.inputs.view(v, self.neighbours.swapped(rows, share, rng) if self.neighbours else rows)
-            views.append(self.settings.noisy(view, v))
-        return views
+    def _augmented(self, batch: np.ndarray, rng: np.random.Generator) -> list[Tensor]:
+        return with_noise(self.swaps.views(batch, rng), self.settings)
 
 
 class IncompleteTrainer:
