@@ -101,7 +101,7 @@ def _spectral_coordinates(points: np.ndarray, edges: sparse.csr_array, count: in
     """The leading eigenvectors of the graph's normalised adjacency, as rows of unit length."""
     n_samples = len(points)
     roots = np.sqrt(edges.sum(axis=1))
-    adjacency = edges * (1 / roots) * (1 / roots[:, None])
+    adjacency = (edges * (1 / roots) * (1 / roots[:, None])).tocsr()  # scaling gives COO, which is slower
     # A trace of the points' inner products decides how to join a graph that has more pieces than clusters.
     centred = points - points.mean(axis=0, dtype=np.float64)
     geometry = np.column_stack([centred / (np.linalg.norm(centred, 2) or 1), roots / np.linalg.norm(roots)])
