@@ -1,6 +1,8 @@
 import os
+import re
 import signal
 import socket
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -15,11 +17,15 @@ LOST_RANK = 7
 NO_NOISE = {"dropout": 0, "input_noise": 0, "steps": 3, "pretrain_epochs": 1}
 
 
-def as_rank(rank, ranks, port, work, *arguments):
-    """Join the others on loopback, through the variables that torchrun sets."""
+def as_if_launched(rank, ranks, port):
+    """Set the variables that torchrun does, for loopback."""
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(ranks))
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), GLOO_SOCKET_IFNAME="lo")
     torch.set_num_threads(1)
+
+
+def as_rank(rank, ranks, port, work, *arguments):
+    as_if_launched(rank, ranks, port)
     try:
         with launched_group("cpu"):
             work(rank, *arguments)
@@ -29,10 +35,10 @@ def as_rank(rank, ranks, port, work, *arguments):
 
 @pytest.fixture
 def run_ranks(start_process):
-    def run(ranks, work, *arguments):
+    def run(ranks, *arguments, main=as_rank):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        processes = [start_process(as_rank, rank, ranks, port, work, *arguments) for rank in range(ranks)]
+        processes = [start_process(main, rank, ranks, port, *arguments) for rank in range(ranks)]
         for process in processes:
             process.join(timeout=100)  # less than the group's timeout, so a lost rank is noticed without it
         return [process.exitcode for process in processes]
@@ -103,6 +109,20 @@ def test_a_killed_rank_stops_the_others_and_the_run_resumes(small, views, tmp_pa
     assert run_ranks(3, fit_until_rank_1_dies, *arguments) == [LOST_RANK, -signal.SIGKILL, LOST_RANK]
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint-0"]
     assert run_ranks(3, resume_and_compare, *arguments) == [0, 0, 0]
+
+
+def as_script(rank, ranks, port, script, folder):
+    as_if_launched(rank, ranks, port)
+    names = {}
+    exec(script, names)
+    torch.save([names["loss"].detach(), names["network"].state_dict()], folder / str(rank))
+
+
+def test_the_manuals_loop_keeps_the_ranks_equal(tmp_path, run_ranks):
+    page = (Path(__file__).parents[3] / "docs" / "scaling.md").read_text(encoding="utf-8")
+    (script,) = re.findall(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    assert run_ranks(2, script, tmp_path, main=as_script) == [0, 0]
+    torch.testing.assert_close(torch.load(tmp_path / "0"), torch.load(tmp_path / "1"))
 
 
 def test_ranks_never_train_a_copy_each(small, views, monkeypatch):
