@@ -29,6 +29,13 @@ struct Array : Matrix {
 
   GCFAGG_DEVICE bool holds(int row, int column) const { return row < rows && column < columns; }
 
+  // One of several float32 arrays of this size that follow each other.
+  GCFAGG_DEVICE Array layer(int index) const {
+    Array array = *this;
+    array.data = static_cast<float*>(data) + int64_t{index} * rows * row_stride;
+    return array;
+  }
+
   template <typename T>
   GCFAGG_DEVICE T* run_at(int row, int column) const {
     return static_cast<T*>(data) + row * row_stride + column;

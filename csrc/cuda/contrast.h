@@ -8,7 +8,7 @@
 
 namespace gcfagg::cuda {
 
-// Features of up to this width stay in shared memory, and their gradients in registers.
+// Features of up to this width stay in shared memory, and a block holds that many gradients in registers.
 constexpr int kLossSlab = 128;
 
 template <typename Math>
@@ -40,6 +40,10 @@ struct Contrast {
   GCFAGG_HOST_DEVICE bool is_symmetric() const { return kind == LossKind::symmetric; }
   GCFAGG_HOST_DEVICE bool is_spectral() const { return kind == LossKind::spectral; }
 
+  // With every row of the symmetric form, <a_i, b_j> stands in two terms: (a, b) at sample i, and (b, a) at
+  // sample j. A tile of products then serves both, and none below the diagonal is needed.
+  GCFAGG_HOST_DEVICE bool is_two_sided() const { return is_symmetric() && own.size() == samples; }
+
   // Pairs are numbered by anchor: (c, h_0) ... (c, h_V-1), [(c, c)], then (h_v, c), [(h_v, h_v)] for each
   // view. Only the symmetric form has those in brackets, and there every pair is a term. In the other losses
   // the terms are the pairs anchored at c, and their mirrors carry the views' gradients.
@@ -50,13 +54,16 @@ struct Contrast {
   }
   GCFAGG_HOST_DEVICE int pair_count() const { return pairs_of(view_count - 1).end; }
   GCFAGG_HOST_DEVICE int term_count() const { return is_symmetric() ? pair_count() : view_count; }
-  GCFAGG_DEVICE bool is_term(Pair pair) const { return is_symmetric() || pair.anchor == view_count; }
 
   GCFAGG_DEVICE Pair pair(int number) const {
     const int rest = number - pairs_of(view_count).end;
     if (rest < 0) return {view_count, number};
     if (!is_symmetric()) return {rest, view_count};
     return {rest / 2, rest % 2 ? rest / 2 : view_count};
+  }
+
+  GCFAGG_DEVICE int number(Pair pair) const {
+    return pair.anchor == view_count ? pair.other : pairs_of(pair.anchor).begin + (pair.other == pair.anchor);
   }
 
   // In the symmetric form, the unweighted diagonal is the positive's share of the denominator.
@@ -85,6 +92,11 @@ struct Contrast {
   GCFAGG_DEVICE float logit(float product, float structure_entry) const {
     return __fmul_rn(1 - structure_entry, __fmul_rn(product, logit_scale));
   }
+  GCFAGG_DEVICE Patch logits(const Patch& products, const Patch& structure_entries) const {
+    Patch patch;
+    for_each_entry([&](int r, int k) { patch[r][k] = logit(products[r][k], structure_entries[r][k]); });
+    return patch;
+  }
 
   // Two for each view and own sample. Symmetric: the base-2 logarithms of the denominators anchored at the
   // view and at the consensus. Printed: that of the sum, and the ratio of the sum to the denominator.
@@ -100,13 +112,6 @@ GCFAGG_DEVICE void for_each_diagonal_entry(int row, int column, Body body) {
   const int distance = row + patch_row(0) - column - patch_column(0);
   for_each_entry([&](int r, int k) {
     if (column_offset(k) - r == distance) body(r, k);
-  });
-}
-
-GCFAGG_DEVICE void fill_columns_from(int first_outside, Patch& patch, float value) {
-  if (first_outside >= kTileColumns) return;
-  for_each_entry([&](int r, int k) {
-    if (column_offset(k) >= first_outside - patch_column(0)) patch[r][k] = value;
   });
 }
 

@@ -1,106 +1,95 @@
-// The gradients of the views and the consensus. A block owns 64 rows of a pair's first matrix, so it needs no
-// atomics. The product <a_i, b_j> stands in two terms, (a, b) at sample i and (b, a) at sample j: their
-// slopes are added in registers, and one more product carries both to a_i.
+// The gradients of the views and the consensus: a panel's slopes times the features. A block owns 64 rows of
+// a pair's first matrix, so it needs no atomics.
 #pragma once
 
-#include "slopes.h"
+#include "contrast.h"
+#include "panel.h"
 
 namespace gcfagg::cuda {
 
-// One launch. When every sample is an own sample, one sweep serves both terms. Otherwise a first sweep has
-// the own samples as its rows, and a second has them as its columns.
-struct Sweep {
+// Sums that panel after panel adds to, as [pair][share][sample][feature].
+struct PartialGradients {
   Range pairs;
-  Range rows;
-  Shares columns;
-  bool anchored_at_rows;
-  bool anchored_at_columns;
-  int padded_width;  // a multiple of kFeatureGroup
-  float* partials;   // [pair][share][row][feature]
+  Range samples;
+  int shares;
+  int pitch;
+  float* data;
 
-  GCFAGG_DEVICE float* partial(int pair, int share, int row) const {
-    const int64_t part = int64_t{pair - pairs.begin} * columns.count + share;
-    return partials + (part * rows.size() + (row - rows.begin)) * padded_width;
+  GCFAGG_DEVICE float* of(int pair, int share, int sample) const {
+    const int64_t part = int64_t{pair - pairs.begin} * shares + share;
+    return data + (part * samples.size() + (sample - samples.begin)) * pitch;
+  }
+};
+
+// Carries a panel's slopes to the samples on one of its sides, from the `others` on its other side.
+struct Sweep {
+  Range samples;
+  Shares others;
+  bool continues;  // an earlier panel has begun these samples' sums
+  PartialGradients partials;
+
+  GCFAGG_HOST_DEVICE int64_t blocks(int width) const {
+    return int64_t{partials.pairs.size()} * ceil_div(width, kLossSlab) * others.count *
+           ceil_div(samples.size(), kTileRows);
   }
 };
 
 struct FeatureGradientArguments {
-  Backward loss;
-  Sweep sweep;
+  Contrast loss;
+  Panel panel;
+  Sweep to_rows;  // takes the first blocks
+  Sweep to_columns;
 };
 
 template <typename Math>
 __global__ void __launch_bounds__(kThreads, 2) loss_feature_gradient(const FeatureGradientArguments p) {
-  const Backward& loss = p.loss;
-  const Sweep& sweep = p.sweep;
+  const Contrast& loss = p.loss;
+  const Panel& panel = p.panel;
   BlockNumber block;
-  const int number = sweep.pairs.begin + block.take(sweep.pairs.size());
+  const bool to_rows = block.is_among_first(static_cast<int>(p.to_rows.blocks(loss.width)));
+  const Sweep sweep = to_rows ? p.to_rows : p.to_columns;
+  const int number = sweep.partials.pairs.begin + block.take(sweep.partials.pairs.size());
   const int first_feature = block.take(ceil_div(loss.width, kLossSlab)) * kLossSlab;
-  const int share = block.take(sweep.columns.count);
-  const int row = sweep.rows.begin + block.rest() * kTileRows;
-  const Range columns = sweep.columns[share];
+  const int share = block.take(sweep.others.count);
+  const int first_sample = sweep.samples.begin + block.rest() * kTileRows;
+  const Range others = sweep.others[share];
   const Pair pair = loss.pair(number);
-  const Diagonal diagonal = loss.diagonal(pair);
-  const bool at_rows = sweep.anchored_at_rows && loss.is_term(pair);
-  const bool at_columns = sweep.anchored_at_columns && loss.is_term(pair.mirrored());
   const int features = min(kLossSlab, loss.width - first_feature);
-  // The products end on the last slab. A block that owns an earlier one has to fetch it again.
-  const bool fetches_again = first_feature + features < loss.width;
-  const auto tile_at = [&](int column) {
-    return column < columns.end ? loss.tile(pair, row, column) : Slab{};
+
+  const auto features_at = [&](int other) {
+    return other < others.end ? Slab{{}, loss.matrix(pair.other).from(other), first_feature} : Slab{};
+  };
+  const auto slopes_at = [&](int other) {
+    if (other >= others.end) return Patch{};
+    const int i = first_sample - sweep.samples.begin, j = other - sweep.others.whole.begin;
+    // A two-sided panel holds nothing below the diagonal: those slopes are the mirrored term's.
+    if (loss.is_two_sided() ? other >= first_sample : to_rows) {
+      return DirectWindow{panel.slopes(number), i, j}.load();
+    }
+    return MirroredWindow{panel.slopes(loss.number(pair.mirrored())), j, i}.load();
+  };
+  Patch gradients[LossEngine<Math>::kGroups] = {};
+  const auto for_each_run = [&](auto move) {
+#pragma unroll
+    for (int group = 0; group < LossEngine<Math>::kGroups; ++group) {
+      for_each_entry([&](int r, int k) {
+        const int sample = first_sample + patch_row(r), feature = group * kFeatureGroup + group_feature() + k;
+        if (k % kRun != 0 || feature >= features || sample >= sweep.samples.end) return;
+        move(sweep.partials.of(number, share, sample) + first_feature + feature, &gradients[group][r][k]);
+      });
+    }
   };
 
-  LossEngine<Math> engine(loss.width, tile_at(columns.begin));
-  Anchor row_anchors[kPatchRows] = {};
-  float attractions[kPatchRows] = {};
-#pragma unroll
-  for (int r = 0; r < kPatchRows; ++r) {
-    const int sample = row + patch_row(r);
-    if (at_rows) row_anchors[r] = loss.anchor(pair, sample);
-    if (pair.anchor != pair.other && loss.own.contains(sample)) {
-      attractions[r] = static_cast<float>(at_rows + at_columns) * loss.attraction(sample);
-    }
-  }
-  Patch gradients[LossEngine<Math>::kGroups] = {};
-  for (int column = columns.begin; column < columns.end; column += kTileColumns) {
-    // Asked for before the products, which hide the wait.
-    Patch direct = at_rows ? loss.structure_at(row, column) : Patch{};
-    Patch opposite = at_columns ? loss.structure_opposite(row, column) : Patch{};
-    const Anchor column_anchor = at_columns ? loss.anchor(pair.mirrored(), column + lane_index()) : Anchor{};
-
-    const Slab tile = tile_at(column);
-    const Patch x = engine.products(
-        tile, fetches_again ? Slab{{}, tile.b, first_feature} : tile_at(column + kTileColumns));
-    if (diagonal != Diagonal::weighted) {
-      for_each_diagonal_entry(row, column, [&](int r, int k) { direct[r][k] = opposite[r][k] = 0; });
-    }
-
-    Patch slopes = {};
-    const auto add_term = [&](const Patch& responses, const Patch& structure) {
-      const float power = loss.is_spectral() ? 2 : 1;
-      for_each_entry(
-          [&](int r, int k) { slopes[r][k] += responses[r][k] * (power - power * structure[r][k]); });
-    };
-    if (at_rows) add_term(loss.row_responses(x, direct, row_anchors), direct);
-    if (at_columns) add_term(loss.column_responses(x, opposite, column_anchor), opposite);
-    for_each_diagonal_entry(row, column, [&](int r, int k) {
-      slopes[r][k] = diagonal == Diagonal::left_out ? -attractions[r] : slopes[r][k] - attractions[r];
-    });
-    fill_columns_from(columns.end - column, slopes, 0);
-
-    if (fetches_again) engine.advance(tile_at(column + kTileColumns));
+  LossEngine<Math> engine(loss.width, features_at(others.begin));
+  if (sweep.continues) for_each_run([](float* partial, float* run) { load_run<kRun>(partial, run); });
+  Patch next = slopes_at(others.begin);
+  for (int other = others.begin; other < others.end; other += kTileColumns) {
+    const Patch slopes = next;
+    next = slopes_at(other + kTileColumns);  // the product hides the wait
+    engine.advance(features_at(other + kTileColumns));
     engine.add_weighted_columns(slopes, features, gradients);
   }
-
-#pragma unroll
-  for (int group = 0; group < LossEngine<Math>::kGroups; ++group) {
-    for_each_entry([&](int r, int k) {
-      const int sample = row + patch_row(r), feature = group * kFeatureGroup + group_feature() + k;
-      if (k % kRun != 0 || feature >= features || sample >= sweep.rows.end) return;
-      store_run<kRun>(sweep.partial(number, share, sample) + first_feature + feature,
-                      &gradients[group][r][k]);
-    });
-  }
+  for_each_run([](float* partial, float* run) { store_run<kRun>(partial, run); });
 }
 
 }  // namespace gcfagg::cuda

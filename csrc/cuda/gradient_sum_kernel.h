@@ -7,8 +7,8 @@ namespace gcfagg::cuda {
 
 struct GradientSumArguments {
   Contrast loss;
-  Sweep first;
-  Sweep second;
+  PartialGradients of_rows;
+  PartialGradients of_columns;
   Range matrices;  // those whose gradient is wanted
   Array views;
   Array consensus;
@@ -32,16 +32,18 @@ GCFAGG_DEVICE void add_run(const float* source, float (&sums)[kRun]) {
   for (int i = 0; i < kRun; ++i) sums[i] += values[i];
 }
 
-GCFAGG_DEVICE void add_sweep(const Sweep& sweep, Range pairs, int sample, int feature, float (&sums)[kRun]) {
-  if (!sweep.rows.contains(sample)) return;
+GCFAGG_DEVICE void add_partials(const PartialGradients& partials, Range pairs, int sample, int feature,
+                                float (&sums)[kRun]) {
+  if (!partials.samples.contains(sample)) return;
   for (int pair = pairs.begin; pair < pairs.end; ++pair) {
-    if (!sweep.pairs.contains(pair)) continue;
-    for (int share = 0; share < sweep.columns.count; ++share)
-      add_run(sweep.partial(pair, share, sample) + feature, sums);
+    if (!partials.pairs.contains(pair)) continue;
+    for (int share = 0; share < partials.shares; ++share)
+      add_run(partials.of(pair, share, sample) + feature, sums);
   }
 }
 
-__global__ void __launch_bounds__(kThreads) loss_gradient_sums(const GradientSumArguments p) {
+// Left to choose the number of blocks, the compiler spills a register on some targets.
+__global__ void __launch_bounds__(kThreads, 8) loss_gradient_sums(const GradientSumArguments p) {
   const Contrast& loss = p.loss;
   int64_t run = int64_t{BlockNumber().rest()} * kThreads + thread_index();
   float sums[kRun] = {};
@@ -49,8 +51,8 @@ __global__ void __launch_bounds__(kThreads) loss_gradient_sums(const GradientSum
     const int runs_in_row = ceil_div(loss.width, kRun);
     const int feature = static_cast<int>(run % runs_in_row) * kRun, row = static_cast<int>(run / runs_in_row);
     const int matrix = p.matrices.begin + row / loss.samples, sample = row % loss.samples;
-    add_sweep(p.first, loss.pairs_of(matrix), sample, feature, sums);
-    add_sweep(p.second, loss.pairs_of(matrix), sample, feature, sums);
+    add_partials(p.of_rows, loss.pairs_of(matrix), sample, feature, sums);
+    add_partials(p.of_columns, loss.pairs_of(matrix), sample, feature, sums);
     if (matrix == loss.view_count) {
       p.consensus.set_run(sample, feature, sums);
     } else {
@@ -60,7 +62,7 @@ __global__ void __launch_bounds__(kThreads) loss_gradient_sums(const GradientSum
     const int runs_in_row = ceil_div(loss.samples, kRun);
     const int column = static_cast<int>(run) % runs_in_row * kRun, row = static_cast<int>(run) / runs_in_row;
     for (int share = 0; share < p.structure_shares; ++share) {
-      add_run(p.structure_partials.run_at<float>(share * loss.own.size() + row, column), sums);
+      add_run(p.structure_partials.layer(share).run_at<float>(row, column), sums);
     }
     p.structure.set_run(row, column, sums);
   }

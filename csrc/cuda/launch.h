@@ -36,17 +36,26 @@ void with_math(const Context& context, Dtype dtype, Body body) {
   }
 }
 
+inline int multiprocessors() {
+  int device, count;
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));
+  return count;
+}
+
+// Into at most `most` shares, or one, whose length is a multiple of `unit`.
+inline Shares cut(Range whole, int unit, int most) {
+  const int units = std::max(ceil_div(whole.size(), unit), 1);
+  const int units_each = ceil_div(units, std::max(most, 1));
+  return {whole, ceil_div(units, units_each), units_each * unit};
+}
+
 // Cuts `whole` into multiples of `unit`, until `blocks` times the shares come to four for each
 // multiprocessor. Past that there is one share, so the partial results of several never take more than a
 // bounded workspace.
 inline Shares share_out(Range whole, int unit, int64_t blocks) {
-  int device, multiprocessors;
-  check(cudaGetDevice(&device));
-  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
-  const int64_t wanted = 1 + (4 * multiprocessors - 1) / std::max<int64_t>(blocks, 1);
-  const int units = std::max(ceil_div(whole.size(), unit), 1);
-  const int units_each = ceil_div(units, static_cast<int>(std::min<int64_t>(wanted, kLanes)));
-  return {whole, ceil_div(units, units_each), units_each * unit};
+  const int64_t wanted = 1 + (4 * multiprocessors() - 1) / std::max<int64_t>(blocks, 1);
+  return cut(whole, unit, static_cast<int>(std::min<int64_t>(wanted, kLanes)));
 }
 
 inline PartialSums partial_sums(const Context& context, int sums, int rows, int shares) {

@@ -1,13 +1,18 @@
 // The losses' forward pass: every term's row sums in one launch, then the losses from those sums.
 #pragma once
 
+#include "column_sums.h"
 #include "contrast.h"
 
 namespace gcfagg::cuda {
 
 struct LossForwardArguments {
   Contrast loss;
+  Shares rows;
   Shares columns;
+  // Rows and columns are then cut alike, and a block above the diagonal does the work of its mirror image
+  // too.
+  bool two_sided;
   PartialSums sums;  // one for each term
   float* positives;  // [view][own sample]: <c_i, h_i>
   float* losses;
@@ -17,56 +22,81 @@ struct LossForwardArguments {
   }
 };
 
-// A block sums one term over a share of the columns. The terms of a tile are neighbours in the grid, so that
-// they find its part of S in the cache.
+// Adds a tile of a term to its rows' sums, and records the positives that it holds.
+GCFAGG_DEVICE void add_to_rows(const LossForwardArguments& p, int term, int row, int column, const Patch& x,
+                               const Patch& structure, LogSum (&sums)[kPatchRows]) {
+  const Contrast& loss = p.loss;
+  Patch values;
+  if (loss.is_spectral()) {
+    for_each_entry([&](int r, int k) { values[r][k] = (1 - structure[r][k]) * x[r][k] * x[r][k]; });
+  } else {
+    values = loss.logits(x, structure);
+  }
+  const float nothing = loss.is_spectral() ? 0 : -INFINITY;
+  const Diagonal diagonal = loss.diagonal(loss.pair(term));
+  for_each_diagonal_entry(row, column, [&](int r, int k) {
+    const int sample = row + patch_row(r);
+    if (term < loss.view_count && sample < loss.own.end) p.positive(term, sample) = x[r][k];
+    if (diagonal == Diagonal::left_out) values[r][k] = nothing;
+    if (diagonal == Diagonal::unweighted) values[r][k] = loss.logit(x[r][k], 0);
+  });
+  fill_columns_from(loss.samples - column, values, nothing);
+
+#pragma unroll
+  for (int r = 0; r < kPatchRows; ++r) {
+    if (loss.is_spectral()) {
+      float sum = 0;
+#pragma unroll
+      for (float value : values[r]) sum += value;
+      sums[r].sum += sum;  // no shift ever moves, so these merge as plain sums
+    } else {
+      sums[r].add(values[r]);
+    }
+  }
+}
+
+// On a multiprocessor at once. The split products need too many registers for three.
 template <typename Math>
-__global__ void __launch_bounds__(kThreads, 3) loss_row_sums(const LossForwardArguments p) {
+constexpr int kRowSumBlocks = std::is_same_v<Math, Float32Math> ? 2 : 3;
+
+// A block sums one term over a share of the rows and a share of the columns. The terms are neighbours in the
+// grid, so that they find their part of S in the cache.
+template <typename Math>
+__global__ void __launch_bounds__(kThreads, kRowSumBlocks<Math>) loss_row_sums(const LossForwardArguments p) {
+  static_assert(kTurnedBytes <= LossEngine<Math>::kSpareBytes);
   const Contrast& loss = p.loss;
   BlockNumber block;
   const int term = block.take(loss.term_count());
-  const int share = block.take(p.columns.count);
-  const int row = loss.own.begin + block.rest() * kTileRows;
-  const Range columns = p.columns[share];
+  const int column_share = block.take(p.columns.count), row_share = block.rest();
+  if (p.two_sided && column_share < row_share) return;
+  const bool mirrors = p.two_sided && column_share > row_share;
+  const Range rows = p.rows[row_share], columns = p.columns[column_share];
   const Pair pair = loss.pair(term);
-  const Diagonal diagonal = loss.diagonal(pair);
-  const auto tile_at = [&](int column) {
-    return column < columns.end ? loss.tile(pair, row, column) : Slab{};
-  };
 
-  LossEngine<Math> engine(loss.width, tile_at(columns.begin));
-  LogSum sums[kPatchRows];
-  for (int column = columns.begin; column < columns.end; column += kTileColumns) {
-    const Patch structure = loss.structure_at(row, column);
-    const Patch x = engine.products(tile_at(column), tile_at(column + kTileColumns));
+  for (int row = rows.begin; row < rows.end; row += kTileRows) {
+    const auto tile_at = [&](int column) {
+      return column < columns.end ? loss.tile(pair, row, column) : Slab{};
+    };
+    if (row > rows.begin) __syncthreads();  // no warp still reads the last engine's buffers
+    LossEngine<Math> engine(loss.width, tile_at(columns.begin));
+    LogSum sums[kPatchRows];
+    for (int column = columns.begin; column < columns.end; column += kTileColumns) {
+      // Asked for before the products, which hide the wait.
+      const Patch direct = loss.structure_at(row, column);
+      const Patch opposite = mirrors ? loss.structure_opposite(row, column) : Patch{};
+      const Patch x = engine.products(tile_at(column), tile_at(column + kTileColumns));
+      add_to_rows(p, term, row, column, x, direct, sums);
+      if (!mirrors) continue;
 
-    Patch values;
-    if (loss.is_spectral()) {
-      for_each_entry([&](int r, int k) { values[r][k] = (1 - structure[r][k]) * x[r][k] * x[r][k]; });
-    } else {
-      for_each_entry([&](int r, int k) { values[r][k] = loss.logit(x[r][k], structure[r][k]); });
-    }
-    const float nothing = loss.is_spectral() ? 0 : -INFINITY;
-    for_each_diagonal_entry(row, column, [&](int r, int k) {
-      const int sample = row + patch_row(r);
-      if (term < loss.view_count && sample < loss.own.end) p.positive(term, sample) = x[r][k];
-      if (diagonal == Diagonal::left_out) values[r][k] = nothing;
-      if (diagonal == Diagonal::unweighted) values[r][k] = loss.logit(x[r][k], 0);
-    });
-    fill_columns_from(columns.end - column, values, nothing);
-
-#pragma unroll
-    for (int r = 0; r < kPatchRows; ++r) {
-      if (loss.is_spectral()) {
-        float sum = 0;
-#pragma unroll
-        for (float value : values[r]) sum += value;
-        sums[r].sum += sum;  // no shift ever moves, so these merge as plain sums
-      } else {
-        sums[r].add(values[r]);
+      const LogSum part = column_sum(loss.logits(x, opposite), engine.spare());
+      const int sample = column + summed_column();
+      if (lane_index() % 4 == 0 && sample < columns.end) {
+        LogSum& sum = p.sums.of(loss.number(pair.mirrored()), sample)[row_share];
+        sum = row == rows.begin ? part : sum + part;
       }
     }
+    p.sums.store(term, row - loss.own.begin, column_share, sums);
   }
-  p.sums.store(term, row - loss.own.begin, share, sums);
 }
 
 // A warp for each sample.

@@ -38,6 +38,13 @@ GCFAGG_DEVICE void for_each_entry(Body body) {
   }
 }
 
+GCFAGG_DEVICE void fill_columns_from(int first_outside, Patch& patch, float value) {
+  if (first_outside >= kTileColumns) return;
+  for_each_entry([&](int r, int k) {
+    if (column_offset(k) >= first_outside - patch_column(0)) patch[r][k] = value;
+  });
+}
+
 // A tile of an array, with its corner at [row][column]. A mirrored window shows the transpose: its rows run
 // along the array's columns, from `column`.
 template <bool kMirrored>

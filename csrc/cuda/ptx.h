@@ -31,10 +31,14 @@ GCFAGG_DEVICE void copy_async(void* shared, const void* global, bool read) {
 // Waits for this thread's copies. Other threads see them only after a barrier.
 GCFAGG_DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-// A plain load by a whole warp, named so that the emulator can look for bank conflicts.
+// A plain load and store by a whole warp, named so that the emulator can look for bank conflicts.
 template <typename T>
 GCFAGG_DEVICE T load_shared(const T* shared) {
   return *shared;
+}
+template <typename T>
+GCFAGG_DEVICE void store_shared(T* shared, T value) {
+  *shared = value;
 }
 
 // Lane 8m + r points to row r (16 bytes) of matrix m. Lane 4r + w receives word w of row r of each matrix.

@@ -17,8 +17,7 @@ void structure_forward(const Context& context, const Structure& problem, int64_t
   const PartialSums sums = partial_sums(context, 1, rows, tiles.count);
   with_math(context, q.dtype, [&](auto math) {
     using Math = decltype(math);
-    launch(context, structure_logits<Math>, row_tiles * tiles.count,
-           StructureEngine<Math>::shared_bytes(true),
+    launch(context, structure_logits<Math>, row_tiles * tiles.count, StructureEngine<Math>::shared_bytes(2),
            {operand(q, rows, width), operand(k, columns, width), checked_size(width),
             static_cast<float>(problem.scale * kLog2E), tiles, logits, sums});
   });

@@ -38,10 +38,8 @@ __global__ void __launch_bounds__(kThreads, 3) structure_logits(const LogitsArgu
   for (int column = columns.begin; column < columns.end; column += kTileColumns) {
     Patch logits =
         engine.template products</*kSumSlabsApart=*/true>(tile_at(column), tile_at(column + kTileColumns));
-    for_each_entry([&](int r, int k) {
-      logits[r][k] =
-          column + patch_column(k) < columns.end ? __fmul_rn(logits[r][k], p.logit_scale) : -INFINITY;
-    });
+    for_each_entry([&](int r, int k) { logits[r][k] = __fmul_rn(logits[r][k], p.logit_scale); });
+    fill_columns_from(columns.end - column, logits, -INFINITY);
     DirectWindow{p.logits, row, column}.store(logits);
 #pragma unroll
     for (int r = 0; r < kPatchRows; ++r) sums[r].add(logits[r]);

@@ -50,9 +50,9 @@ class TileEngine {
  public:
   static constexpr int kGroups = kSlabWidth / kFeatureGroup;
 
-  // A kernel that keeps one `a` throughout, no wider than a slab, needs no second buffer for it.
-  static constexpr int shared_bytes(bool a_changes) {
-    return ((a_changes ? 2 : 1) * kTileRows + 2 * kTileColumns) * kPitch;
+  // `a` needs two buffers if it changes, one if it stays and is no wider than a slab, and none if unused.
+  static constexpr int shared_bytes(int a_buffers) {
+    return (a_buffers * kTileRows + 2 * kTileColumns) * kPitch;
   }
 
   GCFAGG_DEVICE TileEngine(int width, const Slab& first) : width_(width) { request(first); }
@@ -85,6 +85,10 @@ class TileEngine {
     if constexpr (!kSumSlabsApart) collect();
     return patch;
   }
+
+  // The buffer that `products` has finished with. Nothing is copied there before the next `advance`.
+  static constexpr int kSpareBytes = kTileColumns * kPitch;
+  GCFAGG_DEVICE char* spare() const { return b_buffer(b_current_); }
 
   // gradients_i += sum over j of slopes_ij b_j, for the first `features` of the current slab.
   //

@@ -33,9 +33,9 @@ struct Shares {
   int count;
   int length;
 
-  GCFAGG_DEVICE Range operator[](int share) const {
+  GCFAGG_HOST_DEVICE Range operator[](int share) const {
     const int begin = whole.begin + share * length;
-    return {begin, begin + min(length, whole.end - begin)};
+    return {begin, whole.end - begin < length ? whole.end : begin + length};
   }
 };
 
@@ -47,6 +47,12 @@ class BlockNumber {
     const int digit = rest_ % base;
     rest_ /= base;
     return digit;
+  }
+  // If it is not, the block is numbered from the end of those.
+  GCFAGG_DEVICE bool is_among_first(int count) {
+    if (rest_ < count) return true;
+    rest_ -= count;
+    return false;
   }
   GCFAGG_DEVICE int rest() const { return rest_; }
 

@@ -11,7 +11,7 @@ from buildtools.compile import BuildError
 from buildtools.cuda import architecture_flag
 from gcfagg_ext import _cuda
 
-TILE_KERNELS = ("structure_logits", "loss_row_sums", "loss_feature_gradient", "loss_structure_gradient")
+TILE_KERNELS = ("structure_logits", "loss_row_sums", "loss_slopes", "loss_feature_gradient")
 # A fragment of an arithmetic's mangled name, and its tensor-core instruction.
 ARITHMETIC = {
     "SplitMath": r"HMMA\.1688\.F32\.TF32 ",
@@ -43,8 +43,11 @@ def test_it_holds_each_architecture_asked_for(binary, kernels):
 def test_tiles_use_tensor_cores_and_16_byte_loads(kernels, kernel, arithmetic):
     builds = [code for (_, name), code in kernels.items() if kernel in name and arithmetic in name]
     assert builds
+    products = (ARITHMETIC[arithmetic], r"LDSM\.16\.M88\.4 ")
+    if kernel == "loss_feature_gradient":  # multiplies only slopes, which are TF32, by runs of four features
+        products = (ARITHMETIC["Tf32Math"], r"LDS\.64 " if "Float16" in arithmetic else r"LDS\.128 ")
     for code in builds:
-        for instruction in (ARITHMETIC[arithmetic], r"LDGSTS\S*\.128 ", r"LDSM\.16\.M88\.4 "):
+        for instruction in (*products, r"LDGSTS\S*\.128 "):
             assert re.search(instruction, code)
         assert re.search(r"STG\S*\.128 " if kernel == "structure_logits" else r"LDG\.\S*128 ", code)
 

@@ -5,16 +5,18 @@ from functools import partial
 import emulation
 import pytest
 import torch
-from cases import LOSSES, loss_inputs, results
+from cases import LOSSES, assert_as_accurate_as_torch, loss_inputs, results
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gcfagg_ext import _cuda, sgcl_loss, structure
+from gcfagg_ext._dense import DenseLosses
+from gcfagg_ext._passes import LossPass
 
-TILE_KERNELS = (0, 2, 3)  # among a loss's launches: row sums, feature gradients, the gradient of S
+TILE_KERNELS = (0, 2, 3)  # among a loss's launches: row sums, slopes, feature gradients
 
 
-def both_passes(views, consensus, S, first_row=0):
-    settings = ("symmetric", 0.5, first_row)
+def both_passes(views, consensus, S, first_row=0, kind="symmetric"):
+    settings = (kind, 0.5, first_row)
     losses, statistics = _cuda.loss_forward(views, consensus, S, *settings, len(S))
     return _cuda.loss_backward(losses, views, consensus, S, statistics, *settings, [True] * 3)
 
@@ -26,18 +28,53 @@ def test_the_papers_batch_fills_the_card_in_five_launches(card):
     assert card.stream == emulation.STREAM
 
 
-def test_a_range_of_rows_takes_six_launches_with_any_number_of_views(card):
+def test_a_range_of_rows_takes_five_launches_with_any_number_of_views(card):
     views, consensus, S = loss_inputs(20, 8, 7)
     both_passes(views, consensus, S[3:9], 3)
-    assert card.launches == 6
+    assert card.launches == 5
 
 
-def test_the_symmetric_form_does_the_documented_arithmetic(card):
-    """Products of n × n × d: 10 forward, 20 for the features, and for S, 10 over a triangle of tiles."""
-    n, width, tiles = 256, 32, 4
-    both_passes(*loss_inputs(n, width, 3))
-    instructions_in_a_product = 3 * n * n * width // (16 * 8 * 8)
-    assert card.tensor_instructions == instructions_in_a_product * (30 + 10 * (tiles + 1) / (2 * tiles))
+def triangle(bands):
+    """The part of a square that is on or above its diagonal of bands. It tends to a half."""
+    return (bands + 1) / (2 * bands)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "n", "width", "multiprocessors", "forward", "slopes", "features"),
+    [
+        ("symmetric", 256, 256, 32, 132, 10, 10 * triangle(4), 10),
+        ("symmetric", 256, 256, 32, 4, 10 * triangle(4), 10 * triangle(4), 10),
+        ("symmetric", 64, 64, 256, 1, 10, 10, 10),
+        ("symmetric", 64, 128, 32, 1, 10, 10, 20),
+        ("printed", 64, 64, 256, 1, 3, 3, 6),
+        ("spectral", 192, 192, 32, 1, 3, 3, 6),
+    ],
+)
+def test_the_documented_products(card, kind, rows, n, width, multiprocessors, forward, slopes, features):
+    card.multiprocessors = multiprocessors
+    views, consensus, S = loss_inputs(n, width, 3)
+    both_passes(views, consensus, S[:rows], kind=kind)
+    instructions_in_a_product = 3 * rows * n * width // (16 * 8 * 8)
+    assert card.tensor_instructions == instructions_in_a_product * (forward + slopes + features)
+
+
+@pytest.mark.parametrize(
+    ("kind", "view_count", "n", "own", "multiprocessors", "panels"),
+    [
+        pytest.param("symmetric", 1, 330, range(330), 13, 3, id="shared samples"),
+        pytest.param("symmetric", 3, 140, range(140), 5, 3, id="shared terms"),
+        pytest.param("symmetric", 2, 400, range(350, 390), 2, 4, id="an empty share"),
+        pytest.param("spectral", 1, 400, range(5, 395), 4, 2, id="one-sided"),
+    ],
+)
+def test_several_panels_cut_into_shares(card, kind, view_count, n, own, multiprocessors, panels):
+    """The cases that all devices share have one panel on a large card, and one share on a small one."""
+    card.multiprocessors = multiprocessors
+    views, consensus, S = loss_inputs(n, 5, view_count)
+    plan = LossPass(True, kind, 1.0, own.start, len(own))
+    inputs = [views, consensus, S[own.start : own.stop]]
+    assert_as_accurate_as_torch(lambda *x: DenseLosses.apply(*x, plan)[0], inputs, reference=plan.formula)
+    assert card.launches == 3 + 2 * panels
 
 
 @pytest.mark.parametrize("multiprocessors", [1, 132])
@@ -67,6 +104,22 @@ def test_a_loss_allocates_nothing_square_but_the_gradient_of_S(card):
         both_passes(*inputs)
     assert max(sizes) == n * n
     assert sum(sizes) - n * n < 150 * n
+
+
+@pytest.mark.parametrize(("n", "mebibytes"), [(256, [0, 10]), (4096, [10, 39]), (16384, [40, 99])])
+def test_the_documented_workspace(card, n, mebibytes):
+    card.shared_bytes_limit = 0  # each pass borrows all it needs, and then stops at its first launch
+    features, S = (16, 0, 128, 1), (16, 0, n, 1)
+    problem = (0, 3, n, 128, 0, n, 0.5, features, features, S, 16)
+
+    def borrowed(launcher, outputs):
+        floats = []
+        with pytest.raises(RuntimeError, match="could not start"):
+            launcher((0, False, lambda count: floats.append(count) or 16), problem, outputs)
+        return round(4 * sum(floats) / 2**20)
+
+    forward = borrowed(_cuda.module.loss_forward, 16)
+    assert [forward, borrowed(_cuda.module.loss_backward, (16, features, features, S))] == mebibytes
 
 
 @pytest.mark.parametrize(

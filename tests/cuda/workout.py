@@ -38,15 +38,20 @@ def run_all(device):
     torch.set_float32_matmul_precision("highest")
 
 
+def run_bands_and_panels(device, samples):
+    """Needs enough samples for bands of two tiles, and for several panels."""
+    yield from run_loss(device, torch.float16, "symmetric", samples, 4, 0, samples)
+
+
 def main(module=None):
     torch.manual_seed(0)
     if module is None:
-        results = list(run_all("cuda"))
+        results = [*run_all("cuda"), *run_bands_and_panels("cuda", 2200)]
     else:
         with emulation.emulated(module) as card:
             results = list(run_all("cpu"))
             card.multiprocessors = 1
-            results += run_all("cpu")
+            results += [*run_all("cpu"), *run_bands_and_panels("cpu", 132)]
     assert all(result.isfinite().all() for result in results)
     print("workout finished")
 

@@ -23,7 +23,7 @@ using Instruction = void (*)(Warp&);
 // instructions.cpp
 void shuffle(Warp& warp);        // a[0] of lane `argument`
 void load_matrices(Warp& warp);  // deals out the rows in a[], which were read from `address`
-void check_banks(Warp& warp);    // of a load of `argument` bytes from `address`
+void check_banks(Warp& warp);    // of an access to `argument` bytes at `address`
 void mma_tf32(Warp& warp);
 void mma_float16(Warp& warp);
 void mma_bfloat16(Warp& warp);

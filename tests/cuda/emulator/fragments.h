@@ -1,5 +1,5 @@
 // Which entry of a matrix each lane holds, as the PTX manual defines mma and ldmatrix. The kernels do not
-// share these maps, and cute_layouts.cpp compares them with CuTe's.
+// share these maps, and cute_comparison.cu compares them with CuTe's.
 #pragma once
 
 namespace emulator {

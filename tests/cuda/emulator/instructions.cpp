@@ -15,7 +15,7 @@ void count_conflicts(const Warp& warp, int bytes) {
     uint32_t banks_taken = 0;
     for (int lane = first; lane < first + phase; ++lane) {
       const uintptr_t address = reinterpret_cast<uintptr_t>(warp[lane].address);
-      if (address % bytes) fail("a load from shared memory is misaligned");
+      if (address % bytes) fail("an access to shared memory is misaligned");
       const uint32_t banks = ((1u << bytes / 4) - 1) << address / 4 % 32;
       emulated_device.bank_conflicts += (banks_taken & banks) != 0;
       banks_taken |= banks;

@@ -109,6 +109,12 @@ T load_shared(const T* shared) {
   return *shared;
 }
 
+template <typename T>
+void store_shared(T* shared, T value) {
+  emulator::load_together(emulator::check_banks, shared, sizeof(T), {});
+  *shared = value;
+}
+
 inline void load_matrices(uint32_t (&words)[4], const void* shared_row) {
   const emulator::Words row = *static_cast<const emulator::Words*>(shared_row);
   const emulator::Words dealt = emulator::load_together(emulator::load_matrices, shared_row, sizeof row, row);
