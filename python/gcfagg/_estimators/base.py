@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.metrics import pairwise_distances_argmin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import MultiViewData, as_multiview
@@ -53,6 +54,12 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
     _stored_name: ClassVar[str]  # in model files and checkpoints, so it never changes
     _settings_type: ClassVar[type]  # a dataclass of values that JSON can hold
     _trains_in_parallel: ClassVar[bool] = False
+
+    # scikit-learn would offer `views`, not being named X, as an argument of set_fit_request and the like.
+    __metadata_request__fit: ClassVar = {"views": UNUSED}
+    __metadata_request__predict: ClassVar = {"views": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"views": UNUSED}
+    __metadata_request__transform: ClassVar = {"views": UNUSED}
 
     n_clusters: int | Sequence[int]
     batch_size: int | str | None

@@ -17,7 +17,7 @@ from .randomness import derived_seed, seed_torch
 from .run import Run
 
 _STEPS_PER_ENTRY = 10
-_STEPS_BETWEEN_SWEEPS = 100  # of negligible moments, whose threshold allows for no more
+_STEPS_BETWEEN_SWEEPS = 100  # any more, and a moment could decay from negligible to denormal
 
 
 @dataclass(frozen=True)

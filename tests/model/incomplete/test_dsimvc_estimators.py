@@ -1,3 +1,4 @@
+from inspect import signature
 from itertools import count
 from unittest import mock
 
@@ -126,6 +127,13 @@ def test_bad_options_are_refused(small, holed, options, message):
 def test_a_request_too_large_for_memory_is_refused(small, holed):
     with pytest.raises(MemoryError, match="narrower layers"):
         small(settings={"hidden_widths": [10**6, 10**6]}).fit(holed)
+
+
+@pytest.mark.parametrize("method", ["fit", "predict", "predict_proba", "transform"])
+def test_scikit_learn_routes_the_mask_but_not_the_views(small, method):
+    routed = signature(getattr(small(), f"set_{method}_request")).parameters
+    assert "present" in routed
+    assert "views" not in routed
 
 
 @both_kinds
