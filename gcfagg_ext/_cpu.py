@@ -9,8 +9,10 @@ from torch import Tensor
 from . import _arguments, _compiled, _cpu_memory
 from ._cpu_memory import recycled
 
-_KEPT_PRODUCT_FLOATS = 6 * 2**20  # past this, memory traffic costs what recomputing does
-_LARGEST_TILE = 128  # as in csrc/cpu/tiling.h
+_KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
+# As in csrc/cpu/product.h.
+_LARGEST_TILE = 128
+_WIDEST_STRIP = 32
 
 module, _load_failure = _compiled.load("_cpu_kernels")
 
@@ -65,18 +67,22 @@ def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: fl
 
 
 def statistics_height(views: Tensor, kind: str, rows: int) -> int:
-    """For a small batch, the statistics end in a row with the thread count, then the products themselves."""
+    """For a small batch, the statistics end in room for `KeptProducts` of csrc/cpu/pair_tiles.h."""
     view_count, samples, _ = views.shape
-    terms_per_pair = 3 * view_count + 1 if kind == "symmetric" else 2 * view_count
-    product_rows = terms_per_pair * ((samples + _LARGEST_TILE + 1) // 2)
+    if kind == "symmetric":  # the pairs of tiles on and above the diagonal
+        terms, columns = 3 * view_count + 1, (samples + _LARGEST_TILE + 1) // 2
+    else:
+        terms, columns = view_count, samples
+    header_rows = 16  # at least two cache lines, since there are at least two samples
+    product_rows = header_rows + terms * (columns + _WIDEST_STRIP)
     keeps = rows == samples and product_rows * rows <= _KEPT_PRODUCT_FLOATS
-    return 2 * view_count + (1 + product_rows if keeps else 0)
+    return 2 * view_count + (product_rows if keeps else 0)
 
 
 def _kept_products(statistics: Tensor, view_count: int) -> int:
     """Their address, or zero."""
     height, rows = statistics.shape
-    return statistics.data_ptr() + 4 * (2 * view_count + 1) * rows if height > 2 * view_count else 0
+    return statistics.data_ptr() + 4 * 2 * view_count * rows if height > 2 * view_count else 0
 
 
 def loss_forward(
@@ -93,10 +99,8 @@ def loss_forward(
     statistics = recycled((statistics_height(views, kind, rows), rows))
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
     threads = torch.get_num_threads()
-    workspace = recycled([kernels.loss_workspace(problem, False, threads)])
+    workspace = recycled([kernels.forward_workspace(problem, threads)])
     kept = _kept_products(statistics, views.shape[0])
-    if kept:
-        statistics[2 * views.shape[0]].fill_(threads)
     kernels.loss_forward(problem, losses.data_ptr(), kept, workspace.data_ptr(), threads)
     return losses, statistics
 
@@ -119,9 +123,8 @@ def loss_backward(
     results = _arguments.empty_loss_gradients(views, consensus, S, needs, lambda x: _result(x.shape, x.dtype))
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
     kept = _kept_products(statistics, views.shape[0])
-    # The thread count decides the size of the tiles, and so the layout of kept products.
-    threads = int(statistics[2 * views.shape[0], 0]) if kept else torch.get_num_threads()
-    workspace = recycled([kernels.loss_workspace(problem, True, threads)])
+    threads = torch.get_num_threads()
+    workspace = recycled([kernels.backward_workspace(problem, kept, threads)])
     kernels.loss_backward(
         problem, _arguments.loss_gradients(grad, results), kept, workspace.data_ptr(), threads
     )

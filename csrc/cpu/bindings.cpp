@@ -61,9 +61,11 @@ PYBIND11_MODULE(_cpu_kernels, module) {
                                        pointer<float>(probabilities), pointer<float>(result), threads);
           },
           WithoutGil())
-      .def("loss_workspace",
-           [](const Kernels& kernels, const LossTuple& loss, bool backward, int threads) {
-             return kernels.loss_workspace(unpack(loss), backward, threads);
+      .def("forward_workspace", [](const Kernels& kernels, const LossTuple& loss,
+                                   int threads) { return kernels.forward_workspace(unpack(loss), threads); })
+      .def("backward_workspace",
+           [](const Kernels& kernels, const LossTuple& loss, Address kept, int threads) {
+             return kernels.backward_workspace(unpack(loss), pointer<float>(kept), threads);
            })
       .def(
           "loss_forward",

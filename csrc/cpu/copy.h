@@ -7,12 +7,21 @@
 namespace gcfagg::cpu {
 namespace {
 
-inline Matrix floats_at(float* data, int64_t row_stride) { return {data, Dtype::float32, row_stride, 1}; }
+// A float32 matrix whose rows are contiguous.
+struct Rows {
+  float* data;
+  int64_t stride;
+
+  float* operator[](int64_t row) const { return data + row * stride; }
+  operator Matrix() const { return {data, Dtype::float32, stride, 1}; }
+};
+
+inline int64_t element_bytes(const Matrix& m) { return m.dtype == Dtype::float32 ? 4 : 2; }
 
 inline Matrix transposed(const Matrix& m) { return {m.data, m.dtype, m.column_stride, m.row_stride}; }
 
 inline Matrix starting_at(const Matrix& m, int64_t row, int64_t column) {
-  const int64_t bytes = (row * m.row_stride + column * m.column_stride) * (m.dtype == Dtype::float32 ? 4 : 2);
+  const int64_t bytes = (row * m.row_stride + column * m.column_stride) * element_bytes(m);
   return {static_cast<char*>(m.data) + bytes, m.dtype, m.row_stride, m.column_stride};
 }
 
@@ -32,17 +41,23 @@ inline void transpose_quads(const float* source, int64_t source_stride, float* t
                             int64_t rows, int64_t columns) {
   const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
   const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
-  for (int64_t i = 0; i < rows; i += 4) {
-    for (int64_t j = 0; j < columns; j += 4) {
-      const float* from = source + i * source_stride + j;
-      float* to = target + j * target_stride + i;
-      const Quad a = load<Quad>(from), b = load<Quad>(from + source_stride);
-      const Quad c = load<Quad>(from + 2 * source_stride), d = load<Quad>(from + 3 * source_stride);
-      store(to, low(low(a, c), low(b, d)));
-      store(to + target_stride, high(low(a, c), low(b, d)));
-      store(to + 2 * target_stride, low(high(a, c), high(b, d)));
-      store(to + 3 * target_stride, high(high(a, c), high(b, d)));
-    }
+  const auto move = [&](int64_t i, int64_t j) {
+    const float* from = source + i * source_stride + j;
+    float* to = target + j * target_stride + i;
+    const Quad a = load<Quad>(from), b = load<Quad>(from + source_stride);
+    const Quad c = load<Quad>(from + 2 * source_stride), d = load<Quad>(from + 3 * source_stride);
+    store(to, low(low(a, c), low(b, d)));
+    store(to + target_stride, high(low(a, c), low(b, d)));
+    store(to + 2 * target_stride, low(high(a, c), high(b, d)));
+    store(to + 3 * target_stride, high(high(a, c), high(b, d)));
+  };
+  // Go along the rows of the wider matrix: one of its columns may fall in a single cache set.
+  if (source_stride >= target_stride) {
+    for (int64_t i = 0; i < rows; i += 4)
+      for (int64_t j = 0; j < columns; j += 4) move(i, j);
+  } else {
+    for (int64_t j = 0; j < columns; j += 4)
+      for (int64_t i = 0; i < rows; i += 4) move(i, j);
   }
 }
 
@@ -74,11 +89,19 @@ inline void copy_block(const Matrix from, const Matrix to, int64_t rows, int64_t
 }
 
 // Copies into a float32 buffer, and fills each row with zeros up to `padded_columns`.
-inline void copy_padded(const Matrix& from, float* to, int64_t stride, int64_t rows, int64_t columns,
+inline void copy_padded(const Matrix& from, const Rows to, int64_t rows, int64_t columns,
                         int64_t padded_columns) {
-  copy_block(from, floats_at(to, stride), rows, columns);
+  copy_block(from, to, rows, columns);
   if (padded_columns == columns) return;
-  for (int64_t i = 0; i < rows; ++i) fill(to + i * stride + columns, padded_columns - columns, 0.0f);
+  for (int64_t i = 0; i < rows; ++i) fill(to[i] + columns, padded_columns - columns, 0.0f);
+}
+
+// `columns` is a multiple of kLanes.
+template <typename Map>
+GCFAGG_INLINE void map_in_place(const Rows tile, int64_t rows, int64_t columns, Map map) {
+  for (int64_t i = 0; i < rows; ++i) {
+    for (float* at = tile[i]; at < tile[i] + columns; at += kLanes) store(at, map(load(at)));
+  }
 }
 
 }  // namespace

@@ -10,15 +10,18 @@
 namespace gcfagg::cpu {
 namespace {
 
-int64_t loss_workspace(const Loss& loss, bool backward, int threads) {
-  const Tiling tiling(loss, threads);
-  return backward ? BackwardPass::workspace_floats(loss, tiling)
-                  : ForwardPass::workspace_floats(loss, tiling);
+int64_t forward_workspace(const Loss& loss, int threads) {
+  return ForwardPass::workspace_floats(loss, Tiling(loss, threads));
+}
+
+int64_t backward_workspace(const Loss& loss, float* kept_memory, int threads) {
+  const KeptProducts kept(kept_memory);
+  return BackwardPass::workspace_floats(loss, Tiling(loss, threads, kept.edge()), kept);
 }
 
 }  // namespace
 
-const Kernels GCFAGG_TABLE = {structure_forward, structure_backward, loss_workspace, loss_forward,
-                              loss_backward};
+const Kernels GCFAGG_TABLE = {structure_forward,  structure_backward, forward_workspace,
+                              backward_workspace, loss_forward,       loss_backward};
 
 }  // namespace gcfagg::cpu

@@ -12,9 +12,10 @@ struct Kernels {
   void (*structure_backward)(const Structure&, const Matrix& gradient, const float* dropped,
                              const float* probabilities, float* logit_gradient, int threads);
   // The number of floats that either pass of a loss needs as `workspace`, aligned to 64 bytes.
-  int64_t (*loss_workspace)(const Loss&, bool backward, int threads);
-  // Given `kept` (see PairTiles), the forward pass leaves its products there, and a backward pass with the
-  // same number of threads reads them back. Given null, that pass recomputes them.
+  int64_t (*forward_workspace)(const Loss&, int threads);
+  int64_t (*backward_workspace)(const Loss&, float* kept, int threads);
+  // Given `kept` (see KeptProducts), the forward pass leaves its products there, and the backward pass
+  // reads them back. Given null, that pass recomputes them.
   void (*loss_forward)(const Loss&, float* losses, float* kept, float* workspace, int threads);
   void (*loss_backward)(const Loss&, const LossGradients&, float* kept, float* workspace, int threads);
 };

@@ -1,141 +1,56 @@
-// The losses' backward pass. It recomputes or restores each tile of products, turns it into its own gradient
-// in place, and multiplies that into the features' gradients.
+// The losses' backward pass. It recomputes or restores each tile of products, turns it into its own gradient,
+// the slopes, and multiplies those into the features' gradients.
 #pragma once
 
-#include <math.h>
-
-#include "loss_terms.h"
+#include "anchor_factors.h"
+#include "pair_tiles.h"
 #include "parallel.h"
 
 namespace gcfagg::cpu {
 namespace {
 
-// Per anchor, what turns a negative into its pull: the loss's derivative by (weight * product). For SgCL the
-// pull is factor * 2^(logit - shift); for the spectral loss, factor * product stands in for it.
-class AnchorFactors {
- public:
-  AnchorFactors(const Loss& loss, const Tiling& tiling, Arena& arena)
-      : anchors(tiling.anchor_tiles * tiling.edge),
-        shifts(arena.take(sum_count(loss) * anchors)),
-        factors(arena.take(sum_count(loss) * anchors)),
-        positives(arena.take(loss.view_count * anchors)),
-        loss_(loss) {}
-
-  void compute(int64_t anchor, const float* incoming) const {
-    if (anchor >= loss_.rows) {
-      for (int64_t sum = 0; sum < sum_count(loss_); ++sum) set(sum, anchor, 0, 0);
-      return;
-    }
-    for (int64_t v = 0; v < loss_.view_count; ++v) {
-      positives[v * anchors + anchor] = static_cast<float>(compute_view(v, anchor, incoming[anchor]));
-    }
-    if (loss_.kind == LossKind::symmetric) compute_shared(anchor);
-  }
-
-  // Added last: in the running sums, a term this large would round away the negatives' low bits.
-  void add_positives(const Tile& tile, int64_t set, float* result) const {
-    const int64_t consensus = loss_.view_count, width = loss_.width;
-    for (int64_t sample = tile.first; sample < tile.first + tile.size; ++sample, result += width) {
-      for (int64_t v = 0; v < loss_.view_count; ++v) {
-        if (set != consensus && set != v) continue;
-        const Floats factor = splat(positives[v * anchors + sample - loss_.first_row]);
-        const float* partner = features(loss_, set == consensus ? v : consensus, sample);
-        for_each_vector(width, [&](int64_t at, int count) {
-          store_first(result + at,
-                      multiply_add(factor, load_first(partner + at, count), load_first(result + at, count)),
-                      count);
-        });
-      }
-    }
-  }
-
-  const int64_t anchors;  // padded to whole tiles
-  float* const shifts;
-  float* const factors;
-  float* const positives;  // the derivative by each view's positive product
-
- private:
-  void set(int64_t sum, int64_t anchor, float shift, double factor) const {
-    shifts[sum * anchors + anchor] = shift;
-    factors[sum * anchors + anchor] = static_cast<float>(factor);
-  }
-
-  // Returns the derivative by the positive product.
-  double compute_view(int64_t v, int64_t anchor, double incoming) const {
-    const double temperature = loss_.temperature, half = incoming / 2;
-    const auto log_sum = [&](int64_t sum) { return loss_.statistics[sum * loss_.rows + anchor]; };
-    if (loss_.kind == LossKind::spectral) {
-      set(v, anchor, 0, 2 * incoming);
-      return -2 * incoming;
-    }
-    if (loss_.kind == LossKind::printed) {
-      set(v, anchor, log_sum(v), half * kLn2 / -expm1(1 / temperature - log_sum(v) * kLn2));
-      return -half / temperature;
-    }
-    const double positive = positive_product(loss_, v, anchor) / temperature;
-    // The negatives' share of a denominator. One minus the positive's share would cancel when the loss is
-    // small.
-    const auto set_from_share = [&](int64_t sum) {
-      const double share = 1.0 / (1.0 + expf(static_cast<float>(positive - log_sum(sum) * kLn2)));
-      set(sum, anchor, log_sum(sum), half * share * kLn2);
-      return share;
-    };
-    return -half * (set_from_share(v) + set_from_share(loss_.view_count + v)) / temperature;
-  }
-
-  // c against c is in every view's denominator; one exponential serves all, at the lowest of their shifts.
-  void compute_shared(int64_t anchor) const {
-    float lowest = shifts[anchor];
-    for (int64_t v = 1; v < loss_.view_count; ++v) lowest = smaller(lowest, shifts[v * anchors + anchor]);
-    double factor = 0;
-    for (int64_t v = 0; v < loss_.view_count; ++v) {
-      factor += factors[v * anchors + anchor] * exp2f(lowest - shifts[v * anchors + anchor]);
-    }
-    set(2 * loss_.view_count, anchor, lowest, factor);
-  }
-
-  const Loss& loss_;
-};
-
 // One worker's part of the pass: S's gradient for its pairs, and its own partial gradients of the features.
 class BackwardPass {
  public:
-  static int64_t workspace_floats(const Loss& loss, const Tiling& tiling) {
+  static int64_t workspace_floats(const Loss& loss, const Tiling& tiling, KeptProducts kept) {
     Arena common, each;
     const AnchorFactors factors(loss, tiling, common);
-    const BackwardPass measured(loss, {}, tiling, factors, each);
+    const BackwardPass measured(loss, {}, tiling, factors, each, kept);
     return common.used + each.used * tiling.workers;
   }
 
   BackwardPass(const Loss& loss, const LossGradients& gradients, const Tiling& tiling,
-               const AnchorFactors& factors, Arena& arena)
+               const AnchorFactors& factors, Arena& arena, KeptProducts kept)
       : loss_(loss),
         gradients_(gradients),
         tiling_(tiling),
         factors_(factors),
-        tiles_(loss, tiling, arena),
+        tiles_(loss, tiling, arena, kept, true),
         sets_(loss.view_count + 1),
-        feature_stride_(padded_stride(loss.width)),
-        feature_tile_(tiling.edge * feature_stride_),
-        row_structure_(arena.take(tiling.edge * tiles_.stride)),
-        column_structure_(arena.take(tiling.edge * tiles_.stride)),
-        transpose_(arena.take(tiling.edge * tiles_.stride)),
-        row_features_(arena.take(sets_ * feature_tile_)),
-        column_features_(arena.take(sets_ * feature_tile_)),
+        padded_width_(round_up(loss.width, kStrip)),
+        set_floats_(tiling.edge * padded_width_),
+        row_structure_(take_tile(tiling, arena)),
+        column_structure_(take_tile(tiling, arena)),
+        transpose_(take_tile(tiling, arena)),
+        row_strips_(arena.take(sets_ * set_floats_)),
+        column_strips_(arena.take(sets_ * set_floats_)),
         touched_(arena.take(tiling.tiles * sets_)),
-        partials_(arena.take(tiling.tiles * sets_ * feature_tile_)) {}
+        partials_(arena.take(tiling.tiles * sets_ * set_floats_)) {}
 
   template <bool Spectral>
-  void run(int worker, float* kept) {
+  void run(int worker) {
     fill(touched_, tiling_.tiles * sets_, 0.0f);
-    int64_t loaded_columns = -1;
-    tiling_.for_each_pair_of(worker, [&](const TilePair& pair) {
-      tiles_.load(pair, kept, true);
-      load_features(pair.rows, row_features_);
-      if (pair.columns.index != loaded_columns) load_features(pair.columns, column_features_);
-      loaded_columns = pair.columns.index;
-      fill(row_structure_, tiles_.rows * tiles_.stride, 0.0f);
-      if (pair.mirrored) fill(column_structure_, tiles_.rows * tiles_.stride, 0.0f);
+    int64_t packed_columns = -1;
+    tiling_.for_each_pair_of(worker, [&](const TilePair& pair, const TilePair* next) {
+      tiles_.load(pair, next);
+      prefetch_blocks(gradients_.structure, loss_, pair, tiles_.prefetcher);
+      pack_features(pair.rows, first_row_set(loss_), loss_.view_count, row_strips_);
+      if (pair.columns.index != packed_columns)
+        pack_features(pair.columns, 0, last_column_set(loss_), column_strips_);
+      packed_columns = pair.columns.index;
+      const auto zero = [](Floats) { return Floats{}; };
+      map_in_place(row_structure_, tiles_.rows, tiles_.columns, zero);
+      if (pair.mirrored) map_in_place(column_structure_, tiles_.rows, tiles_.columns, zero);
       for_each_term(loss_, pair, [&](const Term& term) { add_term<Spectral>(pair, term); });
       if (gradients_.structure.data) store_structure_gradient(pair);
     });
@@ -148,9 +63,9 @@ class BackwardPass {
   // Adds this worker's partial gradient of a tile to `result`, or overwrites it. False if it has none.
   bool contribute(const Tile& tile, int64_t set, float* result, bool accumulate) const {
     if (touched_[tile.index * sets_ + set] == 0) return false;
-    const float* part = partial(tile, set);
+    const float* part = partial(tile, set).data;
     const int64_t width = loss_.width;
-    for (int64_t i = 0; i < tile.size; ++i, part += feature_stride_, result += width) {
+    for (int64_t i = 0; i < tile.size; ++i, part += padded_width_, result += width) {
       for_each_vector(width, [&](int64_t at, int count) {
         store_first(result + at,
                     accumulate ? load_first(result + at, count) + load(part + at) : load(part + at), count);
@@ -160,46 +75,39 @@ class BackwardPass {
   }
 
  private:
-  float* partial(const Tile& tile, int64_t set) const {
-    return partials_ + (tile.index * sets_ + set) * feature_tile_;
+  Rows partial(const Tile& tile, int64_t set) const {
+    return {partials_ + (tile.index * sets_ + set) * set_floats_, padded_width_};
   }
 
-  void load_features(const Tile& tile, float* target) const {
-    for (int64_t set = 0; set < sets_; ++set) {
-      copy_padded(floats_at(features(loss_, set, tile.first), loss_.width), target + set * feature_tile_,
-                  feature_stride_, tile.size, loss_.width, round_up(loss_.width, kStrip));
+  void pack_features(const Tile& tile, int64_t first_set, int64_t last_set, float* strips) const {
+    for (int64_t set = first_set; set <= last_set; ++set) {
+      pack_strips(features(loss_, set, tile), tile.size, loss_.width, strips + set * set_floats_);
     }
   }
 
   template <bool Spectral>
   void add_term(const TilePair& pair, const Term& term) {
-    tiles_.load_products(term);
-    if (term.column_sum == kNoSum) {
-      differentiate<Spectral, true, false>(pair, term);
-    } else if (term.row_sum == kNoSum) {
-      differentiate<Spectral, false, true>(pair, term);
-    } else {
-      differentiate<Spectral, true, true>(pair, term);
-    }
-    const int64_t stride = tiles_.stride;
+    const Rows products = tiles_.products(term);
+    term.column_sum == kNoSum ? differentiate<Spectral, false>(products, pair, term)
+                              : differentiate<false, true>(products, pair, term);
     // Where both operands are the same rows, G x + G^T x is one product.
     const bool one_operand = pair.diagonal && term.row_set == term.column_set;
-    if (one_operand) add_transpose(tiles_.products, tiles_.products);
-    add_to_partial(pair.rows, term.row_set, stride, 1, column_features_ + term.column_set * feature_tile_,
-                   pair.columns.size);
+    if (one_operand) add_transpose(tiles_.scratch, tiles_.scratch);
+    add_to_partial<false>(pair.rows, term.row_set, column_strips_ + term.column_set * set_floats_,
+                          pair.columns.size);
     if (one_operand) return;
-    add_to_partial(pair.columns, term.column_set, 1, stride, row_features_ + term.row_set * feature_tile_,
-                   pair.rows.size);
+    add_to_partial<true>(pair.columns, term.column_set, row_strips_ + term.row_set * set_floats_,
+                         pair.rows.size);
   }
 
   // For a pair on the diagonal, whose tiles are square.
-  void add_transpose(float* source, float* target) const {
-    const int64_t rows = tiles_.rows, columns = tiles_.columns, stride = tiles_.stride;
-    const float* transpose = transpose_;
-    copy_padded(transposed(floats_at(source, stride)), transpose_, stride, rows, rows, columns);
-    for (int64_t line = 0; line < rows * stride; line += stride) {
-      for (int64_t at = line; at < line + columns; at += kLanes)
-        store(target + at, load(target + at) + load(transpose + at));
+  void add_transpose(const Rows source, const Rows target) const {
+    const int64_t rows = tiles_.rows, columns = tiles_.columns;
+    const Rows transpose = transpose_;
+    copy_padded(transposed(source), transpose, rows, rows, columns);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; j += kLanes)
+        store(target[i] + j, load(target[i] + j) + load(transpose[i] + j));
     }
   }
 
@@ -207,65 +115,64 @@ class BackwardPass {
     return sum * factors_.anchors + tile.index * tiling_.edge;
   }
 
-  template <bool Spectral, bool ForRows, bool ForColumns>
-  void differentiate(const TilePair& pair, const Term& term) const {
-    const int64_t row_at = ForRows ? factor_index(term.row_sum, pair.rows) : 0;
-    const int64_t column_at = ForColumns ? factor_index(term.column_sum, pair.columns) : 0;
-    const int64_t rows = tiles_.rows, columns = tiles_.columns, stride = tiles_.stride;
+  // Writes the slopes to the scratch tile, and adds to the tiles of S's gradient.
+  template <bool Spectral, bool Mirrored>
+  __attribute__((noinline)) void differentiate(const Rows products, const TilePair& pair,
+                                               const Term& term) const {
+    const int64_t row_at = factor_index(term.row_sum, pair.rows);
+    const int64_t column_at = Mirrored ? factor_index(term.column_sum, pair.columns) : 0;
+    const int64_t rows = tiles_.rows, columns = tiles_.columns;
     const float *shifts = factors_.shifts, *factors = factors_.factors;
-    const float *row_weights = tiles_.row_weights, *column_weights = tiles_.column_weights;
-    float *products = tiles_.products, *row_structure = row_structure_, *column_structure = column_structure_;
+    const float *row_weights = tiles_.row_weights.data, *column_weights = tiles_.column_weights.data;
+    float *slopes = tiles_.scratch.data, *row_structure = row_structure_.data,
+          *column_structure = column_structure_.data;
     for (int64_t i = 0; i < rows; ++i) {
       const Floats row_shift = splat(shifts[row_at + i]), row_factor = splat(factors[row_at + i]);
-      for (int64_t j = 0, at = i * stride; j < columns; j += kLanes, at += kLanes) {
-        const Floats product = load(products + at);
-        Floats gradient{};
+      for (int64_t j = 0, at = i * kTileStride; j < columns; j += kLanes, at += kLanes) {
+        const Floats product = load(products[i] + j);
+        Floats slope{};
         const auto add_side = [&](const float* weights, Floats shift, Floats factor, float* structure) {
           const Floats weight = load(weights + at);
           const Floats pull = factor * (Spectral ? product : power_of_two(weight * product - shift));
-          gradient = multiply_add(weight, pull, gradient);
+          slope = multiply_add(weight, pull, slope);
           store(structure + at, multiply_add(product, pull, load(structure + at)));
         };
-        if (ForRows) add_side(row_weights, row_shift, row_factor, row_structure);
-        if (ForColumns) {
+        add_side(row_weights, row_shift, row_factor, row_structure);
+        if (Mirrored) {
           add_side(column_weights, load(shifts + column_at + j), load(factors + column_at + j),
                    column_structure);
         }
-        store(products + at, gradient);
+        store(slopes + at, slope);
       }
     }
   }
 
   // A partial is first written when it is first needed, so pages that a worker never uses cost no memory.
-  void add_to_partial(const Tile& tile, int64_t set, int64_t row_stride, int64_t depth_stride,
-                      const float* others, int64_t depth) const {
+  template <bool Transposed>
+  void add_to_partial(const Tile& tile, int64_t set, const float* others, int64_t depth) {
     if (!wanted(set)) return;
     float& touched = touched_[tile.index * sets_ + set];
-    multiply({tiles_.products, row_stride, depth_stride, others, feature_stride_, partial(tile, set),
-              feature_stride_},
-             tile.size, round_up(loss_.width, kStrip), depth, touched != 0);
+    multiply<Transposed>(tiles_.scratch, others, partial(tile, set), tile.size, padded_width_, depth,
+                         touched != 0, tiles_.prefetcher);
     touched = 1;
   }
 
   void store_structure_gradient(const TilePair& pair) const {
-    const int64_t rows = tiles_.rows, columns = tiles_.columns, stride = tiles_.stride;
-    const int64_t row = pair.rows.first, column = pair.columns.first;
+    const int64_t rows = tiles_.rows;
     const float unit = -weight_unit(loss_) * (loss_.kind == LossKind::spectral ? 0.5f : 1.0f);
-    if (pair.diagonal && loss_.kind == LossKind::symmetric) add_transpose(column_structure_, row_structure_);
+    if (pair.diagonal && pair.mirrored) add_transpose(column_structure_, row_structure_);
     if (pair.diagonal && loss_.kind != LossKind::printed) {
-      for (int64_t i = 0; i < rows; ++i) row_structure_[i * stride + i] = 0;
+      for (int64_t i = 0; i < rows; ++i) row_structure_[i][i] = 0;
     }
-    const auto scaled = [&](float* tile) {
-      for (float* line = tile; line < tile + rows * stride; line += stride) {
-        for (int64_t j = 0; j < columns; j += kLanes) store(line + j, load(line + j) * unit);
-      }
-      return floats_at(tile, stride);
+    const auto scaled = [&](const Rows tile) {
+      map_in_place(tile, rows, tiles_.columns, [&](Floats sum) { return sum * unit; });
+      return tile;
     };
-    copy_block(scaled(row_structure_), starting_at(gradients_.structure, row - loss_.first_row, column), rows,
+    copy_block(scaled(row_structure_), block_of(gradients_.structure, loss_, pair.rows, pair.columns), rows,
                pair.columns.size);
     if (!pair.mirrored || pair.diagonal) return;
     copy_block(transposed(scaled(column_structure_)),
-               starting_at(gradients_.structure, column - loss_.first_row, row), pair.columns.size, rows);
+               block_of(gradients_.structure, loss_, pair.columns, pair.rows), pair.columns.size, rows);
   }
 
   const Loss& loss_;
@@ -274,34 +181,34 @@ class BackwardPass {
   const AnchorFactors& factors_;
   PairTiles tiles_;
   const int64_t sets_;
-  const int64_t feature_stride_;
-  const int64_t feature_tile_;
-  float* const row_structure_;  // sums of product * pull, laid out as the two tiles of weights
-  float* const column_structure_;
-  float* const transpose_;
-  float* const row_features_;
-  float* const column_features_;
+  const int64_t padded_width_;
+  const int64_t set_floats_;  // of one set in one tile
+  const Rows row_structure_;  // sums of product * pull, laid out as the two tiles of weights
+  const Rows column_structure_;
+  const Rows transpose_;
+  float* const row_strips_;  // each set's features in the row tile
+  float* const column_strips_;
   float* const touched_;  // per tile and set: nonzero once its partial holds something
   float* const partials_;
 };
 
-void loss_backward(const Loss& loss, const LossGradients& gradients, float* kept, float* workspace,
+void loss_backward(const Loss& loss, const LossGradients& gradients, float* kept_memory, float* workspace,
                    int threads) {
-  const Tiling tiling(loss, threads);
+  const KeptProducts kept(kept_memory);
+  const Tiling tiling(loss, threads, kept.edge());
   Arena common(workspace);
   const AnchorFactors factors(loss, tiling, common);
-  const int64_t share = (BackwardPass::workspace_floats(loss, tiling) - common.used) / tiling.workers;
+  const int64_t share = (BackwardPass::workspace_floats(loss, tiling, kept) - common.used) / tiling.workers;
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + common.used + worker * share);
-    return BackwardPass(loss, gradients, tiling, factors, arena);
+    return BackwardPass(loss, gradients, tiling, factors, arena, kept);
   };
 
   for_each_index(factors.anchors, tiling.workers,
                  [&](int64_t anchor) { factors.compute(anchor, gradients.of_losses); });
 
   for_each_worker(tiling.workers, [&](int worker) {
-    loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker, kept)
-                                    : pass_of(worker).run<false>(worker, kept);
+    loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker) : pass_of(worker).run<false>(worker);
   });
 
   Loss results = loss;

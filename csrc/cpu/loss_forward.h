@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "loss_terms.h"
+#include "pair_tiles.h"
 #include "parallel.h"
 
 namespace gcfagg::cpu {
@@ -35,14 +35,14 @@ class ForwardPass {
  public:
   static int64_t workspace_floats(const Loss& loss, const Tiling& tiling) {
     Arena arena;
-    const ForwardPass measured(loss, tiling, arena);
+    const ForwardPass measured(loss, tiling, arena, KeptProducts(nullptr));
     return arena.used * tiling.workers;
   }
 
-  ForwardPass(const Loss& loss, const Tiling& tiling, Arena& arena)
+  ForwardPass(const Loss& loss, const Tiling& tiling, Arena& arena, KeptProducts kept)
       : loss_(loss),
         tiling_(tiling),
-        tiles_(loss, tiling, arena),
+        tiles_(loss, tiling, arena, kept, false),
         anchors_(tiling.anchor_tiles * tiling.edge),
         sums_{arena.take(sum_count(loss) * anchors_), arena.take(sum_count(loss) * anchors_)},
         row_sums_{arena.take(tiling.edge), arena.take(tiling.edge)} {}
@@ -52,14 +52,14 @@ class ForwardPass {
   }
 
   template <bool Spectral>
-  void run(int worker, float* kept) {
+  void run(int worker) {
     clear(sums_, sum_count(loss_) * anchors_);
-    tiling_.for_each_pair_of(worker, [&](const TilePair& pair) {
-      tiles_.load(pair, kept, false);
+    tiling_.for_each_pair_of(worker, [&](const TilePair& pair, const TilePair* next) {
+      tiles_.load(pair, next);
       for_each_term(loss_, pair, [&](const Term& term) {
-        tiles_.load_products(term);
-        if (term.row_sum != kNoSum) add_along_rows<Spectral>(sums(term.row_sum, pair.rows));
-        if (term.column_sum != kNoSum) add_along_columns<Spectral>(sums(term.column_sum, pair.columns));
+        const Rows products = tiles_.products(term);
+        add_along_rows<Spectral>(products, sums(term.row_sum, pair.rows));
+        if (term.column_sum != kNoSum) add_along_columns(products, sums(term.column_sum, pair.columns));
       });
     });
   }
@@ -70,54 +70,72 @@ class ForwardPass {
     fill(sums.totals, count, 0.0f);
   }
 
-  // The largest logit in each lane of `count` vectors, `step` apart; `count` is at least one.
-  static GCFAGG_INLINE Floats largest_logits(const float* weights, const float* products, int64_t count,
-                                             int64_t step) {
-    Floats even = splat(-FLT_MAX),
-           odd = load(weights + (count - 1) * step) * load(products + (count - 1) * step);
-    for (int64_t at = 0; at + step < count * step; at += 2 * step) {
-      even = larger(even, load(weights + at) * load(products + at));
-      odd = larger(odd, load(weights + at + step) * load(products + at + step));
+  // Two vectors side by side, whose chains of operations overlap.
+  struct Strip {
+    Floats left;
+    Floats right;
+  };
+
+  // `count` strips of a tile, one after another along a row or down a column.
+  struct Run {
+    Rows weights;
+    Rows products;
+    int64_t count;
+
+    GCFAGG_INLINE Floats logits(int64_t k, int offset) const {
+      return load(weights[k] + offset) * load(products[k] + offset);
     }
-    return larger(even, odd);
-  }
+
+    GCFAGG_INLINE Strip largest_logits() const {
+      Strip largest{splat(-FLT_MAX), splat(-FLT_MAX)};
+#pragma GCC unroll 2
+      for (int64_t k = 0; k < count; ++k) {
+        largest = {larger(largest.left, logits(k, 0)), larger(largest.right, logits(k, kLanes))};
+      }
+      return largest;
+    }
+
+    template <bool Spectral>
+    GCFAGG_INLINE Strip totals(Strip shift) const {
+      Strip total{};
+      for (int64_t k = 0; k < count; ++k) {
+        const auto added = [&](int offset, Floats its_shift, Floats so_far) {
+          return Spectral ? multiply_add(logits(k, offset), load(products[k] + offset), so_far)
+                          : power_of_two(logits(k, offset) - its_shift, so_far);
+        };
+        total = {added(0, shift.left, total.left), added(kLanes, shift.right, total.right)};
+      }
+      return total;
+    }
+  };
 
   template <bool Spectral>
-  static GCFAGG_INLINE Floats lane_totals(const float* weights, const float* products, int64_t count,
-                                          int64_t step, Floats shift) {
-    Floats total{};
-    for (int64_t at = 0; at < count * step; at += step) {
-      const Floats product = load(products + at), logit = load(weights + at) * product;
-      total += Spectral ? logit * product : power_of_two(logit - shift);
-    }
-    return total;
-  }
-
-  template <bool Spectral>
-  void add_along_rows(const ShiftedSums& sums) const {
-    const int64_t rows = tiles_.rows, stride = tiles_.stride, vectors = tiles_.columns / kLanes;
-    const float *weights = tiles_.row_weights, *products = tiles_.products;
+  void add_along_rows(const Rows products, const ShiftedSums& sums) const {
+    const int64_t rows = tiles_.rows, strips = tiles_.columns / kStrip;
+    const Rows weights = tiles_.row_weights;
+    const auto row = [&](int64_t i) { return Run{{weights[i], kStrip}, {products[i], kStrip}, strips}; };
     const ShiftedSums part = row_sums_;
     clear(part, round_up(rows, kLanes));
     // Two loops, so that no row's exponentials wait for its maximum.
     for (int64_t i = 0; !Spectral && i < rows; ++i) {
-      part.shifts[i] =
-          largest_lane(largest_logits(weights + i * stride, products + i * stride, vectors, kLanes));
+      const Strip largest = row(i).largest_logits();
+      part.shifts[i] = largest_lane(larger(largest.left, largest.right));
     }
     for (int64_t i = 0; i < rows; ++i) {
-      part.totals[i] = sum_of_lanes(lane_totals<Spectral>(weights + i * stride, products + i * stride,
-                                                          vectors, kLanes, splat(part.shifts[i])));
+      const Floats shift = splat(part.shifts[i]);
+      const Strip total = row(i).template totals<Spectral>({shift, shift});
+      part.totals[i] = sum_of_lanes(total.left + total.right);
     }
     sums.add(part, rows);
   }
 
-  template <bool Spectral>
-  void add_along_columns(const ShiftedSums& sums) const {
-    const int64_t rows = tiles_.rows, stride = tiles_.stride;
-    for (int64_t j = 0; j < tiles_.columns; j += kLanes) {
-      const float *weights = tiles_.column_weights + j, *products = tiles_.products + j;
-      const Floats shift = Spectral ? splat(-FLT_MAX) : largest_logits(weights, products, rows, stride);
-      (sums + j).add(shift, lane_totals<Spectral>(weights, products, rows, stride, shift));
+  void add_along_columns(const Rows products, const ShiftedSums& sums) const {
+    for (int64_t j = 0; j < tiles_.columns; j += kStrip) {
+      const Run column{
+          {tiles_.column_weights.data + j, kTileStride}, {products.data + j, products.stride}, tiles_.rows};
+      const Strip shift = column.largest_logits(), total = column.totals<false>(shift);
+      (sums + j).add(shift.left, total.left);
+      (sums + j + kLanes).add(shift.right, total.right);
     }
   }
 
@@ -150,18 +168,19 @@ inline double finish_view(const Loss& loss, const ForwardPass& pass, const Tile&
   return (softplus(log_sum - positive) + softplus(record_logarithm(loss.view_count + v) - positive)) / 2;
 }
 
-void loss_forward(const Loss& loss, float* losses, float* kept, float* workspace, int threads) {
+void loss_forward(const Loss& loss, float* losses, float* kept_memory, float* workspace, int threads) {
   const Tiling tiling(loss, threads);
+  const KeptProducts kept(kept_memory);
+  if (kept) kept.set_edge(tiling.edge);
   const int64_t share = ForwardPass::workspace_floats(loss, tiling) / tiling.workers;
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + worker * share);
-    return ForwardPass(loss, tiling, arena);
+    return ForwardPass(loss, tiling, arena, kept);
   };
   fill(loss.statistics, 2 * loss.view_count * loss.rows, 0.0f);
 
   for_each_worker(tiling.workers, [&](int worker) {
-    loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker, kept)
-                                    : pass_of(worker).run<false>(worker, kept);
+    loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker) : pass_of(worker).run<false>(worker);
   });
 
   for_each_index(tiling.anchor_tiles, tiling.workers, [&](int64_t index) {

@@ -1,10 +1,16 @@
 // Matrix products of cache-sized tiles.
 #pragma once
 
-#include "vector.h"
+#include "copy.h"
+#include "prefetch.h"
 
 namespace gcfagg::cpu {
 namespace {
+
+constexpr int64_t kLine = kLineBytes / sizeof(float);
+constexpr int64_t kLargestTile = 128;
+// An odd number of cache lines, so that a column's entries fall in different cache sets.
+constexpr int64_t kTileStride = kLargestTile + kLine;
 
 // A block of 6 rows by 2 vectors fills 12 of 16 registers, and leaves room for its operands.
 constexpr int kBlockRows = 6;
@@ -12,58 +18,70 @@ constexpr int kStrip = 2 * kLanes;
 // Summing in pieces keeps a strip of B in the first-level cache, and bounds the rounding error.
 constexpr int64_t kDepthPiece = 128;
 
-// C = A B, where A(i, k) = a[i * a_row_stride + k * a_depth_stride] and the rows of B and C are contiguous.
-struct Product {
-  const float* a;
-  int64_t a_row_stride;
-  int64_t a_depth_stride;
-  const float* b;
-  int64_t b_stride;
-  float* c;
-  int64_t c_stride;
-};
-
-template <int Rows>
-GCFAGG_INLINE void multiply_block(const Product& p, const float* a, const float* b, float* c, int64_t depth,
-                                  bool accumulate) {
-  Floats left[Rows] = {}, right[Rows] = {};
-#pragma GCC unroll 6
-  for (int i = 0; i < Rows; ++i) __builtin_prefetch(c + i * p.c_stride, 1);
-  for (int64_t k = 0; k < depth; ++k, a += p.a_depth_stride, b += p.b_stride) {
-    const Floats b_left = load(b), b_right = load(b + kLanes);
-#pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i) {
-      const Floats factor = splat(a[i * p.a_row_stride]);
-      left[i] = multiply_add(factor, b_left, left[i]);
-      right[i] = multiply_add(factor, b_right, right[i]);
+// Lays out a product's right operand as [strip][depth][kStrip], with zeros past its last column.
+inline void pack_strips(const Matrix& from, int64_t depth, int64_t columns, float* to) {
+  for (int64_t j = 0; j < columns; j += kStrip, to += depth * kStrip) {
+    if (from.column_stride == 1 && j + kStrip <= columns) {
+      const float* source = static_cast<const float*>(from.data) + j;
+      for (int64_t k = 0; k < depth; ++k) memcpy(to + k * kStrip, source + k * from.row_stride, 4 * kStrip);
+    } else {
+      copy_padded(starting_at(from, 0, j), {to, kStrip}, depth, smaller<int64_t>(kStrip, columns - j),
+                  kStrip);
     }
-  }
-#pragma GCC unroll 6
-  for (int i = 0; i < Rows; ++i, c += p.c_stride) {
-    store(c, accumulate ? load(c) + left[i] : left[i]);
-    store(c + kLanes, accumulate ? load(c + kLanes) + right[i] : right[i]);
   }
 }
 
-// `columns` is a multiple of kStrip.
-inline void multiply(const Product p, int64_t rows, int64_t columns, int64_t depth, bool accumulate) {
+// Constant steps and unrolling leave little but loads and multiplications, which pays on a shared core.
+template <int Count, bool Transposed>
+GCFAGG_INLINE void multiply_block(const float* a, int64_t a_stride, const float* b, Rows c, int64_t depth,
+                                  bool accumulate) {
+  constexpr int64_t kDepthStride = Transposed ? kTileStride : 1;
+  Floats left[Count] = {}, right[Count] = {};
+#pragma GCC unroll 6
+  for (int i = 0; i < Count; ++i) __builtin_prefetch(c[i], 1);
+  const float* const end = b + depth * kStrip;
+#pragma GCC unroll 4
+  do {
+    const Floats b_left = load(b), b_right = load(b + kLanes);
+#pragma GCC unroll 6
+    for (int i = 0; i < Count; ++i) {
+      const Floats factor = splat(a[Transposed ? i : i * a_stride]);
+      left[i] = multiply_add(factor, b_left, left[i]);
+      right[i] = multiply_add(factor, b_right, right[i]);
+    }
+    a += kDepthStride;
+    b += kStrip;
+  } while (b != end);
+#pragma GCC unroll 6
+  for (int i = 0; i < Count; ++i) {
+    store(c[i], accumulate ? load(c[i]) + left[i] : left[i]);
+    store(c[i] + kLanes, accumulate ? load(c[i] + kLanes) + right[i] : right[i]);
+  }
+}
+
+// C = A B, or A^T B for an A of kTileStride. B is packed in strips, and C has room for whole ones.
+template <bool Transposed>
+__attribute__((noinline)) void multiply(const Rows a, const float* b, const Rows c, int64_t rows,
+                                        int64_t columns, int64_t depth, bool accumulate,
+                                        Prefetcher& prefetcher) {
   for (int64_t k = 0; k < depth; k += kDepthPiece, accumulate = true) {
     const int64_t piece = smaller(kDepthPiece, depth - k);
     for (int64_t j = 0; j < columns; j += kStrip) {
-      const float* b = p.b + k * p.b_stride + j;
+      const float* strip = b + j * depth + k * kStrip;
       for (int64_t i = 0; i < rows;) {
-        const float* a = p.a + i * p.a_row_stride + k * p.a_depth_stride;
-        float* c = p.c + i * p.c_stride + j;
+        const float* factors = Transposed ? a[k] + i : a[i] + k;
+        const Rows block{c[i] + j, c.stride};
         const int64_t left = rows - i;
+        prefetcher.fetch_a_row();
         // Four rows still hide the multiplier's latency, so 8 rows go as 4 + 4 rather than 6 + 2.
         if (left >= kBlockRows && left != 8) {
-          multiply_block<kBlockRows>(p, a, b, c, piece, accumulate);
+          multiply_block<kBlockRows, Transposed>(factors, a.stride, strip, block, piece, accumulate);
           i += kBlockRows;
         } else if (left >= 4) {
-          multiply_block<4>(p, a, b, c, piece, accumulate);
+          multiply_block<4, Transposed>(factors, a.stride, strip, block, piece, accumulate);
           i += 4;
         } else {
-          multiply_block<1>(p, a, b, c, piece, accumulate);
+          multiply_block<1, Transposed>(factors, a.stride, strip, block, piece, accumulate);
           i += 1;
         }
       }

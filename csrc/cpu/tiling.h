@@ -7,15 +7,8 @@
 namespace gcfagg::cpu {
 namespace {
 
-constexpr int64_t kLine = 16;  // floats in a cache line
-constexpr int64_t kLargestTile = 128;
 constexpr int64_t kSmallestTile = 32;
 static_assert(kSmallestTile % kStrip == 0);
-
-// An odd number of cache lines, so that a column's entries fall in different cache sets.
-constexpr int64_t padded_stride(int64_t columns) {
-  return (divide_up(round_up(columns, kStrip), kLine) | 1) * kLine;
-}
 
 struct Tile {
   int64_t index;
@@ -23,23 +16,24 @@ struct Tile {
   int64_t size;
 };
 
-// Products of two tiles serve the anchors of both, which halves the work. The row tile always holds anchors.
+// The row tile always holds anchors. In the symmetric form, products of two tiles serve the anchors of both,
+// which halves the work.
 struct TilePair {
   Tile rows;
   Tile columns;
-  bool diagonal;  // the two are one tile
-  bool mirrored;  // the column tile holds anchors too
+  bool diagonal;            // the two are one tile
+  bool mirrored;            // the column tile's anchors are served too
+  int64_t earlier_entries;  // in the pairs before it, with their columns padded to whole strips
 };
 
 // Anchors are the samples whose losses are asked for. Their tiles come first, then those of the other
 // samples.
 class Tiling {
  public:
-  Tiling(const Loss& loss, int threads) : loss_(loss) {
-    constexpr int64_t kPairsPerThread = 4;
-    cut(kLargestTile);
-    while (edge > kSmallestTile && pair_count() < kPairsPerThread * threads) cut(edge / 2);
-    workers = static_cast<int>(smaller<int64_t>(threads, pair_count()));
+  // Without an `edge`, takes the largest that keeps all threads about equally busy.
+  Tiling(const Loss& loss, int threads, int64_t fixed_edge = 0) : loss_(loss) {
+    cut(fixed_edge ? fixed_edge : kLargestTile, threads);
+    while (!fixed_edge && edge > kSmallestTile && !is_even(threads)) cut(edge / 2, threads);
   }
 
   Tile tile(int64_t index) const {
@@ -53,15 +47,16 @@ class Tiling {
     return within(anchor_tiles + earlier_tiles_, anchors_end, loss_.samples);
   }
 
-  // Each worker takes one run of pairs, of equal cost. The split is fixed, so sums keep their order.
+  // Calls visit(pair, next) over the worker's pairs; `next` is null for the last.
   template <typename Visit>
   void for_each_pair_of(int worker, Visit visit) const {
-    int64_t total = 0, done = 0;
-    for_each_pair([&](const TilePair& pair) { total += cost(pair); });
-    for_each_pair([&](const TilePair& pair) {
-      if ((done + cost(pair) / 2) * workers / total == worker) visit(pair);
-      done += cost(pair);
+    TilePair waiting{};
+    for_each_pair_with_worker([&](const TilePair& pair, int64_t its_worker) {
+      if (its_worker != worker) return;
+      if (waiting.rows.size) visit(waiting, &pair);
+      waiting = pair;
     });
+    if (waiting.rows.size) visit(waiting, static_cast<const TilePair*>(nullptr));
   }
 
   int64_t edge;
@@ -70,34 +65,61 @@ class Tiling {
   int workers;
 
  private:
-  void cut(int64_t new_edge) {
+  void cut(int64_t new_edge, int threads) {
     edge = new_edge;
     anchor_tiles = divide_up(loss_.rows, edge);
     earlier_tiles_ = divide_up(loss_.first_row, edge);
     tiles = anchor_tiles + earlier_tiles_ + divide_up(loss_.samples - loss_.first_row - loss_.rows, edge);
+    int64_t pairs = total_cost_ = 0;
+    for_each_pair([&](const TilePair& pair) { ++pairs, total_cost_ += cost(pair); });
+    workers = static_cast<int>(smaller<int64_t>(threads, pairs));
   }
 
-  int64_t pair_count() const { return anchor_tiles * tiles - anchor_tiles * (anchor_tiles - 1) / 2; }
+  // Whether no share is over 9/8 of an equal one. Halving the edge would cost about as much.
+  bool is_even(int threads) const {
+    int64_t worker = 0, share = 0, largest = 0;
+    for_each_pair_with_worker([&](const TilePair& pair, int64_t its_worker) {
+      share = (its_worker == worker ? share : 0) + cost(pair);
+      worker = its_worker;
+      largest = larger(largest, share);
+    });
+    return 8 * largest * threads <= 9 * total_cost_;
+  }
 
   int64_t cost(const TilePair& pair) const {
-    const int64_t one_sided_tenths = loss_.kind != LossKind::symmetric ? 5 : pair.diagonal ? 6 : 9;
-    const int64_t tenths = pair.mirrored && !pair.diagonal ? 10 : one_sided_tenths;
+    const int64_t tenths = loss_.kind != LossKind::symmetric ? 1 : pair.diagonal ? 6 : pair.mirrored ? 10 : 9;
     return tenths * pair.rows.size * round_up(pair.columns.size, kStrip);
   }
 
-  // Column tiles change least often, because they are the dearer to load.
+  // Each worker takes one run of pairs, of about equal cost. The split is fixed, so sums keep their order.
+  template <typename Visit>
+  void for_each_pair_with_worker(Visit visit) const {
+    int64_t done = 0;
+    for_each_pair([&](const TilePair& pair) {
+      visit(pair, (done + cost(pair) / 2) * workers / total_cost_);
+      done += cost(pair);
+    });
+  }
+
+  // Column tiles change least often, because they are the dearer to load. Rows go upwards, which puts the two
+  // cheap pairs of a 2 x 2 tiling side by side.
   template <typename Visit>
   void for_each_pair(Visit visit) const {
+    int64_t entries = 0;
     for (int64_t j = 0; j < tiles; ++j) {
       const Tile columns = tile(j);
-      for (int64_t i = 0; i < smaller(j + 1, anchor_tiles); ++i) {
-        visit(TilePair{tile(i), columns, i == j, j < anchor_tiles});
+      const bool mirrored = loss_.kind == LossKind::symmetric && j < anchor_tiles;
+      for (int64_t i = mirrored ? j : anchor_tiles - 1; i >= 0; --i) {
+        const Tile rows = tile(i);
+        visit(TilePair{rows, columns, i == j, mirrored, entries});
+        entries += rows.size * round_up(columns.size, kStrip);
       }
     }
   }
 
   const Loss& loss_;
   int64_t earlier_tiles_;
+  int64_t total_cost_;
 };
 
 // Hands out aligned pieces of the workspace. Given none, it only measures.

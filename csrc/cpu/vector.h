@@ -124,8 +124,9 @@ GCFAGG_INLINE float largest_lane(Floats x) {
   return reduce_lanes(x, [](Quad a, Quad b) { return larger(a, b); });
 }
 
-// 2^x for x <= 0, within about one unit in the last place. NaN stays NaN; below -126.5 the result is zero.
-GCFAGG_INLINE Floats power_of_two(Floats x) {
+// addend + 2^x for x <= 0, within about one unit in the last place. NaN stays NaN; below -126.5 the power is
+// zero.
+GCFAGG_INLINE Floats power_of_two(Floats x, Floats addend = Floats{}) {
   // Adding this rounds to a whole number, and leaves it with the exponent's bias in the low bits.
   constexpr float kRounder = 12582912.0f + 127.0f;
   x = larger(splat(-127.0f), x);
@@ -138,7 +139,7 @@ GCFAGG_INLINE Floats power_of_two(Floats x) {
   series = multiply_add(series, fraction, splat(2.402264791e-01f));
   series = multiply_add(series, fraction, splat(6.931472029e-01f));
   series = multiply_add(series, fraction, splat(1.0f));
-  return series * bits_as<Floats>(bits_as<Words>(rounded) << 23);
+  return multiply_add(series, bits_as<Floats>(bits_as<Words>(rounded) << 23), addend);
 }
 
 inline float dot(const float* a, const float* b, int64_t size) {
