@@ -71,7 +71,7 @@ def added_mib(work: Work, device: torch.device = CPU) -> float | None:
     if platform.libc_ver()[0] != "glibc":
         return None
     # Memory kept for reuse, by us or by malloc, would not count as added.
-    _cpu_memory._idle.clear()
+    _cpu_memory.release()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     resident = _status_mib("VmRSS")

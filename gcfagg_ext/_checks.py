@@ -37,10 +37,10 @@ def shape(name: str, x: Tensor | StreamedStructure, expected: Sequence[int], sou
 def common_dtype(named: dict[str, Any]) -> torch.dtype:
     """Checks that all share a device and a dtype. Under autocast, half precision may mix with float32."""
     first_name, first = next(iter(named.items()))
-    dtype = first.dtype
+    dtype, device = first.dtype, first.device
     for name, x in named.items():
-        if x.device != first.device:
-            raise ValueError(f"{name} is on device {x.device}, but {first_name} is on {first.device}")
+        if x is not first and x.device != device:
+            raise ValueError(f"{name} is on device {x.device}, but {first_name} is on {device}")
         if x.dtype != first.dtype:
             if torch.float64 in (x.dtype, first.dtype) or not torch.is_autocast_enabled(x.device.type):
                 raise TypeError(f"{name} has dtype {x.dtype}, but {first_name} has {first.dtype}")

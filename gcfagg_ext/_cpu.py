@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from . import _arguments, _compiled, _cpu_memory
-from ._cpu_memory import recycled
 
 _KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
 # As in csrc/cpu/product.h.
@@ -35,13 +34,17 @@ def obstacle(device: torch.device) -> str | None:
 
 def _result(shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
     """Room for something that will be written whole."""
-    result = (
-        recycled(shape, dtype)
-        if _cpu_memory.results_are_private()
-        else torch.empty(shape, dtype=dtype, device="cpu")
-    )
+    if _cpu_memory.results_are_private():
+        result = _cpu_memory.recycled(shape, dtype)
+    else:
+        result = torch.empty(shape, dtype=dtype, device="cpu")
     module.prefer_huge_pages(result.data_ptr(), result.nbytes)
     return result
+
+
+def _plain(x: Tensor) -> Tensor:
+    """As contiguous float32. Asking first is much quicker than a conversion that does nothing."""
+    return x if x.dtype is torch.float32 and x.is_contiguous() else x.float().contiguous()
 
 
 def structure_forward(
@@ -58,7 +61,7 @@ def structure_forward(
 
 def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: float) -> Tensor:
     grad = grad.float() if grad.stride(1) == 1 else grad.float().contiguous()
-    dropped, probabilities = S.float().contiguous(), probabilities.float().contiguous()
+    dropped, probabilities = _plain(S), _plain(probabilities)
     result = _result(S.shape)
     addresses = (dropped.data_ptr(), probabilities.data_ptr(), result.data_ptr())
     problem = _arguments.structure(S.shape, scale)
@@ -93,16 +96,16 @@ def loss_forward(
     temperature: float,
     first_row: int,
     rows: int,
+    mean: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    views, consensus = views.float().contiguous(), consensus.float().contiguous()
-    losses = views.new_empty(rows)
-    statistics = recycled((statistics_height(views, kind, rows), rows))
+    views, consensus = _plain(views), _plain(consensus)
+    result = views.new_empty(() if mean else rows)
+    statistics = _cpu_memory.recycled((statistics_height(views, kind, rows), rows))
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
-    threads = torch.get_num_threads()
-    workspace = recycled([kernels.forward_workspace(problem, threads)])
-    kept = _kept_products(statistics, views.shape[0])
-    kernels.loss_forward(problem, losses.data_ptr(), kept, workspace.data_ptr(), threads)
-    return losses, statistics
+    kept, threads = _kept_products(statistics, views.shape[0]), torch.get_num_threads()
+    workspace = _cpu_memory.workspace(kernels.forward_workspace(problem, threads))
+    kernels.loss_forward(problem, result.data_ptr(), mean, kept, workspace.data_ptr(), threads)
+    return result, statistics
 
 
 def loss_backward(
@@ -117,15 +120,11 @@ def loss_backward(
     needs: list[bool],
 ) -> tuple[Tensor, Tensor, Tensor]:
     dtype = views.dtype
-    grad, views, consensus, statistics = (
-        x.float().contiguous() for x in (grad, views, consensus, statistics)
-    )
+    grad, views, consensus, statistics = map(_plain, (grad, views, consensus, statistics))
     results = _arguments.empty_loss_gradients(views, consensus, S, needs, lambda x: _result(x.shape, x.dtype))
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
-    kept = _kept_products(statistics, views.shape[0])
-    threads = torch.get_num_threads()
-    workspace = recycled([kernels.backward_workspace(problem, kept, threads)])
-    kernels.loss_backward(
-        problem, _arguments.loss_gradients(grad, results), kept, workspace.data_ptr(), threads
-    )
-    return results[0].to(dtype), results[1].to(dtype), results[2]
+    kept, threads = _kept_products(statistics, views.shape[0]), torch.get_num_threads()
+    workspace = _cpu_memory.workspace(kernels.backward_workspace(problem, kept, threads))
+    gradients = _arguments.loss_gradients(grad, results)
+    kernels.loss_backward(problem, gradients, grad.ndim == 0, kept, workspace.data_ptr(), threads)
+    return results if dtype is torch.float32 else (results[0].to(dtype), results[1].to(dtype), results[2])

@@ -10,19 +10,25 @@ import threading
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 from torch import Tensor
 
 _SMALLEST_RECYCLED_BYTES = 2**17
 _LARGEST_RECYCLED_BYTES = 2**25
+_LARGEST_KEPT_WORKSPACE_BYTES = 2**23
 
 # Up to two idle buffers for each power of two.
 _idle: dict[int, deque[mmap.mmap]] = defaultdict(lambda: deque(maxlen=2))
 
 
-_thread = threading.local()
+class _Thread(threading.local):
+    private = False
+    workspace: Tensor | None = None
+
+
+_thread = _Thread()
 
 
 @contextmanager
@@ -36,7 +42,7 @@ def private_results() -> Iterator[None]:
 
 
 def results_are_private() -> bool:
-    return getattr(_thread, "private", False)
+    return _thread.private
 
 
 def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
@@ -50,6 +56,23 @@ def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor
         pages = idle.pop()
     except IndexError:
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        with suppress(AttributeError, OSError):  # only some Linux systems have huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE)
     lease = memoryview(pages)
     weakref.finalize(lease, idle.append, pages).atexit = False
     return torch.frombuffer(lease, dtype=dtype, count=count).resize_(shape)
+
+
+def workspace(floats: int) -> Tensor:
+    """Room for one call of a kernel. Each thread keeps a small one, whose allocation would show in the time."""
+    if 4 * floats > min(_LARGEST_KEPT_WORKSPACE_BYTES, _LARGEST_RECYCLED_BYTES):
+        return recycled([floats])
+    if _thread.workspace is None:
+        _thread.workspace = recycled([_LARGEST_KEPT_WORKSPACE_BYTES // 4])
+    return _thread.workspace
+
+
+def release() -> None:
+    """Gives back the idle buffers and this thread's workspace."""
+    _thread.workspace = None
+    _idle.clear()

@@ -1,6 +1,6 @@
 """Autograd Functions over the kernels, for an S that is held whole."""
 
-import inspect
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -46,20 +46,32 @@ class DenseLosses(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
         if grad is None:
             return None, None, None, None
-        with without_autocast(grad):
-            return *ctx.plan.backward(grad, *ctx.saved_tensors, ctx.needs_input_grad[:3]), None
+        return *ctx.plan.backward(grad, *ctx.saved_tensors, ctx.needs_input_grad[:3]), None
 
 
-# `apply` binds its arguments to this signature on every call, and working it out takes most of that time.
-for _forward in (DenseStructure.forward, DenseLosses.forward):
-    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[union-attr]
+def _quick_apply(function: Any) -> Callable[..., Any]:
+    """`function.apply`. torch inspects each call of a Function with `setup_context`, which shows on a small
+    batch. Only torch.func needs that form, so other calls go to a twin without it."""
+
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output = function.forward(*inputs)
+        function.setup_context(ctx, inputs, output)
+        return output
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(function.backward)}
+    twin = type(function)(function.__name__, (torch.autograd.Function,), methods)
+    return lambda *inputs: (function if torch._C._are_functorch_transforms_active() else twin).apply(*inputs)
+
+
+_apply_structure = _quick_apply(DenseStructure)
+_apply_losses = _quick_apply(DenseLosses)
 
 
 @opaque
 def dense_structure(q: Tensor, k: Tensor, seed: Tensor | None, plan: tuple[Any, ...]) -> Tensor:
-    return DenseStructure.apply(q, k, seed, StructurePass(*plan))[0]
+    return _apply_structure(q, k, seed, StructurePass(*plan))[0]
 
 
 @opaque
 def dense_losses(views: Tensor, consensus: Tensor, S: Tensor | None, plan: tuple[Any, ...]) -> Tensor:
-    return DenseLosses.apply(views, consensus, S, LossPass(*plan))[0]
+    return _apply_losses(views, consensus, S, LossPass(*plan))[0]

@@ -22,6 +22,7 @@ def _define(name: str, schema: str, shapes: Callable[..., Any]) -> Callable[...,
     _library.define(name + schema)
     for device_type in DEVICES:
         _library.impl(name, run, device_type.upper())
+    _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     torch.library.register_fake(f"gcfagg::{name}", shapes, lib=_library)
     return getattr(torch.ops.gcfagg, name).default
 
@@ -39,11 +40,12 @@ def _loss_shapes(
     temperature: float,
     first_row: int,
     rows: int,
+    mean: bool = False,
 ) -> tuple[Tensor, Tensor]:
     losses, statistics = _arguments.empty_loss_results(views, rows)
     if views.device.type == "cpu":
         statistics = statistics.new_empty((_cpu.statistics_height(views, kind, rows), rows))
-    return losses, statistics
+    return losses.new_empty(()) if mean else losses, statistics
 
 
 structure_forward = _define(
@@ -58,8 +60,8 @@ structure_backward = _define(
 )
 loss_forward = _define(
     "loss_forward",
-    "(Tensor views, Tensor consensus, Tensor? S, str kind, float temperature, SymInt first_row, SymInt rows)"
-    " -> (Tensor, Tensor)",
+    "(Tensor views, Tensor consensus, Tensor? S, str kind, float temperature, SymInt first_row, SymInt rows,"
+    " bool mean=False) -> (Tensor, Tensor)",
     _loss_shapes,
 )
 loss_backward = _define(

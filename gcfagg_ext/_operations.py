@@ -158,10 +158,13 @@ def _checked_features(
     if S is not None:
         _checks.structure(S)
         _checks.common_dtype({"consensus": consensus, "S": S})
-    stacked = (
-        views.to(dtype) if isinstance(views, Tensor) else torch.stack([view.to(dtype) for view in views])
-    )
-    return stacked, consensus.to(dtype)
+    if not isinstance(views, Tensor):
+        views = torch.stack([_as(dtype, view) for view in views])
+    return _as(dtype, views), _as(dtype, consensus)
+
+
+def _as(dtype: torch.dtype, x: Tensor) -> Tensor:
+    return x if x.dtype == dtype else x.to(dtype)  # asking is much quicker than converting
 
 
 def _loss(
@@ -176,30 +179,29 @@ def _loss(
     _checks.choice("reduction", reduction, ("mean", "none"))
     views, consensus = _checked_features(views, consensus, S)
     rows = consensus.shape[0]
-    _tracing.prepare()
-    with without_autocast(consensus):
-        shares = None if group is None else Shares(views.transpose(0, 1), group)
-        if shares is not None:
-            features = (
-                shares.gather(torch.cat([views, consensus[None]]).transpose(0, 1))
-                .transpose(0, 1)
-                .contiguous()
-            )
-            views, consensus = features[:-1], features[-1]
-        if consensus.shape[0] < 2:
-            raise ValueError("consensus and views must have at least 2 rows, or there is nothing to contrast")
-        if S is not None:
-            _checks.shape("S", S, (rows, consensus.shape[0]), "the number of samples")
+    shares = None if group is None else Shares(views.transpose(0, 1), group)
+    if shares is not None:
+        by_sample = torch.cat([views, consensus[None]]).transpose(0, 1)
+        features = shares.gather(by_sample).transpose(0, 1).contiguous()
+        views, consensus = features[:-1], features[-1]
+    samples = consensus.shape[0]
+    if samples < 2:
+        raise ValueError("consensus and views must have at least 2 rows, or there is nothing to contrast")
+    if S is not None:
+        _checks.shape("S", S, (rows, samples), "the number of samples")
 
-        plan = LossPass(
-            use_kernels(consensus), kind, temperature, 0 if shares is None else shares.first_row, rows
-        )
-        if isinstance(S, StreamedStructure):
+    # A mean taken by the kernel spares autograd a node, which shows on a small batch.
+    fused_mean = reduction == "mean" and shares is None and not isinstance(S, StreamedStructure)
+    first_row = 0 if shares is None else shares.first_row
+    plan = LossPass(use_kernels(consensus), kind, temperature, first_row, rows, fused_mean)
+    _tracing.prepare()
+    if isinstance(S, StreamedStructure):
+        with without_autocast(consensus):
             losses = S._losses(views, consensus, plan)
-        elif plan.native:
-            losses = dense_losses(views, consensus, S, tuple(plan))
-        else:
-            losses = plan.formula(views, consensus, S)
-        if reduction == "none":
-            return losses
-        return (losses if shares is None else shares.gather(losses)).mean()
+    elif plan.native:
+        losses = dense_losses(views, consensus, S, tuple(plan))
+    else:
+        losses = plan.formula(views, consensus, S)
+    if reduction == "none" or fused_mean:
+        return losses
+    return (losses if shares is None else shares.gather(losses)).mean()

@@ -74,22 +74,27 @@ class StructurePass(NamedTuple):
 
 
 class LossPass(NamedTuple):
-    """The losses of the samples in [first_row, first_row + rows)."""
+    """The losses of the samples in [first_row, first_row + rows), or their mean."""
 
     native: bool
     kind: str
     temperature: float
     first_row: int
     rows: int
+    mean: bool = False
 
     def formula(self, views: Tensor, consensus: Tensor, S: Tensor | None = None) -> Tensor:
-        return _formulas.losses(views, consensus, S, self.kind, self.temperature, self.first_row, self.rows)
+        with without_autocast(views):
+            losses = _formulas.losses(
+                views, consensus, S, self.kind, self.temperature, self.first_row, self.rows
+            )
+        return losses.mean() if self.mean else losses
 
     def forward(self, views: Tensor, consensus: Tensor, S: Tensor | None) -> tuple[Tensor, Tensor]:
         """The losses, and the statistics that `backward` needs, with a column for each sample."""
         if self.native:
             return _library.loss_forward(
-                views, consensus, S, self.kind, self.temperature, self.first_row, self.rows
+                views, consensus, S, self.kind, self.temperature, self.first_row, self.rows, self.mean
             )
         return self.formula(views, consensus, S), views.new_empty((0, self.rows))
 
@@ -104,6 +109,7 @@ class LossPass(NamedTuple):
     ) -> Gradients:
         if not self.native or is_differentiated(grad):
             inputs = (views, consensus) if S is None else (views, consensus, S)
-            return _only(needs, _formula_gradients(self.formula, grad, *inputs))
+            with without_autocast(grad):
+                return _only(needs, _formula_gradients(self.formula, grad, *inputs))
         settings = (self.kind, self.temperature, self.first_row, list(needs))
         return _only(needs, _library.loss_backward(grad, views, consensus, S, statistics, *settings))

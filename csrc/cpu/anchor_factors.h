@@ -19,13 +19,14 @@ class AnchorFactors {
         positives(arena.take(loss.view_count * anchors)),
         loss_(loss) {}
 
-  void compute(int64_t anchor, const float* incoming) const {
+  void compute(int64_t anchor, const float* of_result, bool mean) const {
     if (anchor >= loss_.rows) {
       for (int64_t sum = 0; sum < sum_count(loss_); ++sum) set(sum, anchor, 0, 0);
       return;
     }
+    const double incoming = mean ? *of_result / static_cast<double>(loss_.rows) : of_result[anchor];
     for (int64_t v = 0; v < loss_.view_count; ++v) {
-      positives[v * anchors + anchor] = static_cast<float>(compute_view(v, anchor, incoming[anchor]));
+      positives[v * anchors + anchor] = static_cast<float>(compute_view(v, anchor, incoming));
     }
     if (loss_.kind == LossKind::symmetric) compute_shared(anchor);
   }

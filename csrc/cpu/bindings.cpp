@@ -69,17 +69,17 @@ PYBIND11_MODULE(_cpu_kernels, module) {
            })
       .def(
           "loss_forward",
-          [](const Kernels& kernels, const LossTuple& loss, Address losses, Address kept, Address workspace,
-             int threads) {
-            kernels.loss_forward(unpack(loss), pointer<float>(losses), pointer<float>(kept),
+          [](const Kernels& kernels, const LossTuple& loss, Address result, bool mean, Address kept,
+             Address workspace, int threads) {
+            kernels.loss_forward(unpack(loss), pointer<float>(result), mean, pointer<float>(kept),
                                  pointer<float>(workspace), threads);
           },
           WithoutGil())
       .def(
           "loss_backward",
-          [](const Kernels& kernels, const LossTuple& loss, const LossGradientsTuple& gradients, Address kept,
-             Address workspace, int threads) {
-            kernels.loss_backward(unpack(loss), unpack(gradients), pointer<float>(kept),
+          [](const Kernels& kernels, const LossTuple& loss, const LossGradientsTuple& gradients, bool mean,
+             Address kept, Address workspace, int threads) {
+            kernels.loss_backward(unpack(loss), unpack(gradients), mean, pointer<float>(kept),
                                   pointer<float>(workspace), threads);
           },
           WithoutGil());

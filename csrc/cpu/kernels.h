@@ -16,8 +16,10 @@ struct Kernels {
   int64_t (*backward_workspace)(const Loss&, float* kept, int threads);
   // Given `kept` (see KeptProducts), the forward pass leaves its products there, and the backward pass
   // reads them back. Given null, that pass recomputes them.
-  void (*loss_forward)(const Loss&, float* losses, float* kept, float* workspace, int threads);
-  void (*loss_backward)(const Loss&, const LossGradients&, float* kept, float* workspace, int threads);
+  // With `mean`, the result and its incoming gradient are one number each.
+  void (*loss_forward)(const Loss&, float* result, bool mean, float* kept, float* workspace, int threads);
+  void (*loss_backward)(const Loss&, const LossGradients&, bool mean, float* kept, float* workspace,
+                        int threads);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -192,8 +192,8 @@ class BackwardPass {
   float* const partials_;
 };
 
-void loss_backward(const Loss& loss, const LossGradients& gradients, float* kept_memory, float* workspace,
-                   int threads) {
+void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, float* kept_memory,
+                   float* workspace, int threads) {
   const KeptProducts kept(kept_memory);
   const Tiling tiling(loss, threads, kept.edge());
   Arena common(workspace);
@@ -205,7 +205,7 @@ void loss_backward(const Loss& loss, const LossGradients& gradients, float* kept
   };
 
   for_each_index(factors.anchors, tiling.workers,
-                 [&](int64_t anchor) { factors.compute(anchor, gradients.of_losses); });
+                 [&](int64_t anchor) { factors.compute(anchor, gradients.of_losses, mean); });
 
   for_each_worker(tiling.workers, [&](int worker) {
     loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker) : pass_of(worker).run<false>(worker);

@@ -36,7 +36,7 @@ class ForwardPass {
   static int64_t workspace_floats(const Loss& loss, const Tiling& tiling) {
     Arena arena;
     const ForwardPass measured(loss, tiling, arena, KeptProducts(nullptr));
-    return arena.used * tiling.workers;
+    return arena.used * tiling.workers + loss.rows;  // the losses, if only their mean is wanted
   }
 
   ForwardPass(const Loss& loss, const Tiling& tiling, Arena& arena, KeptProducts kept)
@@ -168,11 +168,13 @@ inline double finish_view(const Loss& loss, const ForwardPass& pass, const Tile&
   return (softplus(log_sum - positive) + softplus(record_logarithm(loss.view_count + v) - positive)) / 2;
 }
 
-void loss_forward(const Loss& loss, float* losses, float* kept_memory, float* workspace, int threads) {
+void loss_forward(const Loss& loss, float* result, bool mean, float* kept_memory, float* workspace,
+                  int threads) {
   const Tiling tiling(loss, threads);
   const KeptProducts kept(kept_memory);
   if (kept) kept.set_edge(tiling.edge);
-  const int64_t share = ForwardPass::workspace_floats(loss, tiling) / tiling.workers;
+  const int64_t share = (ForwardPass::workspace_floats(loss, tiling) - loss.rows) / tiling.workers;
+  float* const losses = mean ? workspace + share * tiling.workers : result;
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + worker * share);
     return ForwardPass(loss, tiling, arena, kept);
@@ -200,6 +202,10 @@ void loss_forward(const Loss& loss, float* losses, float* kept_memory, float* wo
       losses[tile.first + i - loss.first_row] = static_cast<float>(total);
     }
   });
+  if (!mean) return;
+  double total = 0;
+  for (int64_t i = 0; i < loss.rows; ++i) total += losses[i];
+  *result = static_cast<float>(total / static_cast<double>(loss.rows));
 }
 
 }  // namespace
