@@ -64,7 +64,7 @@ def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor
 
 
 def workspace(floats: int) -> Tensor:
-    """Room for one call of a kernel. Each thread keeps a small one, whose allocation would show in the time."""
+    """Room for one call of a kernel. Each thread keeps a small one, to spare quick calls the allocation."""
     if 4 * floats > min(_LARGEST_KEPT_WORKSPACE_BYTES, _LARGEST_RECYCLED_BYTES):
         return recycled([floats])
     if _thread.workspace is None:

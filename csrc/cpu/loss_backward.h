@@ -127,19 +127,19 @@ class BackwardPass {
     float *slopes = tiles_.scratch.data, *row_structure = row_structure_.data,
           *column_structure = column_structure_.data;
     for (int64_t i = 0; i < rows; ++i) {
-      const Floats row_shift = splat(shifts[row_at + i]), row_factor = splat(factors[row_at + i]);
-      for (int64_t j = 0, at = i * kTileStride; j < columns; j += kLanes, at += kLanes) {
-        const Floats product = load(products[i] + j);
-        Floats slope{};
-        const auto add_side = [&](const float* weights, Floats shift, Floats factor, float* structure) {
-          const Floats weight = load(weights + at);
-          const Floats pull = factor * (Spectral ? product : power_of_two(weight * product - shift));
+      const Strip row_shift = splat(shifts[row_at + i]), row_factor = splat(factors[row_at + i]);
+      for (int64_t j = 0, at = i * kTileStride; j < columns; j += kStrip, at += kStrip) {
+        const Strip product = load_strip(products[i] + j);
+        Strip slope{};
+        const auto add_side = [&](const float* weights, Strip shift, Strip factor, float* structure) {
+          const Strip weight = load_strip(weights + at);
+          const Strip pull = factor * (Spectral ? product : power_of_two(weight * product - shift));
           slope = multiply_add(weight, pull, slope);
-          store(structure + at, multiply_add(product, pull, load(structure + at)));
+          store(structure + at, multiply_add(product, pull, load_strip(structure + at)));
         };
         add_side(row_weights, row_shift, row_factor, row_structure);
         if (Mirrored) {
-          add_side(column_weights, load(shifts + column_at + j), load(factors + column_at + j),
+          add_side(column_weights, load_strip(shifts + column_at + j), load_strip(factors + column_at + j),
                    column_structure);
         }
         store(slopes + at, slope);

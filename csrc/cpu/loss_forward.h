@@ -70,40 +70,27 @@ class ForwardPass {
     fill(sums.totals, count, 0.0f);
   }
 
-  // Two vectors side by side, whose chains of operations overlap.
-  struct Strip {
-    Floats left;
-    Floats right;
-  };
-
   // `count` strips of a tile, one after another along a row or down a column.
   struct Run {
     Rows weights;
     Rows products;
     int64_t count;
 
-    GCFAGG_INLINE Floats logits(int64_t k, int offset) const {
-      return load(weights[k] + offset) * load(products[k] + offset);
-    }
+    GCFAGG_INLINE Strip logits(int64_t k) const { return load_strip(weights[k]) * load_strip(products[k]); }
 
     GCFAGG_INLINE Strip largest_logits() const {
-      Strip largest{splat(-FLT_MAX), splat(-FLT_MAX)};
+      Strip largest = splat(-FLT_MAX);
 #pragma GCC unroll 2
-      for (int64_t k = 0; k < count; ++k) {
-        largest = {larger(largest.left, logits(k, 0)), larger(largest.right, logits(k, kLanes))};
-      }
+      for (int64_t k = 0; k < count; ++k) largest = larger(largest, logits(k));
       return largest;
     }
 
     template <bool Spectral>
     GCFAGG_INLINE Strip totals(Strip shift) const {
-      Strip total{};
+      Strip total;
       for (int64_t k = 0; k < count; ++k) {
-        const auto added = [&](int offset, Floats its_shift, Floats so_far) {
-          return Spectral ? multiply_add(logits(k, offset), load(products[k] + offset), so_far)
-                          : power_of_two(logits(k, offset) - its_shift, so_far);
-        };
-        total = {added(0, shift.left, total.left), added(kLanes, shift.right, total.right)};
+        total = Spectral ? multiply_add(logits(k), load_strip(products[k]), total)
+                         : power_of_two(logits(k) - shift, total);
       }
       return total;
     }
@@ -122,8 +109,7 @@ class ForwardPass {
       part.shifts[i] = largest_lane(larger(largest.left, largest.right));
     }
     for (int64_t i = 0; i < rows; ++i) {
-      const Floats shift = splat(part.shifts[i]);
-      const Strip total = row(i).template totals<Spectral>({shift, shift});
+      const Strip total = row(i).template totals<Spectral>(splat(part.shifts[i]));
       part.totals[i] = sum_of_lanes(total.left + total.right);
     }
     sums.add(part, rows);

@@ -7,6 +7,7 @@
 //   2V       c against c, which all views share
 #pragma once
 
+#include "exponential.h"
 #include "tiling.h"
 
 namespace gcfagg::cpu {

@@ -3,6 +3,7 @@
 
 #include "copy.h"
 #include "prefetch.h"
+#include "strip.h"
 
 namespace gcfagg::cpu {
 namespace {
@@ -12,9 +13,8 @@ constexpr int64_t kLargestTile = 128;
 // An odd number of cache lines, so that a column's entries fall in different cache sets.
 constexpr int64_t kTileStride = kLargestTile + kLine;
 
-// A block of 6 rows by 2 vectors fills 12 of 16 registers, and leaves room for its operands.
+// A block of 6 rows by a strip fills 12 of 16 registers, and leaves room for its operands.
 constexpr int kBlockRows = 6;
-constexpr int kStrip = 2 * kLanes;
 // Summing in pieces keeps a strip of B in the first-level cache, and bounds the rounding error.
 constexpr int64_t kDepthPiece = 128;
 
@@ -23,7 +23,7 @@ inline void pack_strips(const Matrix& from, int64_t depth, int64_t columns, floa
   for (int64_t j = 0; j < columns; j += kStrip, to += depth * kStrip) {
     if (from.column_stride == 1 && j + kStrip <= columns) {
       const float* source = static_cast<const float*>(from.data) + j;
-      for (int64_t k = 0; k < depth; ++k) memcpy(to + k * kStrip, source + k * from.row_stride, 4 * kStrip);
+      for (int64_t k = 0; k < depth; ++k) store(to + k * kStrip, load_strip(source + k * from.row_stride));
     } else {
       copy_padded(starting_at(from, 0, j), {to, kStrip}, depth, smaller<int64_t>(kStrip, columns - j),
                   kStrip);
@@ -36,26 +36,23 @@ template <int Count, bool Transposed>
 GCFAGG_INLINE void multiply_block(const float* a, int64_t a_stride, const float* b, Rows c, int64_t depth,
                                   bool accumulate) {
   constexpr int64_t kDepthStride = Transposed ? kTileStride : 1;
-  Floats left[Count] = {}, right[Count] = {};
+  Strip sums[Count];
 #pragma GCC unroll 6
   for (int i = 0; i < Count; ++i) __builtin_prefetch(c[i], 1);
   const float* const end = b + depth * kStrip;
 #pragma GCC unroll 4
   do {
-    const Floats b_left = load(b), b_right = load(b + kLanes);
+    const Strip row_of_b = load_strip(b);
 #pragma GCC unroll 6
     for (int i = 0; i < Count; ++i) {
-      const Floats factor = splat(a[Transposed ? i : i * a_stride]);
-      left[i] = multiply_add(factor, b_left, left[i]);
-      right[i] = multiply_add(factor, b_right, right[i]);
+      sums[i] = multiply_add(splat(a[Transposed ? i : i * a_stride]), row_of_b, sums[i]);
     }
     a += kDepthStride;
     b += kStrip;
   } while (b != end);
 #pragma GCC unroll 6
   for (int i = 0; i < Count; ++i) {
-    store(c[i], accumulate ? load(c[i]) + left[i] : left[i]);
-    store(c[i] + kLanes, accumulate ? load(c[i] + kLanes) + right[i] : right[i]);
+    store(c[i], accumulate ? load_strip(c[i]) + sums[i] : sums[i]);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "../dropout.h"
 #include "../problem.h"
+#include "exponential.h"
 #include "parallel.h"
 
 namespace gcfagg::cpu {

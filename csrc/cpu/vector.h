@@ -17,8 +17,6 @@ namespace gcfagg::cpu {
 namespace {
 
 constexpr int kLanes = GCFAGG_LANES;
-constexpr double kLog2E = 1.4426950408889634;
-constexpr double kLn2 = 0.6931471805599453;
 
 typedef float Floats __attribute__((vector_size(4 * kLanes)));
 typedef uint32_t Words __attribute__((vector_size(4 * kLanes)));
@@ -34,6 +32,13 @@ template <typename T>
 GCFAGG_INLINE T larger(T a, T b) {
   return a > b ? a : b;
 }
+
+// Beside a constant, GCC would otherwise compare and blend.
+#if defined(__AVX__) && GCFAGG_LANES == 8
+GCFAGG_INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+#elif defined(__SSE__) && GCFAGG_LANES == 4
+GCFAGG_INLINE Floats larger(Floats a, Floats b) { return _mm_max_ps(a, b); }
+#endif
 
 constexpr int64_t divide_up(int64_t size, int64_t step) { return (size + step - 1) / step; }
 constexpr int64_t round_up(int64_t size, int64_t step) { return divide_up(size, step) * step; }
@@ -122,24 +127,6 @@ GCFAGG_INLINE float sum_of_lanes(Floats x) {
 
 GCFAGG_INLINE float largest_lane(Floats x) {
   return reduce_lanes(x, [](Quad a, Quad b) { return larger(a, b); });
-}
-
-// addend + 2^x for x <= 0, within about one unit in the last place. NaN stays NaN; below -126.5 the power is
-// zero.
-GCFAGG_INLINE Floats power_of_two(Floats x, Floats addend = Floats{}) {
-  // Adding this rounds to a whole number, and leaves it with the exponent's bias in the low bits.
-  constexpr float kRounder = 12582912.0f + 127.0f;
-  x = larger(splat(-127.0f), x);
-  const Floats rounded = x + kRounder;
-  const Floats fraction = x - (rounded - kRounder);
-  Floats series = splat(1.535336009e-04f);
-  series = multiply_add(series, fraction, splat(1.339887507e-03f));
-  series = multiply_add(series, fraction, splat(9.618437370e-03f));
-  series = multiply_add(series, fraction, splat(5.550332469e-02f));
-  series = multiply_add(series, fraction, splat(2.402264791e-01f));
-  series = multiply_add(series, fraction, splat(6.931472029e-01f));
-  series = multiply_add(series, fraction, splat(1.0f));
-  return multiply_add(series, bits_as<Floats>(bits_as<Words>(rounded) << 23), addend);
 }
 
 inline float dot(const float* a, const float* b, int64_t size) {

@@ -1,5 +1,6 @@
 """The operations under autograd, torch.func, torch.compile and autocast."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -139,6 +140,7 @@ def test_opcheck(default_device, dtype):
         (_library.structure_forward, (consensus, views[0], None, 0.5, 0.0, 0)),
         (_library.structure_backward, (S.T, S.T, S, 0.5)),
         (_library.loss_forward, (views, consensus, None, "spectral", 1.0, 2, 4)),
+        (_library.loss_forward, (views, consensus, None, "spectral", 1.0, 2, 4, True)),
         (
             _library.loss_backward,
             (losses, views, consensus, S.T, statistics, "symmetric", 0.5, 0, [True, False, True]),
@@ -192,6 +194,16 @@ def test_live_graphs_never_share_recycled_memory(default_device):
     losses = [sgcl_loss(*batch) for batch in batches]
     for loss, batch, expected in 2 * list(zip(losses, batches, one_at_a_time, strict=True)):
         assert all(map(torch.equal, torch.autograd.grad(loss, batch, retain_graph=True), expected))
+
+
+def test_python_threads_never_share_a_workspace():
+    def gradients(batch):
+        return torch.autograd.grad(sgcl_loss(*batch), batch)
+
+    batches = [[x.requires_grad_() for x in loss_inputs(200, 16)] for _ in range(4)] * 10
+    with ThreadPoolExecutor(4) as pool:
+        for together, alone in zip(list(pool.map(gradients, batches)), map(gradients, batches), strict=True):
+            assert_all_close(together, alone)
 
 
 @each_storage

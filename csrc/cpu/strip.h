@@ -1,0 +1,37 @@
+// Two vectors side by side. Their operations alternate, so that one's long chain hides the other's latency.
+#pragma once
+
+#include "vector.h"
+
+namespace gcfagg::cpu {
+namespace {
+
+constexpr int kStrip = 2 * kLanes;
+
+struct Strip {
+  Floats left{};
+  Floats right{};
+
+  Strip() = default;
+  GCFAGG_INLINE Strip(Floats first, Floats second) : left(first), right(second) {}
+  GCFAGG_INLINE Strip(Floats both) : Strip(both, both) {}
+};
+
+GCFAGG_INLINE Strip load_strip(const float* source) { return {load(source), load(source + kLanes)}; }
+
+GCFAGG_INLINE void store(float* target, Strip x) {
+  store(target, x.left);
+  store(target + kLanes, x.right);
+}
+
+GCFAGG_INLINE Strip operator+(Strip a, Strip b) { return {a.left + b.left, a.right + b.right}; }
+GCFAGG_INLINE Strip operator-(Strip a, Strip b) { return {a.left - b.left, a.right - b.right}; }
+GCFAGG_INLINE Strip operator*(Strip a, Strip b) { return {a.left * b.left, a.right * b.right}; }
+GCFAGG_INLINE Strip larger(Strip a, Strip b) { return {larger(a.left, b.left), larger(a.right, b.right)}; }
+
+GCFAGG_INLINE Strip multiply_add(Strip a, Strip b, Strip c) {
+  return {multiply_add(a.left, b.left, c.left), multiply_add(a.right, b.right, c.right)};
+}
+
+}  // namespace
+}  // namespace gcfagg::cpu
