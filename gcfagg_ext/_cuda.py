@@ -97,12 +97,13 @@ def loss_forward(
     temperature: float,
     first_row: int,
     rows: int,
+    mean: bool = False,
 ) -> tuple[Tensor, Tensor]:
     views, consensus = views.contiguous(), consensus.contiguous()
     losses, statistics = _arguments.empty_loss_results(views, rows)
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
     _launch(module.loss_forward, views, problem, losses.data_ptr())
-    return losses, statistics
+    return losses.mean() if mean else losses, statistics
 
 
 def loss_backward(
@@ -116,6 +117,8 @@ def loss_backward(
     first_row: int,
     needs: list[bool],
 ) -> tuple[Tensor, Tensor, Tensor]:
+    if grad.ndim == 0:  # of the mean
+        grad = grad.expand(statistics.shape[1]) / statistics.shape[1]
     grad, views, consensus, statistics = (
         x.contiguous() for x in (grad.float(), views, consensus, statistics)
     )

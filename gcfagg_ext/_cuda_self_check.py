@@ -12,6 +12,7 @@ from . import _arguments, _formulas
 
 # More than one tile each way, with ragged edges, in rows that are aligned for the vector loads.
 _SAMPLES, _WIDTH, _VIEWS = 72, 40, 2
+_MANY_VIEWS = 24  # enough blocks to fill a large card, without which the forward pass is one-sided
 _SCALE, _DROPOUT, _TEMPERATURE = 2.0, 0.25, 0.5
 # As shares of a result's largest entry: several roundings, and far less than a misplaced value would give.
 _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
@@ -69,8 +70,12 @@ def _comparisons(kernels: ModuleType, device: torch.device, dtype: torch.dtype) 
     yield "S", [S, of_logits @ k.cpu().double()], _reference(formula, grad, q, k)[:2]
 
     # Entries far larger than a softmax's, so that reading the wrong one shows.
-    inputs, grad = (views, consensus, 4 * unit_rows(_SAMPLES, _SAMPLES)), unit_rows(_SAMPLES)
-    for kind in _arguments.LOSS_KINDS:
+    S, grad = 4 * unit_rows(_SAMPLES, _SAMPLES), unit_rows(_SAMPLES)
+    cases = [(kind, views) for kind in _arguments.LOSS_KINDS]
+    if dtype == torch.float32:
+        cases.append(("symmetric", unit_rows(_MANY_VIEWS, _SAMPLES, _WIDTH)))
+    for kind, its_views in cases:
+        inputs = (its_views, consensus, S)
         losses, statistics = kernels.loss_forward(*inputs, kind, _TEMPERATURE, 0, _SAMPLES)
         gradients = kernels.loss_backward(grad, *inputs, statistics, kind, _TEMPERATURE, 0, [True] * 3)
         formula = partial(_formulas.losses, kind=kind, temperature=_TEMPERATURE, first_row=0, rows=_SAMPLES)
