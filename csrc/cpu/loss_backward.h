@@ -91,7 +91,7 @@ class BackwardPass {
     term.column_sum == kNoSum ? differentiate<Spectral, false>(products, pair, term)
                               : differentiate<false, true>(products, pair, term);
     // Where both operands are the same rows, G x + G^T x is one product.
-    const bool one_operand = pair.diagonal && term.row_set == term.column_set;
+    const bool one_operand = is_own_transpose(pair, term);
     if (one_operand) add_transpose(tiles_.scratch, tiles_.scratch);
     add_to_partial<false>(pair.rows, term.row_set, column_strips_ + term.column_set * set_floats_,
                           pair.columns.size);

@@ -23,6 +23,10 @@ struct Term {
   int64_t column_sum;  // and the column tile's, or kNoSum
 };
 
+inline bool is_own_transpose(const TilePair& pair, const Term& term) {
+  return pair.diagonal && term.row_set == term.column_set;
+}
+
 inline int64_t sum_count(const Loss& loss) {
   return loss.kind == LossKind::symmetric ? 2 * loss.view_count + 1 : loss.view_count;
 }

@@ -80,8 +80,13 @@ class PairTiles {
       prefetcher.ask_for(Rows{next_kept_, columns}, rows, columns);
       return tile;
     }
-    multiply<false>(features(loss_, term.row_set, pair_.rows), column_strips_ + term.column_set * set_floats_,
-                    tile, rows, columns, loss_.width, false, prefetcher);
+    const Rows row_features = features(loss_, term.row_set, pair_.rows);
+    const float* strips = column_strips_ + term.column_set * set_floats_;
+    if (is_own_transpose(pair_, term)) {
+      multiply_by_own_transpose(row_features, strips, tile, rows, loss_.width, prefetcher);
+    } else {
+      multiply<false>(row_features, strips, tile, rows, columns, loss_.width, false, prefetcher);
+    }
     set_excluded(tile, 1.0f);
     return tile;
   }

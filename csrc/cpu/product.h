@@ -86,5 +86,16 @@ __attribute__((noinline)) void multiply(const Rows a, const float* b, const Rows
   }
 }
 
+// C = A A^T, given A^T as B. What lies below the diagonal's strips is copied from above.
+inline void multiply_by_own_transpose(const Rows a, const float* b, const Rows c, int64_t rows, int64_t depth,
+                                      Prefetcher& prefetcher) {
+  for (int64_t j = 0; j < rows; j += kStrip) {
+    const int64_t size = smaller<int64_t>(kStrip, rows - j);
+    const Rows strip{c.data + j, c.stride};
+    multiply<false>(a, b + j * depth, strip, j + size, kStrip, depth, false, prefetcher);
+    copy_block(transposed(strip), Rows{c[j], c.stride}, size, j);
+  }
+}
+
 }  // namespace
 }  // namespace gcfagg::cpu
