@@ -60,7 +60,7 @@ class ViewPreprocessing(nn.Module):
                 size=(len(self.axes), self.output_width + _SPARE_AXES)
             )
             axes = _principal_axes(
-                lambda: (block - self.centre for block in blocks()), self.centre.new_tensor(start)
+                lambda: (block.sub_(self.centre) for block in blocks()), self.centre.new_tensor(start)
             )
             self.axes.copy_(axes[:, : self.output_width])
         squares = sum(float(self._reduced(block).square().mean(dim=1).sum()) for block in blocks())

@@ -37,7 +37,7 @@ class AggregationBlock(nn.Module):
         `stream` and `group` are passed to `gcfagg_ext.structure`.
         """
         if anchors is None:
-            queries, keys, values = self._project(z, slice(None)).chunk(3, dim=1)
+            queries, keys, values = self._project(z).chunk(3, dim=1)
         else:
             queries, (keys, values) = self._project(z, slice(self.width)), anchors
         S = self._structure(queries, keys, stream, group)
@@ -56,10 +56,12 @@ class AggregationBlock(nn.Module):
         keys, values = self._project(z, slice(self.width, None)).chunk(2, dim=1)
         return keys, values
 
-    def _project(self, z: Tensor, outputs: slice) -> Tensor:
+    def _project(self, z: Tensor, outputs: slice | None = None) -> Tensor:
         if z.ndim != 2 or z.shape[1] != self.width:
             raise ValueError(f"expected rows of shape [n, {self.width}], got {list(z.shape)}")
         weight, bias = self.self_attn.in_proj_weight, self.self_attn.in_proj_bias
+        if outputs is None:  # even a slice of everything would copy the weight's gradient
+            return F.linear(self.norm1(z), weight, bias)
         return F.linear(self.norm1(z), weight[outputs], bias[outputs])
 
     def _structure(self, queries: Tensor, keys: Tensor, stream: bool, group: Group) -> Structure:
