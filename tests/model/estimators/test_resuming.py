@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 from pathlib import Path
 from unittest import mock
@@ -8,8 +9,11 @@ import numpy as np
 import pytest
 import torch
 
+from gcfagg._estimators import load_model
 from gcfagg._training.adam import Adam
 from gcfagg._training.checkpoint import CHECKPOINT_FORMAT
+
+SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture
@@ -75,6 +79,19 @@ def test_a_killed_run_resumes_bit_for_bit(make, views, checkpoint, start_process
     process.join()
     assert (process.exitcode, saved_step(checkpoint)) == (-signal.SIGKILL, 7)
     assert_same_run(make().fit(views, checkpoint=checkpoint, resume=True), make().fit(views))
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.checkpoint")), ids=lambda path: path.stem)
+def test_checkpoints_of_earlier_releases_resume(path, checkpoint):
+    """Each stopped midway through a fit to the views beside it. Once released, none is made again."""
+    shutil.copy(path, checkpoint)
+    stored = CHECKPOINT_FORMAT.read(checkpoint)[1]
+    model = load_model(path.with_suffix(".safetensors"), device="cpu")
+    with np.load(path.with_suffix(".npz")) as data:
+        model.fit([data["view0"], data["view1"]], checkpoint=checkpoint, resume=True)
+    earlier = [entry["loss"] for entry in stored["history"]["entries"]]
+    assert model.history_["loss"][: len(earlier)] == earlier != []
+    assert saved_step(checkpoint) == model.history_["step"][-1] > stored["step"]
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(make, views, checkpoint, monkeypatch):
