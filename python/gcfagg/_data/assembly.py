@@ -149,13 +149,13 @@ def _check_matched_by_id(reading: Reading) -> None:
 
 def _take_ids(data: MultiViewData, candidates: list[Variable]) -> list[Variable]:
     """Use a variable of distinct ids, where the views bring none of their own."""
-    for variable in [] if data.has_sample_ids else candidates:
+    for variable in [] if data._has_sample_ids else candidates:
         ids = as_labels(variable.value)
         if ids is not None and len(ids) == data.n_samples and not could_be_mask(variable):
             own = (ids.astype(np.int64) if is_numeric(ids) else ids).tolist()
             if len(set(own)) > len(own) / 2:  # with more repeats than that, they are classes or groups
                 positions(own, variable.name)
-                data.sample_ids, data.has_sample_ids = np.array(own, object), True
+                data.sample_ids, data._has_sample_ids = np.array(own, object), True
                 return [variable]
     return []
 

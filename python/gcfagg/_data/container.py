@@ -25,7 +25,7 @@ class MultiViewData:
         n_samples, n_views, widths: n, V, and each view's d_v.
         is_complete: Whether every sample has every view.
 
-    The other members and the constructor serve the estimators, and may change.
+    The constructor is private.
     """
 
     views: list[View]
@@ -34,9 +34,9 @@ class MultiViewData:
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
-    has_view_names: bool  # False where the views are known by position only
-    has_sample_ids: bool  # False where sample_ids holds row numbers
-    nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
+    _has_view_names: bool  # False where the views are known by position only
+    _has_sample_ids: bool  # False where sample_ids holds row numbers
+    _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -55,7 +55,7 @@ class MultiViewData:
     def is_complete(self) -> bool:
         return bool(self.present.all())
 
-    def rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
+    def _rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
         """A dense copy of some rows of one view, with zeros for the samples that lack it."""
         block = dense(self.views[view][index])
         rows = np.zeros(block.shape, dtype)

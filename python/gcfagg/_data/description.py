@@ -21,7 +21,7 @@ def describe(path_or_paths: Paths, **options: Any) -> str:
     except OnlyMasksError as error:
         return "\n".join([str(error), *(f"  {item}" for mask in error.masks for item in mask.items())])
     data = reading.data
-    ids = listing(data.sample_ids, 3) if data.has_sample_ids else "none; rows are matched by position"
+    ids = listing(data.sample_ids, 3) if data._has_sample_ids else "none; rows are matched by position"
     lines = [
         f"{data.n_samples} samples, {data.n_views} views",
         "",
@@ -33,7 +33,7 @@ def describe(path_or_paths: Paths, **options: Any) -> str:
         f"Ignored:        {listing(reading.ignored, 40) or 'nothing'}",
         *(f"Note: {note}" for note in data.notes if not note.startswith("Not used: ")),
     ]
-    if count := sum(data.nan_cells):
+    if count := sum(data._nan_cells):
         lines.append(f"Note: {count} scattered cells are NaN, so fitting needs {option('fill_nan')}.")
     return "\n".join(lines)
 
@@ -69,7 +69,7 @@ def _missing(reading: Reading) -> str:
     data = reading.data
     if data.is_complete:
         return "none"
-    cause = "absent ids or rows of NaN" if data.has_sample_ids else "rows of NaN"
+    cause = "absent ids or rows of NaN" if data._has_sample_ids else "rows of NaN"
     cause = f"the mask {reading.mask.name}" if reading.mask else cause
     return (
         f"{np.count_nonzero(~data.present.all(axis=1))} of {data.n_samples} samples lack a view, by {cause}"

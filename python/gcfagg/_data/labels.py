@@ -145,7 +145,7 @@ def _per_sample(variable: Variable, data: MultiViewData) -> list[Any]:
             f"{variable} does not hold one class per sample: whole numbers, text or one-hot rows."
         )
     labels = [None if x == "" or x != x else x if isinstance(x, str) else int(x) for x in array.tolist()]
-    if variable.ids is not None and data.has_sample_ids:
+    if variable.ids is not None and data._has_sample_ids:
         rows = positions(variable.ids, str(variable.path))
         return [labels[rows[sample]] if sample in rows else None for sample in data.sample_ids]
     if data.n_samples == 1 < len(labels) and set(labels) == {0, 1} and labels.count(1) == 1:

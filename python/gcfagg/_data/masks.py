@@ -71,7 +71,7 @@ def _from_vectors(vectors: list[np.ndarray], n: int) -> list[np.ndarray]:
 
 def _masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) -> list[np.ndarray]:
     """The masks, cut down to the chosen views where the variable covers all of the file's."""
-    if variable.ids is not None and data.has_sample_ids:
+    if variable.ids is not None and data._has_sample_ids:
         value = look_up(variable.value, variable.ids, data.sample_ids.tolist(), str(variable.path))
         variable = Variable(variable.short_name, value, variable.path, is_file=True, columns=variable.columns)
     for order in (variable.columns or [], every_view, data.view_names):

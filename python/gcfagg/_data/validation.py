@@ -22,7 +22,7 @@ def as_multiview(views: Any, present: Any = None, *, allow_nan: bool = False) ->
             (aligned by index); or a MultiViewData.
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
-        allow_nan: Accept rows that are only partly NaN, and count their cells in `nan_cells`.
+        allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
     """
     if isinstance(views, MultiViewData):
         data = replace(views, views=list(map(as_matrix, views.views, views.view_names)))
@@ -62,9 +62,9 @@ def gather(
         view_names=names,
         sample_ids=np.arange(n) if ids is None else np.fromiter(ids, object, n),
         column_names=columns or [None] * len(views),
-        has_view_names=has_view_names,
-        has_sample_ids=ids is not None,
-        nan_cells=[0] * len(views),
+        _has_view_names=has_view_names,
+        _has_sample_ids=ids is not None,
+        _nan_cells=[0] * len(views),
     )
 
 
@@ -90,7 +90,7 @@ def find_missing(data: MultiViewData, *, allow_nan: bool) -> MultiViewData:
             f"The sample in {_row(data, lost[0])} has no view: it is missing from "
             f"{listing(map(repr, data.view_names))}. Remove such samples ({len(lost)} in all)."
         )
-    return replace(data, present=present, nan_cells=nan_cells)
+    return replace(data, present=present, _nan_cells=nan_cells)
 
 
 def _split(views: Any) -> tuple[list[Any], list[str]]:
@@ -131,7 +131,7 @@ def _as_mask(present: Any, data: MultiViewData) -> np.ndarray:
         if set(present.columns) == set(data.view_names):
             mask = present[data.view_names].to_numpy()
         ids, wanted = present.index.tolist(), data.sample_ids.tolist()
-        if data.has_sample_ids and (ids != list(range(len(ids))) or set(ids) == set(wanted)):
+        if data._has_sample_ids and (ids != list(range(len(ids))) or set(ids) == set(wanted)):
             mask = look_up(mask, ids, wanted, "present")
     n = data.views[0].shape[0]
     if mask.shape != (n, data.n_views):
@@ -145,7 +145,7 @@ def _as_mask(present: Any, data: MultiViewData) -> np.ndarray:
 
 def _row(data: MultiViewData, row: int) -> str:
     return (
-        f"row {row} (id '{data.sample_ids[row]}')" if data.has_sample_ids else f"row {row} (counting from 0)"
+        f"row {row} (id '{data.sample_ids[row]}')" if data._has_sample_ids else f"row {row} (counting from 0)"
     )
 
 

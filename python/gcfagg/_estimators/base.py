@@ -257,7 +257,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
     def _fit(self, data: MultiViewData, settings: Any, candidates: list[int], run: Run) -> None:
         self._schema = Schema.of(data)
         self._column_means = column_means(data)
-        self.n_filled_ = sum(data.nan_cells)
+        self.n_filled_ = sum(data._nan_cells)
         data = filled(data, self._column_means)
         self.settings_, self.seed_, self.device_ = asdict(settings), run.seed, str(run.device)
         with (

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data import MultiViewData
-from .._data.container import View
-from .._data.matrices import row_blocks
+from .._data.matrices import View, row_blocks
 from .._training.memory import HOST, require_memory
 
 
@@ -33,9 +32,9 @@ def filled(data: MultiViewData, means: list[np.ndarray]) -> MultiViewData:
     """Views with NaN cells are copied, and the caller's are left as they were."""
     views = [
         _filled_copy(view, mean) if count else view
-        for view, mean, count in zip(data.views, means, data.nan_cells, strict=True)
+        for view, mean, count in zip(data.views, means, data._nan_cells, strict=True)
     ]
-    return replace(data, views=views, nan_cells=[0] * data.n_views)
+    return replace(data, views=views, _nan_cells=[0] * data.n_views)
 
 
 def _filled_copy(view: View, mean: np.ndarray) -> View:

@@ -35,10 +35,10 @@ def _described(model: IncompleteModel, inputs: Inputs) -> Described:
 
 
 def _filled_view(data: MultiViewData, givers: MultiViewData, view: int, donors: np.ndarray) -> np.ndarray:
-    filled = data.rows(view, slice(None), dtype=np.result_type(data.views[view].dtype, np.float32))
+    filled = data._rows(view, slice(None), dtype=np.result_type(data.views[view].dtype, np.float32))
     missing = np.flatnonzero(~data.present[:, view])
     for block in dense_blocks(len(missing), donors.shape[1] * data.widths[view]):
         chosen = donors[missing[block]]
-        rows = givers.rows(view, chosen.ravel().clip(min=0), dtype=np.float64)
+        rows = givers._rows(view, chosen.ravel().clip(min=0), dtype=np.float64)
         filled[missing[block]] = mean_of_donors(torch.from_numpy(rows), torch.from_numpy(chosen)).numpy()
     return filled

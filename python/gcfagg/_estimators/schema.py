@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from .._data import MultiViewData
-from .._data.container import View
 from .._data.errors import listing
+from .._data.matrices import View
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Schema:
 
     @classmethod
     def of(cls, data: MultiViewData) -> Schema:
-        return cls(list(data.view_names), data.has_view_names, data.widths, list(data.column_names))
+        return cls(list(data.view_names), data._has_view_names, data.widths, list(data.column_names))
 
     def match(self, data: MultiViewData) -> MultiViewData:
         """The data with its views and columns in the model's order."""
@@ -29,7 +29,7 @@ class Schema:
             present=data.present[:, order],
             view_names=[data.view_names[given] for given in order],
             column_names=self.column_names,
-            nan_cells=[data.nan_cells[given] for given in order],
+            _nan_cells=[data._nan_cells[given] for given in order],
         )
 
     def _view_order(self, data: MultiViewData) -> list[int]:
@@ -39,7 +39,7 @@ class Schema:
         )
         if data.n_views != len(self.widths):
             raise ValueError(mismatch)
-        both_named = self.has_view_names and data.has_view_names
+        both_named = self.has_view_names and data._has_view_names
         if both_named and sorted(data.view_names) == sorted(self.view_names):
             return [data.view_names.index(name) for name in self.view_names]
         # New samples often come in files with new names, so a view is also known by its columns.

@@ -18,4 +18,4 @@ def dense_blocks(n_samples: int, width: int) -> Iterator[slice]:
 def dense_rows(data: MultiViewData, view: int, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Those rows of a view in float64, a small block at a time."""
     for block in dense_blocks(len(rows), data.widths[view]):
-        yield data.rows(view, rows[block], dtype=np.float64)
+        yield data._rows(view, rows[block], dtype=np.float64)

@@ -71,4 +71,4 @@ class Inputs:
         return results
 
     def _read(self, view: int, rows: slice | np.ndarray) -> Tensor:
-        return self.preprocessing[view](upload(self.data.rows(view, rows, dtype=np.float64), self.device))
+        return self.preprocessing[view](upload(self.data._rows(view, rows, dtype=np.float64), self.device))

@@ -20,7 +20,7 @@ csc = sparse.csc_matrix
 def assert_views(data, *expected):
     assert data.n_views == len(expected)
     for v, view in enumerate(expected):
-        assert_array_equal(data.rows(v, slice(None), dtype=float), view)
+        assert_array_equal(data._rows(v, slice(None), dtype=float), view)
 
 
 LAYOUTS = {

@@ -32,7 +32,7 @@ def _blocks_of_two_rows(monkeypatch, request):
 def test_a_row_of_nan_is_missing_and_a_row_of_zeros_is_not(store):
     data = as_multiview([store(changed(changed(A, 4, np.nan), 1, 0)), B])
     assert np.argwhere(~data.present).tolist() == [[4, 0]]
-    assert_array_equal(data.rows(0, ALL), changed(A, [1, 4], 0))
+    assert_array_equal(data._rows(0, ALL), changed(A, [1, 4], 0))
 
 
 @storage
@@ -42,8 +42,8 @@ def test_what_a_masked_row_holds_never_matters(store, junk):
     present = changed(np.ones((6, 2), int), (3, 0), 0)
     data = as_multiview([store(changed(A, 3, junk)), B], present)
     assert_array_equal(data.present, present)
-    assert data.nan_cells == [0, 0]
-    assert_array_equal(data.rows(0, np.array([3, 5])), [[0, 0, 0], A[5]])
+    assert data._nan_cells == [0, 0]
+    assert_array_equal(data._rows(0, np.array([3, 5])), [[0, 0, 0], A[5]])
 
 
 @storage
@@ -51,7 +51,7 @@ def test_scattered_nan_is_refused_or_counted(store):
     views = [B, store(changed(changed(A, ([3, 5], [2, 0]), np.nan), 0, np.nan))]
     with pytest.raises(DataError, match=r"'view1', row 3 .*column 2 .*partly NaN.*--fill-nan"):
         as_multiview(views)
-    assert as_multiview(views, allow_nan=True).nan_cells == [0, 2]
+    assert as_multiview(views, allow_nan=True)._nan_cells == [0, 2]
 
 
 @storage
@@ -90,10 +90,10 @@ def test_other_containers_and_types():
     assert as_multiview(np.stack([A, A])).widths == [3, 3]
     assert as_multiview([np.zeros((6, 4, 4, 1), np.uint8), B > 1, A.tolist()]).widths == [16, 2, 3]
     assert not as_multiview([np.ma.masked_less(A, 3), B]).present[0, 0]
-    assert_array_equal(as_multiview([A.astype(">f2"), B]).rows(0, ALL), A)
+    assert_array_equal(as_multiview([A.astype(">f2"), B])._rows(0, ALL), A)
     named = as_multiview({"image": A, "text": B})
-    assert (named.view_names, named.has_view_names) == (["image", "text"], True)
-    assert not as_multiview([A, B]).has_view_names
+    assert (named.view_names, named._has_view_names) == (["image", "text"], True)
+    assert not as_multiview([A, B])._has_view_names
 
 
 def test_tensors():
@@ -102,7 +102,7 @@ def test_tensors():
     data = as_multiview([tensor, tensor.bfloat16(), tensor.to_sparse()], torch.ones(6, 3, dtype=torch.bool))
     assert sparse.issparse(data.views[2])
     for v in range(3):
-        assert_array_equal(data.rows(v, ALL), A)
+        assert_array_equal(data._rows(v, ALL), A)
 
 
 def test_checking_again_adds_the_mask_and_leaves_the_original_alone():
@@ -135,7 +135,7 @@ def test_frames_are_aligned_by_index():
     assert data.sample_ids.tolist() == ["007", "b", "c", "d"]
     assert data.column_names == [["p"], ["q", "r"]]
     assert data.present.tolist() == [[True, True], [True, False], [False, True], [False, True]]
-    assert data.rows(1, ALL).tolist() == [[10, 1], [0, 0], [30, 3], [40, 4]]
+    assert data._rows(1, ALL).tolist() == [[10, 1], [0, 0], [30, 3], [40, 4]]
 
 
 def test_a_shuffled_frame_is_matched_to_one_with_the_default_index():

@@ -26,14 +26,14 @@ def test_sparse_and_mapped_views_are_read_a_batch_at_a_time(tmp_path, monkeypatc
     np.save(tmp_path / "view.npy", dense)
     data = as_multiview([dense, sparse.csr_matrix(dense), np.load(tmp_path / "view.npy", mmap_mode="r")])
     inputs = Inputs(data, Preprocessing(data.widths, ["none"] * data.n_views), torch.device("cpu"))
-    reads, read = [], data.rows
+    reads, read = [], data._rows
 
     def recorded(view, index, **options):
         rows = read(view, index, **options)
         reads.append((view, len(rows)))
         return rows
 
-    monkeypatch.setattr(data, "rows", recorded)
+    monkeypatch.setattr(data, "_rows", recorded)
     inputs.keep_on_device()
     batch = inputs[np.array([7, 2, 30])]
     assert reads == [(0, 50), (1, 3), (2, 3)]
