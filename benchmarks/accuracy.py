@@ -136,7 +136,6 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--results", type=Path, default=RESULTS / "accuracy.json")
     arguments = parser.parse_args()
-    torch.optim.Adam([torch.zeros(1)])  # imports much of torch, which no fit should be charged for
     results = Results(arguments.results)
     for part in arguments.parts:
         for run in runs_of(part):

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 import gcfagg
 import gcfagg_ext
+from gcfagg._training.adam import Adam
 from gcfagg._training.objective import Objective
 from gcfagg._training.settings import PRESETS
 from gcfagg.nn import GCFAggNetwork
@@ -47,7 +48,7 @@ def our_loss(network: GCFAggNetwork, batch: list[Tensor], pretraining: bool) -> 
 def step_of(way: str, batch: list[Tensor], pretraining: bool) -> timing.Work:
     torch.manual_seed(0)
     network = GCFAggNetwork([view.shape[1] for view in batch])
-    optimizer = torch.optim.Adam(network.parameters(), PAPER.learning_rate, fused=way != "released")
+    optimizer = (torch.optim.Adam if way == "released" else Adam)(network.parameters(), PAPER.learning_rate)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -79,7 +80,7 @@ def main() -> None:
     steps |= {f"{way} pretraining step": step_of(way, batch, True) for way in ("ours", "released")}
     fits = {"ours fit": partial(default_fit, data.views, "native")}
     fits["fallback fit"] = partial(default_fit, data.views, "torch")
-    ms = timing.interleaved(steps, 0, fewest_rounds=21) | timing.interleaved(fits, 0, fewest_rounds=3)
+    ms = timing.interleaved(steps, 0, fewest_rounds=61) | timing.interleaved(fits, 0, fewest_rounds=5)
 
     def recipe_ms(way: str) -> float:
         pretraining = PAPER.pretrain_epochs * ms[f"{way} pretraining step"]["median"]
