@@ -9,7 +9,8 @@ from torch import Tensor
 from . import _arguments, _compiled, _cpu_memory
 
 _KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
-# As in csrc/cpu/product.h.
+# As in csrc/cpu/.
+_LINE_FLOATS = 16
 _LARGEST_TILE = 128
 _WIDEST_STRIP = 32
 
@@ -76,8 +77,8 @@ def statistics_height(views: Tensor, kind: str, rows: int) -> int:
         terms, columns = 3 * view_count + 1, (samples + _LARGEST_TILE + 1) // 2
     else:
         terms, columns = view_count, samples
-    header_rows = 16  # at least two cache lines, since there are at least two samples
-    product_rows = header_rows + terms * (columns + _WIDEST_STRIP)
+    # With at least two samples, the first term gives a cache line for alignment and one for the header.
+    product_rows = _LINE_FLOATS + terms * (columns + _WIDEST_STRIP)
     keeps = rows == samples and product_rows * rows <= _KEPT_PRODUCT_FLOATS
     return 2 * view_count + (product_rows if keeps else 0)
 
@@ -85,7 +86,8 @@ def statistics_height(views: Tensor, kind: str, rows: int) -> int:
 def _kept_products(statistics: Tensor, view_count: int) -> int:
     """Their address, or zero."""
     height, rows = statistics.shape
-    return statistics.data_ptr() + 4 * 2 * view_count * rows if height > 2 * view_count else 0
+    lines = -(-2 * view_count * rows // _LINE_FLOATS)
+    return statistics.data_ptr() + 4 * _LINE_FLOATS * lines if height > 2 * view_count else 0
 
 
 def loss_forward(

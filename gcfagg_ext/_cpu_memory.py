@@ -65,7 +65,7 @@ def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor
 
 def workspace(floats: int) -> Tensor:
     """Room for one call of a kernel. Each thread keeps a small one, to spare quick calls the allocation."""
-    if 4 * floats > min(_LARGEST_KEPT_WORKSPACE_BYTES, _LARGEST_RECYCLED_BYTES):
+    if 4 * floats > _LARGEST_KEPT_WORKSPACE_BYTES:
         return recycled([floats])
     if _thread.workspace is None:
         _thread.workspace = recycled([_LARGEST_KEPT_WORKSPACE_BYTES // 4])

@@ -72,8 +72,7 @@ def _comparisons(kernels: ModuleType, device: torch.device, dtype: torch.dtype) 
     # Entries far larger than a softmax's, so that reading the wrong one shows.
     S, grad = 4 * unit_rows(_SAMPLES, _SAMPLES), unit_rows(_SAMPLES)
     cases = [(kind, views) for kind in _arguments.LOSS_KINDS]
-    if dtype == torch.float32:
-        cases.append(("symmetric", unit_rows(_MANY_VIEWS, _SAMPLES, _WIDTH)))
+    cases.append(("symmetric", unit_rows(_MANY_VIEWS, _SAMPLES, _WIDTH)))
     for kind, its_views in cases:
         inputs = (its_views, consensus, S)
         losses, statistics = kernels.loss_forward(*inputs, kind, _TEMPERATURE, 0, _SAMPLES)

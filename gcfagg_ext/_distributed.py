@@ -7,6 +7,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from ._passes import without_autocast
+
 Group = Any  # a torch.distributed.ProcessGroup, a name that some builds of torch lack
 
 
@@ -42,7 +44,8 @@ class _Gather(torch.autograd.Function):
         padded[: shares.rows] = x
         parts = [torch.empty_like(padded) for _ in shares.counts]
         dist.all_gather(parts, padded, group=shares.group)
-        return torch.cat([part[:count] for part, count in zip(parts, shares.counts, strict=True)])
+        with without_autocast(x):  # which refuses to join the half type that it does not use
+            return torch.cat([part[:count] for part, count in zip(parts, shares.counts, strict=True)])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:

@@ -22,7 +22,6 @@ def _define(name: str, schema: str, shapes: Callable[..., Any]) -> Callable[...,
     _library.define(name + schema)
     for device_type in DEVICES:
         _library.impl(name, run, device_type.upper())
-    _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     torch.library.register_fake(f"gcfagg::{name}", shapes, lib=_library)
     return getattr(torch.ops.gcfagg, name).default
 
@@ -64,6 +63,7 @@ loss_forward = _define(
     " bool mean=False) -> (Tensor, Tensor)",
     _loss_shapes,
 )
+# A `grad` with no dimensions is that of the mean.
 loss_backward = _define(
     "loss_backward",
     "(Tensor grad, Tensor views, Tensor consensus, Tensor? S, Tensor statistics, str kind, float temperature,"

@@ -159,7 +159,8 @@ def _checked_features(
         _checks.structure(S)
         _checks.common_dtype({"consensus": consensus, "S": S})
     if not isinstance(views, Tensor):
-        views = torch.stack([_as(dtype, view) for view in views])
+        with without_autocast(consensus):
+            views = torch.stack([_as(dtype, view) for view in views])
     return _as(dtype, views), _as(dtype, consensus)
 
 
@@ -181,8 +182,9 @@ def _loss(
     rows = consensus.shape[0]
     shares = None if group is None else Shares(views.transpose(0, 1), group)
     if shares is not None:
-        by_sample = torch.cat([views, consensus[None]]).transpose(0, 1)
-        features = shares.gather(by_sample).transpose(0, 1).contiguous()
+        with without_autocast(consensus):
+            by_sample = torch.cat([views, consensus[None]]).transpose(0, 1)
+            features = shares.gather(by_sample).transpose(0, 1).contiguous()
         views, consensus = features[:-1], features[-1]
     samples = consensus.shape[0]
     if samples < 2:
@@ -190,7 +192,7 @@ def _loss(
     if S is not None:
         _checks.shape("S", S, (rows, samples), "the number of samples")
 
-    # A mean taken by the kernel spares autograd a node, which shows on a small batch.
+    # A mean taken within the operation spares autograd a node, which shows on a small batch.
     fused_mean = reduction == "mean" and shares is None and not isinstance(S, StreamedStructure)
     first_row = 0 if shares is None else shares.first_row
     plan = LossPass(use_kernels(consensus), kind, temperature, first_row, rows, fused_mean)

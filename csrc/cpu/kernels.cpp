@@ -8,18 +8,6 @@
 #include "structure.h"
 
 namespace gcfagg::cpu {
-namespace {
-
-int64_t forward_workspace(const Loss& loss, int threads) {
-  return ForwardPass::workspace_floats(loss, Tiling(loss, threads));
-}
-
-int64_t backward_workspace(const Loss& loss, float* kept_memory, int threads) {
-  const KeptProducts kept(kept_memory);
-  return BackwardPass::workspace_floats(loss, Tiling(loss, threads, kept.edge()), kept);
-}
-
-}  // namespace
 
 const Kernels GCFAGG_TABLE = {structure_forward,  structure_backward, forward_workspace,
                               backward_workspace, loss_forward,       loss_backward};

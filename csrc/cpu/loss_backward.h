@@ -12,11 +12,11 @@ namespace {
 // One worker's part of the pass: S's gradient for its pairs, and its own partial gradients of the features.
 class BackwardPass {
  public:
-  static int64_t workspace_floats(const Loss& loss, const Tiling& tiling, KeptProducts kept) {
-    Arena common, each;
-    const AnchorFactors factors(loss, tiling, common);
-    const BackwardPass measured(loss, {}, tiling, factors, each, kept);
-    return common.used + each.used * tiling.workers;
+  static int64_t floats_per_worker(const Loss& loss, const Tiling& tiling, const AnchorFactors& factors,
+                                   KeptProducts kept) {
+    Arena arena;
+    const BackwardPass measured(loss, {}, tiling, factors, arena, kept);
+    return arena.used;
   }
 
   BackwardPass(const Loss& loss, const LossGradients& gradients, const Tiling& tiling,
@@ -192,13 +192,22 @@ class BackwardPass {
   float* const partials_;
 };
 
+// The anchors' factors, then the workers' shares.
+int64_t backward_workspace(const Loss& loss, float* kept_memory, int threads) {
+  const KeptProducts kept(kept_memory);
+  const Tiling tiling(loss, threads, kept.edge());
+  Arena common;
+  const AnchorFactors factors(loss, tiling, common);
+  return common.used + BackwardPass::floats_per_worker(loss, tiling, factors, kept) * tiling.workers;
+}
+
 void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, float* kept_memory,
                    float* workspace, int threads) {
   const KeptProducts kept(kept_memory);
   const Tiling tiling(loss, threads, kept.edge());
   Arena common(workspace);
   const AnchorFactors factors(loss, tiling, common);
-  const int64_t share = (BackwardPass::workspace_floats(loss, tiling, kept) - common.used) / tiling.workers;
+  const int64_t share = BackwardPass::floats_per_worker(loss, tiling, factors, kept);
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + common.used + worker * share);
     return BackwardPass(loss, gradients, tiling, factors, arena, kept);

@@ -33,10 +33,10 @@ struct ShiftedSums {
 // One worker's part of the pass: its own sums for every anchor.
 class ForwardPass {
  public:
-  static int64_t workspace_floats(const Loss& loss, const Tiling& tiling) {
+  static int64_t floats_per_worker(const Loss& loss, const Tiling& tiling) {
     Arena arena;
     const ForwardPass measured(loss, tiling, arena, KeptProducts(nullptr));
-    return arena.used * tiling.workers + loss.rows;  // the losses, if only their mean is wanted
+    return arena.used;
   }
 
   ForwardPass(const Loss& loss, const Tiling& tiling, Arena& arena, KeptProducts kept)
@@ -154,12 +154,18 @@ inline double finish_view(const Loss& loss, const ForwardPass& pass, const Tile&
   return (softplus(log_sum - positive) + softplus(record_logarithm(loss.view_count + v) - positive)) / 2;
 }
 
+// The workers' shares, then room for the losses in case only their mean is wanted.
+int64_t forward_workspace(const Loss& loss, int threads) {
+  const Tiling tiling(loss, threads);
+  return ForwardPass::floats_per_worker(loss, tiling) * tiling.workers + loss.rows;
+}
+
 void loss_forward(const Loss& loss, float* result, bool mean, float* kept_memory, float* workspace,
                   int threads) {
   const Tiling tiling(loss, threads);
   const KeptProducts kept(kept_memory);
   if (kept) kept.set_edge(tiling.edge);
-  const int64_t share = (ForwardPass::workspace_floats(loss, tiling) - loss.rows) / tiling.workers;
+  const int64_t share = ForwardPass::floats_per_worker(loss, tiling);
   float* const losses = mean ? workspace + share * tiling.workers : result;
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + worker * share);

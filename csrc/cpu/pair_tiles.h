@@ -7,12 +7,11 @@ namespace gcfagg::cpu {
 namespace {
 
 // The products that the forward pass leaves for the backward pass, when all samples are anchors. The first
-// whole cache line holds the tiles' edge, and the pairs follow in order. `_cpu.py` bounds their size.
+// cache line holds the tiles' edge, and the pairs follow in order. `_cpu.py` bounds their size. The layout
+// must not depend on the address, because autograd's hooks may move the memory between the passes.
 class KeptProducts {
  public:
-  explicit KeptProducts(float* memory)
-      : header_(memory ? memory + -reinterpret_cast<uintptr_t>(memory) % kLineBytes / sizeof(float)
-                       : nullptr) {}
+  explicit KeptProducts(float* memory) : header_(memory) {}
 
   explicit operator bool() const { return header_; }
   int64_t edge() const { return header_ ? static_cast<int64_t>(*header_) : 0; }

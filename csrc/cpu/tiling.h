@@ -86,8 +86,12 @@ class Tiling {
     return 8 * largest * threads <= 9 * total_cost_;
   }
 
+  // In the symmetric form a pair on the diagonal has about half the work, and an unmirrored one has all the
+  // products but half the exponentials.
   int64_t cost(const TilePair& pair) const {
-    const int64_t tenths = loss_.kind != LossKind::symmetric ? 1 : pair.diagonal ? 6 : pair.mirrored ? 10 : 9;
+    int64_t tenths = 10;
+    if (loss_.kind == LossKind::symmetric && !pair.mirrored) tenths = 9;
+    if (pair.mirrored && pair.diagonal) tenths = 6;
     return tenths * pair.rows.size * round_up(pair.columns.size, kStrip);
   }
 

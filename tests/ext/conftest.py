@@ -33,7 +33,8 @@ def device(request, monkeypatch):
     """Each set of kernels that this machine can run, under backend("native"), on poisoned memory."""
     if request.param in INSTRUCTION_SETS:
         monkeypatch.setattr(_cpu, "kernels", INSTRUCTION_SETS[request.param])
-        monkeypatch.setattr(_cpu_memory, "_LARGEST_RECYCLED_BYTES", 0)  # exact sizes, for the sanitizers
+        for limit in ("_LARGEST_RECYCLED_BYTES", "_LARGEST_KEPT_WORKSPACE_BYTES"):
+            monkeypatch.setattr(_cpu_memory, limit, 0)  # exact sizes, for the sanitizers
     torch.use_deterministic_algorithms(True)  # which fills each torch.empty with NaN
     with backend("native"):
         yield torch.device("cuda" if request.param == "cuda" else "cpu")

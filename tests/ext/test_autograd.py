@@ -173,6 +173,27 @@ def test_activation_checkpointing_repeats_the_mask(default_device, stream):
     )
 
 
+@each_kind
+@pytest.mark.parametrize("offset", [1, 4, 15])
+def test_saved_tensors_may_move_between_the_passes(default_device, kind, offset):
+    def moved(x):
+        return x.new_empty(x.numel() + offset)[offset:].view(x.shape).copy_(x)
+
+    def hooked(*inputs):
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach(), moved):
+            return LOSSES[kind](*inputs)
+
+    inputs = loss_inputs(70, 6, 2, default_device)
+    assert_all_close(results(hooked, inputs), results(LOSSES[kind], inputs), 1e-6)
+
+
+def test_autocast_takes_the_half_type_that_it_does_not_use(default_device):
+    views, consensus, S = loss_inputs(9, 4, 2, default_device, torch.float16)
+    with torch.autocast(default_device.type, torch.bfloat16):
+        loss = sgcl_loss(list(views), consensus, S)
+    assert torch.equal(loss, sgcl_loss(views, consensus, S))
+
+
 def test_changing_a_saved_input_raises(default_device):
     views, consensus, S = loss_inputs(9, 4, 2, default_device)
     loss = sgcl_loss(views.requires_grad_(), consensus, S)

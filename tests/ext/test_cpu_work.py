@@ -38,7 +38,7 @@ def test_kept_products_stay_within_their_room(kind, threads, monkeypatch):
 
     def with_margins(shape):
         count = torch.Size(shape).numel()
-        rooms.append(torch.full([count + 2 * margin + 1], 7.0)[1:])  # just past a cache line's start
+        rooms.append(torch.full([count + 2 * margin], 7.0))
         return rooms[-1][margin:-margin].view(shape)
 
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)

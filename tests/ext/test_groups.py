@@ -11,7 +11,7 @@ import torch.distributed as dist
 from cases import LOSSES, assert_all_close
 from torch.nn.functional import normalize
 
-from gcfagg_ext import aggregate, backend, gather_rows, structure
+from gcfagg_ext import aggregate, backend, gather_rows, sgcl_loss, structure
 
 
 class Network(torch.nn.Module):
@@ -45,6 +45,11 @@ def check_rank(rank, shares, rendezvous):
             loss.backward()
             outcomes.append([loss, *(parameter.grad for parameter in network.parameters())])
         assert_all_close(*outcomes)
+
+    whole, part = normalize(x).half(), normalize(own).half()
+    with torch.autocast("cpu", torch.bfloat16):
+        together = sgcl_loss([part], part, structure(part, part, group=world), group=world)
+    assert_all_close([together], [sgcl_loss([whole], whole, structure(whole, whole))], 1e-3)
 
     own = own.clone().requires_grad_()
     assert torch.equal(gather_rows(own, world), x)
