@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import gcfagg
-from gcfagg._atomic import atomic_path
+from gcfagg._store.atomic import atomic_path
 
 # The file, and the views to take where it holds others too or names them freely.
 SUITE: dict[str, tuple[str, list[str] | None]] = {

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compat, datasets, metrics, nn, plots
-    from ._data import load
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
+    from ._io import load
 
 __all__ = ["DSIMVC", "DSIMVCPlusPlus", "GCFAgg", "compat", "datasets", "load", "metrics", "nn", "plots"]
 
@@ -15,7 +15,7 @@ _HOMES = {
     "DSIMVC": "._estimators",
     "DSIMVCPlusPlus": "._estimators",
     "GCFAgg": "._estimators",
-    "load": "._data",
+    "load": "._io",
 }
 
 

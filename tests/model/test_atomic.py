@@ -3,7 +3,7 @@ import errno
 import numpy as np
 import pytest
 
-from gcfagg._atomic import atomic_path
+from gcfagg._store.atomic import atomic_path
 
 
 def write_then_raise(path, error):

@@ -1,9 +1,8 @@
 """`gcfagg demo`."""
 
 from argparse import Namespace
-from dataclasses import replace
 
-from .._data import as_multiview
+from .._data import as_views
 from ..datasets import load_digit_views, make_mask
 from .fit import cluster
 
@@ -13,5 +12,5 @@ def run(options: Namespace) -> None:
         raise ValueError("--resume needs --out, the folder that holds the checkpoint")
     views, labels = load_digit_views()
     present = make_mask(len(labels), len(views), options.missing_rate, random_state=0)
-    data = as_multiview(dict(zip(("pixels", "edges", "profiles"), views, strict=True)), present)
-    cluster(replace(data, labels=labels), "handwritten digits", options)
+    data = as_views(dict(zip(("pixels", "edges", "profiles"), views, strict=True)), present)
+    cluster(data._with(labels=labels), "handwritten digits", options)

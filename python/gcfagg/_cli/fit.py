@@ -11,7 +11,8 @@ from typing import Any
 import gcfagg_ext
 
 from .. import _estimators
-from .._data import MultiViewData, load
+from .._data import Views
+from .._io import load
 from .._training.distributed import (
     default_group,
     from_writer,
@@ -30,7 +31,7 @@ def run(options: Namespace) -> None:
     cluster(data, ", ".join(Path(path).absolute().name for path in options.data), options)
 
 
-def cluster(data: MultiViewData, title: str, options: Namespace) -> None:
+def cluster(data: Views, title: str, options: Namespace) -> None:
     """Train on every process that torchrun started, if it did, and leave the rest to the first."""
     out = options.out
     with gcfagg_ext.backend(options.backend), launched_group(options.device):
@@ -54,7 +55,7 @@ def cluster(data: MultiViewData, title: str, options: Namespace) -> None:
                 say(f"Wrote {out}: {', '.join(file for file in folder.RESULTS if (out / file).exists())}")
 
 
-def choose_estimator(data: MultiViewData, method: str) -> tuple[str, str]:
+def choose_estimator(data: Views, method: str) -> tuple[str, str]:
     n_incomplete = int((~data.present.all(axis=1)).sum())
     if method == "gcfagg" and n_incomplete:
         raise ValueError(
@@ -90,7 +91,7 @@ def _prepare_folder(options: Namespace) -> None:
         from_writer(prepare, default_group())
 
 
-def _train(model: Any, data: MultiViewData, options: Namespace, say: Callable[..., None]) -> float:
+def _train(model: Any, data: Views, options: Namespace, say: Callable[..., None]) -> float:
     checkpoint = options.out / folder.CHECKPOINT if options.out else None
     if checkpoint and options.resume:
         say(f"Resuming from {checkpoint}." if checkpoint.exists() else "No checkpoint yet: starting afresh.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .._atomic import atomic_path, remove_leftovers
+from .._store.atomic import atomic_path, remove_leftovers
 
 LABELS = "labels.csv"
 EMBEDDING = "embedding.npy"

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from .._data import describe
+from .._io import describe
 from .reading import reading_options
 
 

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import numpy as np
 
-from .._data import MultiViewData
+from .._data import Views
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _OTHER_SEPARATORS = re.compile(r"[;\t\r\n]")
 
 
-def write_labels(file: TextIO, data: MultiViewData, clusters: np.ndarray, confidence: np.ndarray) -> None:
+def write_labels(file: TextIO, data: Views, clusters: np.ndarray, confidence: np.ndarray) -> None:
     plain = csv.writer(file, lineterminator="\n")
     quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     plain.writerow(["id", "cluster", "confidence", "views_present"])
@@ -27,6 +27,6 @@ def write_labels(file: TextIO, data: MultiViewData, clusters: np.ndarray, confid
         (quoting if _OTHER_SEPARATORS.search(text) else plain).writerow([text, *numbers])
 
 
-def save_labels(path: Path, data: MultiViewData, clusters: np.ndarray, confidence: np.ndarray) -> None:
+def save_labels(path: Path, data: Views, clusters: np.ndarray, confidence: np.ndarray) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         write_labels(file, data, clusters, confidence)

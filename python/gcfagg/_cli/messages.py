@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from .._data import MultiViewData
+from .._data import Views
 
 
 def printer(*, quiet: bool) -> Callable[..., None]:
@@ -14,7 +14,7 @@ def printer(*, quiet: bool) -> Callable[..., None]:
     return say
 
 
-def data_lines(data: MultiViewData, title: str) -> list[str]:
+def data_lines(data: Views, title: str) -> list[str]:
     views = ", ".join(f"{name} ({width:,})" for name, width in zip(data.view_names, data.widths, strict=True))
     return [f"Read {title}: {data.n_samples:,} samples. Views (columns): {views}.", *data.notes]
 

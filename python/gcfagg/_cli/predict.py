@@ -10,8 +10,9 @@ import numpy as np
 import gcfagg_ext
 
 from .. import metrics
-from .._data import MultiViewData, load
+from .._data import Views
 from .._estimators import load_model
+from .._io import load
 from . import folder, messages
 from .labels_file import save_labels, write_labels
 from .reading import input_paths, reading_options
@@ -31,7 +32,7 @@ def run(options: Namespace) -> None:
         print(messages.scores_line(metrics.scores(data.labels, clusters)), file=sys.stderr)
 
 
-def _print(model: Any, data: MultiViewData) -> np.ndarray:
+def _print(model: Any, data: Views) -> np.ndarray:
     clusters, confidence = _assign(model, data)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
@@ -39,7 +40,7 @@ def _print(model: Any, data: MultiViewData) -> np.ndarray:
     return clusters
 
 
-def _save(model: Any, data: MultiViewData, options: Namespace) -> np.ndarray:
+def _save(model: Any, data: Views, options: Namespace) -> np.ndarray:
     if options.out.suffix.lower() == ".csv":
         out, names = options.out.parent, [options.out.name]
     else:
@@ -53,7 +54,7 @@ def _save(model: Any, data: MultiViewData, options: Namespace) -> np.ndarray:
     return clusters
 
 
-def _assign(model: Any, data: MultiViewData) -> tuple[np.ndarray, np.ndarray]:
+def _assign(model: Any, data: Views) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's cluster and confidence."""
     probabilities = model.predict_proba(data)
     return probabilities.argmax(axis=1), probabilities.max(axis=1)

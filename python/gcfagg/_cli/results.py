@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._atomic import atomic_path
-from .._data import MultiViewData
+from .._data import Views
+from .._store.atomic import atomic_path
 from . import folder, messages
 from .labels_file import save_labels
 
 _STRUCTURE_SAMPLES = 700
 
 
-def save(model: Any, data: MultiViewData, summary: dict[str, Any], out: Path) -> None:
+def save(model: Any, data: Views, summary: dict[str, Any], out: Path) -> None:
     folder.write_together(
         out,
         {
@@ -27,7 +27,7 @@ def save(model: Any, data: MultiViewData, summary: dict[str, Any], out: Path) ->
     (out / folder.REPORT).unlink(missing_ok=True)  # it describes the run that was just replaced
 
 
-def save_report(model: Any, data: MultiViewData, summary: dict[str, Any], title: str, out: Path) -> None:
+def save_report(model: Any, data: Views, summary: dict[str, Any], title: str, out: Path) -> None:
     # Imported late, so that --no-report does not wait for matplotlib.
     from .._drawing import sample_rows
     from .._report import Findings, render_report

@@ -9,14 +9,14 @@ import numpy as np
 import gcfagg_ext
 
 from .. import metrics
-from .._data import MultiViewData
+from .._data import Views
 from .info import versions
 from .reading import reading_options
 
 FORMAT_VERSION = 1
 
 
-def summarise(model: Any, data: MultiViewData, options: Namespace, seconds: float) -> dict[str, Any]:
+def summarise(model: Any, data: Views, options: Namespace, seconds: float) -> dict[str, Any]:
     n_missing = (~data.present).sum(axis=0).tolist()
     choice = {
         "score": model.cluster_score_name_,

@@ -58,7 +58,7 @@ def non_negative(text: str) -> float:
 
 
 def size(text: str) -> int:
-    from .._data import parse_size
+    from .._io import parse_size
 
     try:
         return parse_size(text)

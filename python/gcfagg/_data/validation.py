@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .alignment import Ids, look_up
-from .container import MultiViewData
 from .errors import DataError, listing, option, shape_text
 from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
+from .views import Views
 
 
-def as_multiview(views: Any, present: Any = None, *, allow_nan: bool = False) -> MultiViewData:
+def as_views(views: Any, present: Any = None, *, allow_nan: bool = False) -> Views:
     """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames
-            (aligned by index); or a MultiViewData.
+            (aligned by index); or a Views.
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
     """
-    if isinstance(views, MultiViewData):
-        data = replace(views, views=list(map(as_matrix, views.views, views.view_names)))
+    if isinstance(views, Views):
+        data = views._with(views=list(map(as_matrix, views.views, views.view_names)))
         _check_row_counts(data.views, data.view_names)
         data.present = _as_mask(data.present, data)
     else:
@@ -43,7 +42,7 @@ def gather(
     has_view_names: bool,
     ids: Ids | None = None,
     columns: list[list[str] | None] | None = None,
-) -> MultiViewData:
+) -> Views:
     """Matrices of equal length, whose cells have not been looked at yet."""
     if len(values) < 2:
         found = f"a single view, '{names[0]}'" if values else "no view"
@@ -55,7 +54,7 @@ def gather(
     views = list(map(as_matrix, values, names))
     _check_row_counts(views, names)
     n = views[0].shape[0]
-    return MultiViewData(
+    return Views(
         views=views,
         present=np.ones((n, len(views)), bool),
         labels=None,
@@ -68,7 +67,7 @@ def gather(
     )
 
 
-def find_missing(data: MultiViewData, *, allow_nan: bool) -> MultiViewData:
+def find_missing(data: Views, *, allow_nan: bool) -> Views:
     """Mark rows of NaN as missing, and refuse what is not finite in the rows that remain."""
     present, nan_cells = data.present.copy(), []
     for v, view in enumerate(data.views):
@@ -90,7 +89,7 @@ def find_missing(data: MultiViewData, *, allow_nan: bool) -> MultiViewData:
             f"The sample in {_row(data, lost[0])} has no view: it is missing from "
             f"{listing(map(repr, data.view_names))}. Remove such samples ({len(lost)} in all)."
         )
-    return replace(data, present=present, _nan_cells=nan_cells)
+    return data._with(present=present, _nan_cells=nan_cells)
 
 
 def _split(views: Any) -> tuple[list[Any], list[str]]:
@@ -124,7 +123,7 @@ def _check_row_counts(views: list[View], names: list[str]) -> None:
         )
 
 
-def _as_mask(present: Any, data: MultiViewData) -> np.ndarray:
+def _as_mask(present: Any, data: Views) -> np.ndarray:
     present = from_tensor(present)
     mask = dense(present)
     if is_instance(present, "pandas", "DataFrame"):
@@ -143,12 +142,12 @@ def _as_mask(present: Any, data: MultiViewData) -> np.ndarray:
     return mask.astype(bool)
 
 
-def _row(data: MultiViewData, row: int) -> str:
+def _row(data: Views, row: int) -> str:
     return (
         f"row {row} (id '{data.sample_ids[row]}')" if data._has_sample_ids else f"row {row} (counting from 0)"
     )
 
 
-def _cell(data: MultiViewData, v: int, row: int, test: np.ufunc) -> str:
+def _cell(data: Views, v: int, row: int, test: np.ufunc) -> str:
     j, columns = int(test(dense(data.views[v][row : row + 1])).argmax()), data.column_names[v]
     return f"In view '{data.view_names[v]}', {_row(data, row)}, column {repr(columns[j]) if columns else j}"

@@ -1,148 +1,75 @@
-"""Deciding which of a file's variables are the views."""
+"""Several views of the same samples."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from dataclasses import replace
+import copy
+from dataclasses import dataclass, field
+from typing import Any
 
-from . import names
-from .errors import DataError, listing, option
-from .labels import as_labels, could_be_labels, has_classes, is_named_labels
-from .masks import could_be_mask, is_folds
-from .matrices import is_binary, is_matrix, is_numeric, is_vector, is_whole
-from .orientation import is_near, sample_counts
-from .variable import Variable, require
+import numpy as np
+from numpy.typing import DTypeLike
 
-_MOST_STACKED = 12
-_LARGEST_IMAGE_SIDE = 64  # squares larger than this, and so few, are graphs
+from .matrices import View, dense
 
 
-def named_views(variables: list[Variable], wanted: list[str]) -> list[Variable]:
-    views = [
-        item for name in wanted for variable in require(variables, name, "views") for item in variable.items()
-    ]
-    for view in views:
-        if not is_numeric(view.value):
-            raise DataError(f"{view} cannot be a view: it is not a matrix of numbers.")
-    for name, count in Counter(view.name for view in views).items():
-        if count > 1:
-            raise DataError(f"{option('views')} names {name} twice.")
-    return views
+@dataclass(eq=False, repr=False, kw_only=True)
+class Views:
+    """Several views of the same n samples, as `load` returns them.
 
+    Attributes:
+        views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
+        present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
+        labels: The n known classes, for scoring only, or None.
+        view_names: One name per view.
+        sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
+        column_names: For each view, its columns' names, or None.
+        notes: What `load` decided that the user should know.
+        n_samples, n_views, widths: n, V, and each view's d_v.
+        is_complete: Whether every sample has every view.
 
-def find_views(variables: list[Variable], known_counts: set[int], widths: list[int] | None) -> list[Variable]:
-    """A cell of views, or else the loose matrices. `known_counts` are the lengths of the named labels."""
-    unnamed = [v for v in variables if not (is_named_labels(v) or could_be_mask(v) or is_ids(v))]
-    # One sample's counts look like labels; only the expected widths tell them apart.
-    items = [item for v in unnamed for item in v.items()]
-    vectors = [] if any(is_matrix(v.value) for v in items) else [v for v in items if is_vector(v.value)]
-    if widths and sorted(max(v.value.shape) for v in vectors) == sorted(widths):
-        return vectors
-    pool = [v for v in variables if not (could_be_labels(v) or could_be_mask(v) or is_ids(v))]
-    cells = [v for v in pool if _is_cell_of_numbers(v) and (not is_folds(v) or names.is_views(v.short_name))]
-    if full := [cell for cell in cells if any(map(is_matrix, cell.value))]:
-        return _one_cell(full, known_counts)
-    numeric = [v for v in pool if is_numeric(v.value)]
-    loose = [v for v in numeric if is_matrix(v.value) or v.is_file or names.is_numbered_view(v.short_name)]
-    if not loose:  # a single sample
-        return _one_cell(cells, known_counts) if cells else [v for v in numeric if is_vector(v.value)]
-    if stacks := [v for v in loose if _is_stack_for(v.value.shape, known_counts)]:
-        if len(stacks) > 1:
-            raise DataError(
-                f"Several arrays could hold the views: {listing(stacks)}. Choose one with {option('views')}."
-            )
-        return stacks
-    if all(v.is_file for v in loose):
-        return loose
-    return _numbered(loose) or _alike_in_length(loose, known_counts)
+    The constructor is private.
+    """
 
+    views: list[View]
+    present: np.ndarray
+    labels: np.ndarray | None
+    view_names: list[str]
+    sample_ids: np.ndarray
+    column_names: list[list[str] | None]
+    _has_view_names: bool  # False where the views are known by position only
+    _has_sample_ids: bool  # False where sample_ids holds row numbers
+    _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
+    notes: list[str] = field(default_factory=list)
 
-def _is_stack_for(shape: tuple[int, ...], known_counts: set[int]) -> bool:
-    return len(shape) == 3 and shape[1] in known_counts and not {shape[0], shape[2]} & known_counts
+    @property
+    def n_samples(self) -> int:
+        return len(self.present)
 
+    @property
+    def n_views(self) -> int:
+        return len(self.views)
 
-def unstack(views: list[Variable]) -> list[Variable]:
-    """A lone V x n x d or n x d x V array holds the views side by side."""
-    if len(views) != 1 or views[0].value.ndim != 3:
-        return views
-    stack = views[0].value
-    axes = [axis for axis in (0, 2) if 2 <= stack.shape[axis] <= min(_MOST_STACKED, stack.shape[1] - 1)]
-    if not axes or stack.shape[1] == stack.shape[2] <= _LARGEST_IMAGE_SIDE:
-        return views
-    return replace(views[0], value=list(stack if axes[0] == 0 else stack.transpose(2, 0, 1))).items()
+    @property
+    def widths(self) -> list[int]:
+        return [int(view.shape[1]) for view in self.views]
 
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.present.all())
 
-def is_ids(variable: Variable) -> bool:
-    values = (item.value for item in variable.items())
-    return names.is_id_column(variable.short_name) and not any(
-        is_matrix(value) or (is_numeric(value) and not is_whole(value)) for value in values
-    )
+    def _with(self, **changes: Any) -> Views:
+        """A shallow copy with some fields replaced, unchecked."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
+    def _rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
+        """A dense copy of some rows of one view, with zeros for the samples that lack it."""
+        block = dense(self.views[view][index])
+        rows = np.zeros(block.shape, dtype)
+        np.copyto(rows, block, casting="unsafe", where=self.present[index, view][:, None])
+        return rows
 
-def _is_cell_of_numbers(variable: Variable) -> bool:
-    return (
-        isinstance(variable.value, list) and len(variable.value) > 1 and all(map(is_numeric, variable.value))
-    )
-
-
-def _one_cell(cells: list[Variable], known_counts: set[int]) -> list[Variable]:
-    def shared_counts(cell: Variable) -> set[int]:
-        return set.intersection(*(sample_counts(item) for item in cell.value))
-
-    cells = [cell for cell in cells if shared_counts(cell) & known_counts] or cells
-    cells = [cell for cell in cells if names.is_views(cell.short_name)] or cells
-    cells = [cell for cell in cells if shared_counts(cell)] or cells
-    if len(cells) > 1:
-        raise DataError(
-            f"Several cells could hold the views: {listing(cells)}. Choose one with {option('views')}."
-        )
-    return cells[0].items()
-
-
-def check_no_labels_among(views: list[Variable]) -> None:
-    """Some files keep the labels in the cell, after the views."""
-    if not any(is_matrix(view.value) for view in views):
-        return
-    for view in views:
-        labels = as_labels(view.value) if view.cell and is_vector(view.value) else None
-        if labels is not None and has_classes(labels):
-            raise DataError(
-                f"{view} could be labels or a view. Name it in {option('labels')}, or name the views in "
-                f"{option('views')}."
-            )
-
-
-def _numbered(loose: list[Variable]) -> list[Variable]:
-    """X1, X2, ... or view_0, view_1, ..."""
-    families: dict[str, list[Variable]] = {}
-    for variable in loose:
-        if names.is_numbered_view(variable.short_name):
-            families.setdefault(re.sub(r"\d+", "", variable.name.casefold()), []).append(variable)
-    found = [family for family in families.values() if len(family) > 1]
-    if len(found) > 1:
-        sets = "; ".join(listing(v.name for v in family) for family in found)
-        raise DataError(
-            f"Several sets of variables could be the views: {sets}. Name them with {option('views')}."
-        )
-    return sorted(found[0], key=lambda v: names.natural_order(v.name)) if found else []
-
-
-def _alike_in_length(loose: list[Variable], known_counts: set[int]) -> list[Variable]:
-    """The largest set of matrices that could have the same number of samples."""
-    counts = sorted({n for v in loose for n in sample_counts(v.value)})
-    groups = {n: [v for v in loose if n in sample_counts(v.value)] for n in counts}
-    groups = {n: group for n, group in groups.items() if n in known_counts} or groups
-    n, views = max(groups.items(), key=lambda item: (len(item[1]), item[0]))
-    others = [v for v in loose if v not in views]
-    near = [v for v in others if any(is_near(m, n) for m in sample_counts(v.value))]
-    if len(views) < 2 or near:  # let the unequal lengths be reported
-        return [v for v in loose if len(views) < 2 or v in views + near]
-    if any(len(group) == len(views) and group != views for group in groups.values()):
-        raise DataError(
-            f"Several sets of variables could be the views: {listing(loose)}. "
-            f"Name them with {option('views')}."
-        )
-    # With a column for each of the other matrices, 0 and 1 are more likely a mask than a view.
-    masks = [v for v in views if sorted(v.value.shape) == sorted((n, len(views) - 1)) and is_binary(v.value)]
-    return [v for v in views if v not in masks] if len(masks) == 1 and len(views) > 2 and n > 10 else views
+    def __repr__(self) -> str:
+        views = ", ".join(f"{name}: {d}" for name, d in zip(self.view_names, self.widths, strict=True))
+        return f"<Views: {self.n_samples} samples; {views}>"

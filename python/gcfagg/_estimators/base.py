@@ -17,7 +17,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import MultiViewData, as_multiview
+from .._data import Views, as_views
 from .._training import distributed
 from .._training.blocks import dense_blocks
 from .._training.clustering import SCORE_NAME
@@ -83,7 +83,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
             _BY_STORED_NAME[cls._stored_name] = cls
 
     @abstractmethod
-    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> Any:
+    def _resolve_settings(self, data: Views, candidates: list[int]) -> Any:
         """The preset with the user's options applied, checked."""
 
     @abstractmethod
@@ -91,14 +91,14 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
         """An untrained model. On loading, `n_clusters_` is set and the device is meta."""
 
     @abstractmethod
-    def _check_request(self, data: MultiViewData, settings: Any, candidates: list[int], run: Run) -> None:
+    def _check_request(self, data: Views, settings: Any, candidates: list[int], run: Run) -> None:
         """Refuse, before any work, what cannot be trained."""
 
     @abstractmethod
-    def _train(self, data: MultiViewData, settings: Any, candidates: list[int], run: Run) -> tuple[Any, Any]:
+    def _train(self, data: Views, settings: Any, candidates: list[int], run: Run) -> tuple[Any, Any]:
         """Return the fitted model and the data's embedding, and set the attributes annotated above."""
 
-    def _check_presence(self, data: MultiViewData) -> None:
+    def _check_presence(self, data: Views) -> None:
         """Refuse missing views, if the method cannot take them."""
 
     def fit(
@@ -214,7 +214,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
     def view_weights_(self) -> list[float]:
         return self._model.preprocessing.weights.tolist()
 
-    def _with_options(self, preset: Preset, data: MultiViewData) -> Preset:
+    def _with_options(self, preset: Preset, data: Views) -> Preset:
         """The preset with the options that all estimators have, then `settings`, and each view's scaling."""
         options: dict[str, Any] = {} if self.batch_size == "auto" else {"batch_size": self.batch_size}
         if isinstance(self.scaling, list | tuple):
@@ -231,8 +231,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
             )
         return replace(settings, scaling=chosen_scalings(data, settings.scaling))
 
-    def _read(self, views: Any, present: Any) -> MultiViewData:
-        data = as_multiview(views, present, allow_nan=bool(self.fill_nan))
+    def _read(self, views: Any, present: Any) -> Views:
+        data = as_views(views, present, allow_nan=bool(self.fill_nan))
         self._check_presence(data)
         return data
 
@@ -254,7 +254,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
             verbose=bool(self.verbose),
         )
 
-    def _fit(self, data: MultiViewData, settings: Any, candidates: list[int], run: Run) -> None:
+    def _fit(self, data: Views, settings: Any, candidates: list[int], run: Run) -> None:
         self._schema = Schema.of(data)
         self._column_means = column_means(data)
         self.n_filled_ = sum(data._nan_cells)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .._data import MultiViewData
+from .._data import Views
 from .._training.batches import actual_batch_size
 from .._training.clustering import best_candidate
 from .._training.devices import plain_float32
@@ -69,7 +69,7 @@ class IncompleteEstimator(MultiViewEstimator):
         takers = self._inputs(views, present)
         return imputed_views(self._model, takers, takers if donors is None else self._inputs(donors, None))
 
-    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> IncompleteSettings:
+    def _resolve_settings(self, data: Views, candidates: list[int]) -> IncompleteSettings:
         preset = PRESETS[one_of("preset", self.preset, PRESETS)]
         if preset.input_width:
             supported = max(data.n_samples // _SAMPLES_PER_INPUT, _FEWEST_INPUTS)
@@ -85,7 +85,7 @@ class IncompleteEstimator(MultiViewEstimator):
         return IncompleteModel(widths, self.n_clusters_, settings, aggregates=self._aggregates)
 
     def _check_request(
-        self, data: MultiViewData, settings: IncompleteSettings, candidates: list[int], run: Run
+        self, data: Views, settings: IncompleteSettings, candidates: list[int], run: Run
     ) -> None:
         trusted_samples(data, settings, settings.assignment_width or candidates[-1])  # raises if too few
         # Decoders, the scout, and the trial step's parameters and graph each cost about one more network.
@@ -104,7 +104,7 @@ class IncompleteEstimator(MultiViewEstimator):
         )
 
     def _new_models(
-        self, data: MultiViewData, settings: IncompleteSettings, candidates: list[int]
+        self, data: Views, settings: IncompleteSettings, candidates: list[int]
     ) -> list[IncompleteModel]:
         """Assignments have a column for each cluster, so then every candidate needs a network of its own."""
         counts = [settings.assignment_width] if settings.assignment_width else candidates
@@ -114,7 +114,7 @@ class IncompleteEstimator(MultiViewEstimator):
         return models
 
     def _train(
-        self, data: MultiViewData, settings: IncompleteSettings, candidates: list[int], run: Run
+        self, data: Views, settings: IncompleteSettings, candidates: list[int], run: Run
     ) -> tuple[IncompleteModel, np.ndarray]:
         models = [model.to(run.device) for model in self._new_models(data, settings, candidates)]
         inputs = training_inputs(data, models[0].preprocessing, settings, run)

@@ -1,16 +1,14 @@
 """Filling scattered NaN cells with their column's mean in the training data."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
-from .._data import MultiViewData
+from .._data import Views
 from .._data.matrices import View, row_blocks
 from .._training.memory import HOST, require_memory
 
 
-def column_means(data: MultiViewData) -> list[np.ndarray]:
+def column_means(data: Views) -> list[np.ndarray]:
     """Over the known cells of the samples that have the view; 0 for a column with none."""
     means = []
     for v, (view, width) in enumerate(zip(data.views, data.widths, strict=True)):
@@ -28,13 +26,13 @@ def column_means(data: MultiViewData) -> list[np.ndarray]:
     return means
 
 
-def filled(data: MultiViewData, means: list[np.ndarray]) -> MultiViewData:
+def filled(data: Views, means: list[np.ndarray]) -> Views:
     """Views with NaN cells are copied, and the caller's are left as they were."""
     views = [
         _filled_copy(view, mean) if count else view
         for view, mean, count in zip(data.views, means, data._nan_cells, strict=True)
     ]
-    return replace(data, views=views, _nan_cells=[0] * data.n_views)
+    return data._with(views=views, _nan_cells=[0] * data.n_views)
 
 
 def _filled_copy(view: View, mean: np.ndarray) -> View:

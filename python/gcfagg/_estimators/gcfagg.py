@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._data import MultiViewData
+from .._data import Views
 from .._training.batches import actual_batch_size
 from .._training.devices import plain_float32
 from .._training.footprint import require_training_memory
@@ -99,7 +99,7 @@ class GCFAgg(MultiViewEstimator):
         with torch.no_grad(), plain_float32(inputs.device):
             return self._model.structure(inputs[chosen]).cpu().numpy()
 
-    def _resolve_settings(self, data: MultiViewData, candidates: list[int]) -> Settings:
+    def _resolve_settings(self, data: Views, candidates: list[int]) -> Settings:
         preset = PRESETS[one_of("preset", self.preset, PRESETS)]
         options: dict[str, Any] = {"loss": self.loss, "form": self.form}
         if isinstance(self.settings, Mapping) and self.settings.get("steps") is not None:
@@ -109,7 +109,7 @@ class GCFAgg(MultiViewEstimator):
     def _build(self, widths: list[int], settings: Settings) -> GCFAggModel:
         return GCFAggModel(widths, settings)
 
-    def _check_presence(self, data: MultiViewData) -> None:
+    def _check_presence(self, data: Views) -> None:
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(
@@ -118,9 +118,7 @@ class GCFAgg(MultiViewEstimator):
                 "Use DSIMVCPlusPlus, which is made for missing views."
             )
 
-    def _check_request(
-        self, data: MultiViewData, settings: Settings, candidates: list[int], run: Run
-    ) -> None:
+    def _check_request(self, data: Views, settings: Settings, candidates: list[int], run: Run) -> None:
         batch_size = actual_batch_size(settings.batch_size, data.n_samples)
         if batch_size < run.processes:
             raise ValueError(
@@ -132,7 +130,7 @@ class GCFAgg(MultiViewEstimator):
         require_training_memory(model, data.widths, run, batch_size=batch_size, result_bytes=result_bytes)
 
     def _train(
-        self, data: MultiViewData, settings: Settings, candidates: list[int], run: Run
+        self, data: Views, settings: Settings, candidates: list[int], run: Run
     ) -> tuple[GCFAggModel, np.ndarray]:
         model = self._build(data.widths, settings).to(run.device)
         inputs = training_inputs(data, model.preprocessing, settings, run)

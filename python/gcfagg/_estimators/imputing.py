@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from .._data import MultiViewData
+from .._data import Views
 from .._training.blocks import dense_blocks
 from .._training.devices import plain_float32, upload
 from .._training.incomplete.donors import NO_DONOR, Described, find_donors, mean_of_donors
@@ -34,7 +34,7 @@ def _described(model: IncompleteModel, inputs: Inputs) -> Described:
     return model.described(upload(features, inputs.device), upload(present, inputs.device))
 
 
-def _filled_view(data: MultiViewData, givers: MultiViewData, view: int, donors: np.ndarray) -> np.ndarray:
+def _filled_view(data: Views, givers: Views, view: int, donors: np.ndarray) -> np.ndarray:
     filled = data._rows(view, slice(None), dtype=np.result_type(data.views[view].dtype, np.float32))
     missing = np.flatnonzero(~data.present[:, view])
     for block in dense_blocks(len(missing), donors.shape[1] * data.widths[view]):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from .._data import MultiViewData
+from .._data import Views
 from .._data.errors import listing
 from .._data.matrices import View
 
@@ -17,14 +17,13 @@ class Schema:
     column_names: list[list[str] | None]
 
     @classmethod
-    def of(cls, data: MultiViewData) -> Schema:
+    def of(cls, data: Views) -> Schema:
         return cls(list(data.view_names), data._has_view_names, data.widths, list(data.column_names))
 
-    def match(self, data: MultiViewData) -> MultiViewData:
+    def match(self, data: Views) -> Views:
         """The data with its views and columns in the model's order."""
         order = self._view_order(data)
-        return replace(
-            data,
+        return data._with(
             views=[self._columns_in_order(own, data, given) for own, given in enumerate(order)],
             present=data.present[:, order],
             view_names=[data.view_names[given] for given in order],
@@ -32,7 +31,7 @@ class Schema:
             _nan_cells=[data._nan_cells[given] for given in order],
         )
 
-    def _view_order(self, data: MultiViewData) -> list[int]:
+    def _view_order(self, data: Views) -> list[int]:
         mismatch = (
             f"The model was fitted on the {len(self.widths)} views {listing(map(repr, self.view_names))}, "
             f"but the data has the {data.n_views} views {listing(map(repr, data.view_names))}."
@@ -52,12 +51,12 @@ class Schema:
             )
         return list(range(data.n_views))
 
-    def _is_plainly_renamed(self, data: MultiViewData) -> bool:
+    def _is_plainly_renamed(self, data: Views) -> bool:
         """No name is kept, and the widths allow this order and no other."""
         one_order = data.widths == self.widths and len(set(self.widths)) == len(self.widths)
         return one_order and set(data.view_names).isdisjoint(self.view_names)
 
-    def _columns_in_order(self, own: int, data: MultiViewData, given: int) -> View:
+    def _columns_in_order(self, own: int, data: Views, given: int) -> View:
         view, expected, found = data.views[given], self.column_names[own], data.column_names[given]
         name = f"View '{data.view_names[given]}'"
         if expected and found and expected != found:

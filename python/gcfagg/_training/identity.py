@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data import MultiViewData
+from .._data import Views
 from .._data.matrices import row_blocks
 from .checkpoint import Checkpoints, read_snapshot
 from .distributed import from_every_rank, from_writer
@@ -17,7 +17,7 @@ from .options import real_number
 from .run import Run
 
 
-def agreed_identity(data: MultiViewData, settings: dict[str, Any], run: Run) -> dict[str, Any]:
+def agreed_identity(data: Views, settings: dict[str, Any], run: Run) -> dict[str, Any]:
     """The data's fingerprint and every setting that shapes the result, the same on all ranks."""
     identity = {"data": _fingerprint(data), "memory_budget": run.memory_budget, "processes": run.processes}
     identities = from_every_rank(json.loads(json.dumps(identity | settings)), run.group)
@@ -54,7 +54,7 @@ def _differences(first: dict[str, Any], second: dict[str, Any]) -> str:
     )
 
 
-def _fingerprint(data: MultiViewData) -> str:
+def _fingerprint(data: Views) -> str:
     """A hash of all that training can see: not the labels, nor what the rows of missing views hold."""
     digest = hashlib.sha256(repr(data.widths).encode() + data.present.tobytes())
     for v, view in enumerate(data.views):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._data import MultiViewData
+from .._data import Views
 from .blocks import dense_blocks
 from .devices import upload
 from .memory import HOST, require_memory, total_bytes
@@ -19,7 +19,7 @@ _INFERENCE_ROWS = 256
 class Inputs:
     """Preprocessed rows of every view. A missing view's row is finite, and the same whatever it held."""
 
-    def __init__(self, data: MultiViewData, preprocessing: Preprocessing, device: torch.device) -> None:
+    def __init__(self, data: Views, preprocessing: Preprocessing, device: torch.device) -> None:
         self.data = data
         self.preprocessing = preprocessing
         self.device = device

@@ -1,6 +1,6 @@
 """From the user's views to the inputs that a network trains on."""
 
-from .._data import MultiViewData
+from .._data import Views
 from .inputs import Inputs
 from .neighbours import agreement_weights
 from .preprocessing import Preprocessing
@@ -8,9 +8,7 @@ from .run import Run
 from .shared_settings import SharedSettings
 
 
-def training_inputs(
-    data: MultiViewData, preprocessing: Preprocessing, settings: SharedSettings, run: Run
-) -> Inputs:
+def training_inputs(data: Views, preprocessing: Preprocessing, settings: SharedSettings, run: Run) -> Inputs:
     """Fits `preprocessing`, the views' weights included."""
     preprocessing.fit(data, run.seed)
     inputs = Inputs(data, preprocessing, run.device)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._data import MultiViewData
+from .._data import Views
 from .blocks import dense_rows
 from .randomness import bounded_sample, generator
 from .scaling import ColumnScaling
@@ -42,7 +42,7 @@ class ViewPreprocessing(nn.Module):
         self.register_buffer("gain", torch.ones((), dtype=torch.float64))
         self.register_buffer("weight", torch.ones((), dtype=torch.float64))
 
-    def fit(self, data: MultiViewData, view: int, seed: int) -> None:
+    def fit(self, data: Views, view: int, seed: int) -> None:
         self.scaling.fit(data, view)
         if not self.balances:
             return
@@ -103,7 +103,7 @@ class Preprocessing(nn.Module):
     def weights(self) -> Tensor:
         return torch.stack([self[v].weight for v in range(len(self.views))])
 
-    def fit(self, data: MultiViewData, seed: int) -> None:
+    def fit(self, data: Views, seed: int) -> None:
         for v in range(data.n_views):
             self[v].fit(data, v, seed)
 

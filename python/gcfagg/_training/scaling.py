@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .._data import MultiViewData
+from .._data import Views
 from .blocks import dense_rows
 
 SCALINGS = ("none", "view", "standard", "minmax", "tfidf")
@@ -30,7 +30,7 @@ class ColumnScaling(nn.Module):
         self.register_buffer("offset", torch.zeros(width, dtype=torch.float64))
         self.register_buffer("spread", torch.ones(width, dtype=torch.float64))
 
-    def fit(self, data: MultiViewData, view: int) -> None:
+    def fit(self, data: Views, view: int) -> None:
         if self.name == "none":
             return
         columns = _column_statistics(dense_rows(data, view, np.flatnonzero(data.present[:, view])))
@@ -54,7 +54,7 @@ class ColumnScaling(nn.Module):
         return (rows - self.offset).div_(self.spread)
 
 
-def chosen_scalings(data: MultiViewData, scaling: str | Sequence[str]) -> list[str]:
+def chosen_scalings(data: Views, scaling: str | Sequence[str]) -> list[str]:
     """One name for each view, with every "auto" replaced by what suits that view."""
     names = [scaling] * data.n_views if isinstance(scaling, str) else scaling
     if len(names) != data.n_views or not all(name in ("auto", *SCALINGS) for name in names):
@@ -65,7 +65,7 @@ def chosen_scalings(data: MultiViewData, scaling: str | Sequence[str]) -> list[s
     return [_suitable_scaling(data, v) if name == "auto" else name for v, name in enumerate(names)]
 
 
-def _suitable_scaling(data: MultiViewData, view: int) -> str:
+def _suitable_scaling(data: Views, view: int) -> str:
     rows = np.flatnonzero(data.present[:, view])
     blocks = dense_rows(data, view, rows[:: 1 + len(rows) // _INSPECTED_SAMPLES])
     columns = _column_statistics(blocks)

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from .._atomic import atomic_path
+from .._store.atomic import atomic_path
 
 
 @dataclass(frozen=True)

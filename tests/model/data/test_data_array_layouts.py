@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gcfagg._data import DataError, describe, load
+from gcfagg._data import DataError
+from gcfagg._io import describe, load
 
 N = 30
 rng = np.random.default_rng(0)

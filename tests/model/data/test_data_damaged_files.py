@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gcfagg._data import DataError, load, parse_size
+from gcfagg._data import DataError
+from gcfagg._io import load, parse_size
 
 A, B = np.random.default_rng(0).normal(size=(2, 40, 5))
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 12\n"

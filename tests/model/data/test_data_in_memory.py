@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gcfagg._data import DataError, as_multiview, matrices
+from gcfagg._data import DataError, as_views, matrices
 
 A = np.arange(18.0).reshape(6, 3)
 B = np.arange(12.0).reshape(6, 2) / 4
@@ -30,7 +30,7 @@ def _blocks_of_two_rows(monkeypatch, request):
 
 @storage
 def test_a_row_of_nan_is_missing_and_a_row_of_zeros_is_not(store):
-    data = as_multiview([store(changed(changed(A, 4, np.nan), 1, 0)), B])
+    data = as_views([store(changed(changed(A, 4, np.nan), 1, 0)), B])
     assert np.argwhere(~data.present).tolist() == [[4, 0]]
     assert_array_equal(data._rows(0, ALL), changed(A, [1, 4], 0))
 
@@ -40,7 +40,7 @@ def test_a_row_of_nan_is_missing_and_a_row_of_zeros_is_not(store):
 @pytest.mark.filterwarnings("error")
 def test_what_a_masked_row_holds_never_matters(store, junk):
     present = changed(np.ones((6, 2), int), (3, 0), 0)
-    data = as_multiview([store(changed(A, 3, junk)), B], present)
+    data = as_views([store(changed(A, 3, junk)), B], present)
     assert_array_equal(data.present, present)
     assert data._nan_cells == [0, 0]
     assert_array_equal(data._rows(0, np.array([3, 5])), [[0, 0, 0], A[5]])
@@ -50,14 +50,14 @@ def test_what_a_masked_row_holds_never_matters(store, junk):
 def test_scattered_nan_is_refused_or_counted(store):
     views = [B, store(changed(changed(A, ([3, 5], [2, 0]), np.nan), 0, np.nan))]
     with pytest.raises(DataError, match=r"'view1', row 3 .*column 2 .*partly NaN.*--fill-nan"):
-        as_multiview(views)
-    assert as_multiview(views, allow_nan=True)._nan_cells == [0, 2]
+        as_views(views)
+    assert as_views(views, allow_nan=True)._nan_cells == [0, 2]
 
 
 @storage
 def test_infinity_is_refused_even_where_nan_is_allowed(store):
     with pytest.raises(DataError, match=r"'view0', row 5 .*column 1 is infinite"):
-        as_multiview([store(changed(A, (5, 1), -np.inf)), B], allow_nan=True)
+        as_views([store(changed(A, (5, 1), -np.inf)), B], allow_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -83,31 +83,31 @@ def test_infinity_is_refused_even_where_nan_is_allowed(store):
 )
 def test_bad_input_is_explained(views, present, message):
     with pytest.raises(DataError, match=message):
-        as_multiview(views, present)
+        as_views(views, present)
 
 
 def test_other_containers_and_types():
-    assert as_multiview(np.stack([A, A])).widths == [3, 3]
-    assert as_multiview([np.zeros((6, 4, 4, 1), np.uint8), B > 1, A.tolist()]).widths == [16, 2, 3]
-    assert not as_multiview([np.ma.masked_less(A, 3), B]).present[0, 0]
-    assert_array_equal(as_multiview([A.astype(">f2"), B])._rows(0, ALL), A)
-    named = as_multiview({"image": A, "text": B})
+    assert as_views(np.stack([A, A])).widths == [3, 3]
+    assert as_views([np.zeros((6, 4, 4, 1), np.uint8), B > 1, A.tolist()]).widths == [16, 2, 3]
+    assert not as_views([np.ma.masked_less(A, 3), B]).present[0, 0]
+    assert_array_equal(as_views([A.astype(">f2"), B])._rows(0, ALL), A)
+    named = as_views({"image": A, "text": B})
     assert (named.view_names, named._has_view_names) == (["image", "text"], True)
-    assert not as_multiview([A, B])._has_view_names
+    assert not as_views([A, B])._has_view_names
 
 
 def test_tensors():
     torch = pytest.importorskip("torch")
     tensor = torch.tensor(A, requires_grad=True)
-    data = as_multiview([tensor, tensor.bfloat16(), tensor.to_sparse()], torch.ones(6, 3, dtype=torch.bool))
+    data = as_views([tensor, tensor.bfloat16(), tensor.to_sparse()], torch.ones(6, 3, dtype=torch.bool))
     assert sparse.issparse(data.views[2])
     for v in range(3):
         assert_array_equal(data._rows(v, ALL), A)
 
 
 def test_checking_again_adds_the_mask_and_leaves_the_original_alone():
-    first = as_multiview([changed(A, 0, np.nan), B])
-    second = as_multiview(first, changed(np.ones((6, 2), bool), (1, 1), False))
+    first = as_views([changed(A, 0, np.nan), B])
+    second = as_views(first, changed(np.ones((6, 2), bool), (1, 1), False))
     assert np.argwhere(~second.present).tolist() == [[0, 0], [1, 1]]
     assert first.present.sum() == 11
 
@@ -117,7 +117,7 @@ def test_large_views_are_not_copied(tmp_path):
     mapped[-1] = np.nan
     wide = sparse.eye(40_000, 1_000_000, format="csr")
     tracemalloc.start()
-    data = as_multiview([mapped, wide])
+    data = as_views([mapped, wide])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < mapped.nbytes / 10
@@ -131,7 +131,7 @@ def test_frames_are_aligned_by_index():
     second = pd.DataFrame({"q": [40.0, 30, 10], "r": pd.array([4, 3, 1], "Int64")}, index=["d", "c", "007"])
     present = pd.DataFrame(True, index=["d", "c", "b", "007"], columns=["second", "first"])
     present.loc["c", "first"] = False
-    data = as_multiview({"first": first, "second": second}, present)
+    data = as_views({"first": first, "second": second}, present)
     assert data.sample_ids.tolist() == ["007", "b", "c", "d"]
     assert data.column_names == [["p"], ["q", "r"]]
     assert data.present.tolist() == [[True, True], [True, False], [False, True], [False, True]]
@@ -139,14 +139,14 @@ def test_frames_are_aligned_by_index():
 
 
 def test_a_shuffled_frame_is_matched_to_one_with_the_default_index():
-    data = as_multiview([pd.DataFrame(A), pd.DataFrame(B).iloc[[4, 2, 0, 1, 5, 3]]])
+    data = as_views([pd.DataFrame(A), pd.DataFrame(B).iloc[[4, 2, 0, 1, 5, 3]]])
     assert_array_equal(data.views[1], B)
     assert data.column_names == [None, None]
 
 
 def test_a_sparse_frame_stays_sparse():
     frame = pd.DataFrame(A).astype(pd.SparseDtype(float, 0))
-    assert_array_equal(as_multiview([frame, B]).views[0].toarray(), A)
+    assert_array_equal(as_views([frame, B]).views[0].toarray(), A)
 
 
 @pytest.mark.parametrize(
@@ -164,14 +164,14 @@ def test_a_sparse_frame_stays_sparse():
 )
 def test_bad_frames_are_explained(other, message):
     with pytest.raises(DataError, match=message):
-        as_multiview([pd.DataFrame(A, index=list("abcdef")), other])
+        as_views([pd.DataFrame(A, index=list("abcdef")), other])
 
 
 def test_frames_that_cannot_be_matched():
     with pytest.raises(DataError, match="unequal row counts"):
-        as_multiview([pd.DataFrame(A), pd.DataFrame(B[1:])])
+        as_views([pd.DataFrame(A), pd.DataFrame(B[1:])])
     with pytest.raises(DataError, match="every view as a DataFrame"):
-        as_multiview([pd.DataFrame(A), pd.DataFrame(B)[::-1], B])
+        as_views([pd.DataFrame(A), pd.DataFrame(B)[::-1], B])
 
 
 def test_importing_needs_no_slow_library():

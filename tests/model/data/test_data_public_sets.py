@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from gcfagg._data import DataError, load
+from gcfagg._data import DataError
+from gcfagg._io import load
 
 
 def test_every_set_has_the_shape_in_its_catalog(data_folder):

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gcfagg._data import DataError, load
+from gcfagg._data import DataError
+from gcfagg._io import load
 
 N = 12
 rng = np.random.default_rng(0)

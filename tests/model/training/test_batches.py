@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from gcfagg._data import as_multiview
+from gcfagg._data import as_views
 from gcfagg._training.batches import ShuffledBatches
 from gcfagg._training.inputs import Inputs
 from gcfagg._training.preprocessing import Preprocessing
@@ -24,7 +24,7 @@ def test_a_batch_is_at_most_the_whole_data():
 def test_sparse_and_mapped_views_are_read_a_batch_at_a_time(tmp_path, monkeypatch):
     dense = np.random.default_rng(0).random((50, 4))
     np.save(tmp_path / "view.npy", dense)
-    data = as_multiview([dense, sparse.csr_matrix(dense), np.load(tmp_path / "view.npy", mmap_mode="r")])
+    data = as_views([dense, sparse.csr_matrix(dense), np.load(tmp_path / "view.npy", mmap_mode="r")])
     inputs = Inputs(data, Preprocessing(data.widths, ["none"] * data.n_views), torch.device("cpu"))
     reads, read = [], data._rows
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from gcfagg._data import as_multiview
+from gcfagg._data import as_views
 from gcfagg._training import blocks
 from gcfagg._training.batches import ShuffledBatches
 from gcfagg._training.inputs import Inputs
@@ -13,7 +13,7 @@ from gcfagg._training.randomness import bounded_sample
 
 
 def inputs_of(views, present=None):
-    data = as_multiview(views, present)
+    data = as_views(views, present)
     return Inputs(data, Preprocessing(data.widths, ["none"] * len(views)), torch.device("cpu"))
 
 

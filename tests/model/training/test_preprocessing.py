@@ -4,14 +4,14 @@ import torch
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from gcfagg._data import as_multiview
+from gcfagg._data import as_views
 from gcfagg._training import blocks
 from gcfagg._training.preprocessing import Preprocessing
 
 
 def fitted(views, scaling="view", most_columns=4, present=None):
     preprocessing = Preprocessing([view.shape[1] for view in views], [scaling] * len(views), most_columns)
-    preprocessing.fit(as_multiview(views, present), seed=0)
+    preprocessing.fit(as_views(views, present), seed=0)
     return preprocessing
 
 

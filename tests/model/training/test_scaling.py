@@ -4,7 +4,7 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
-from gcfagg._data import as_multiview
+from gcfagg._data import as_views
 from gcfagg._training import blocks
 from gcfagg._training.scaling import ColumnScaling, chosen_scalings
 
@@ -18,7 +18,7 @@ EXPECTED = {
 
 def scaled(name, view, rows, present=None):
     scaling = ColumnScaling(view.shape[1], name)
-    scaling.fit(as_multiview([view, np.ones((view.shape[0], 1))], present), 0)
+    scaling.fit(as_views([view, np.ones((view.shape[0], 1))], present), 0)
     return scaling(torch.from_numpy(rows)).numpy()
 
 
@@ -47,6 +47,6 @@ def test_auto_goes_by_the_values_and_not_by_how_they_are_stored():
     mixed_units = common_units * [1, 1, 1, 1, 100]
     mixed_units[3, 4] = np.nan
     views = [counts, sparse.csr_matrix(counts), -counts, counts + 1, common_units, mixed_units, 0 * counts]
-    data = as_multiview(views, allow_nan=True)
+    data = as_views(views, allow_nan=True)
     assert chosen_scalings(data, "auto") == ["tfidf", "tfidf", "view", "view", "view", "minmax", "view"]
     assert chosen_scalings(data, ["none"] * 5 + ["auto", "standard"])[4:] == ["none", "minmax", "standard"]

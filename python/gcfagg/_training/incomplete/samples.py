@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..._data import MultiViewData
+from ..._data import Views
 from ..devices import upload
 from ..inputs import Inputs
 from ..memory import HOST
@@ -57,7 +57,7 @@ class ImputedInputs(Inputs):
         return mean_of_donors(self.known.view(view, donors.ravel().clip(min=0)), upload(donors, self.device))
 
 
-def trusted_samples(data: MultiViewData, settings: IncompleteSettings, n_clusters: int) -> np.ndarray:
+def trusted_samples(data: Views, settings: IncompleteSettings, n_clusters: int) -> np.ndarray:
     """The samples of L(complete). With too few complete ones, all that have two views or more."""
     present, names = data.present, np.array(data.view_names)
     is_complete = present.sum(axis=1) == data.n_views

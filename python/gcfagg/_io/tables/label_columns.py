@@ -6,8 +6,8 @@ import random
 from collections import Counter
 from collections.abc import Hashable
 
-from .. import names
-from ..errors import DataError, option
+from ..._data import names
+from ..._data.errors import DataError, option
 from ..labels import has_classes
 from .columns import ENOUGH_ROWS, Columns, is_discrete, label_values
 from .table import is_text, split

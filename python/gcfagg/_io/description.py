@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._data.errors import listing, option, shape_text
 from .assembly import OnlyMasksError, Reading
-from .errors import listing, option, shape_text
 from .files import Paths
 from .loading import read
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import DataError, option
+from .._data.errors import DataError, option
 
 NONE = "none"
 

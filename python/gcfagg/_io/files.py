@@ -11,9 +11,9 @@ from typing import Any
 
 from scipy import sparse
 
-from .errors import DataError, listing
+from .._data.errors import DataError, listing
+from .._data.names import natural_order
 from .formats import numpy_files
-from .names import natural_order
 from .options import Options
 from .sizes import SizeLimit
 from .tables.reading import read_table

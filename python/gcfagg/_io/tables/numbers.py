@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from ..errors import DataError, option
+from ..._data.errors import DataError, option
 from .table import JOINER, NO_VALUE, Table, is_number, is_text, split
 
 _WORDS = {"true": 1.0, "false": 0.0, **dict.fromkeys(NO_VALUE, np.nan)}

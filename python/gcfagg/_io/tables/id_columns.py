@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import names
-from ..errors import DataError, listing, option
+from ..._data import names
+from ..._data.errors import DataError, listing, option
 from ..labels import has_classes
 from ..options import NONE, Options
 from .columns import ENOUGH_ROWS, Columns, is_discrete, whole_number

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import islice, pairwise, takewhile
 
-from .. import names
-from ..errors import DataError, option
+from ..._data import names
+from ..._data.errors import DataError, option
 from ..options import Options
 from .table import JOINER, Table, is_number, is_text, split
 

@@ -7,15 +7,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .alignment import Ids, align, positions
-from .container import MultiViewData
-from .errors import DataError, listing, option
+from .._data import Views
+from .._data.alignment import Ids, align, positions
+from .._data.errors import DataError, listing, option
+from .._data.matrices import count_not_finite, is_numeric
+from .._data.validation import find_missing, gather
 from .labels import as_labels, choose_labels, could_be_labels, is_named_labels, label_counts
 from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
-from .matrices import count_not_finite, is_numeric
 from .options import NONE, Options
 from .orientation import orient
-from .validation import find_missing, gather
 from .variable import Variable, require
 from .views import check_no_labels_among, find_views, is_ids, named_views, unstack
 
@@ -35,7 +35,7 @@ class OnlyMasksError(DataError):
 class Reading:
     """The data, and where each part of it came from."""
 
-    data: MultiViewData
+    data: Views
     views: list[Variable]
     turned: list[bool]
     labels: list[Variable] = field(default_factory=list)
@@ -147,7 +147,7 @@ def _check_matched_by_id(reading: Reading) -> None:
                 )
 
 
-def _take_ids(data: MultiViewData, candidates: list[Variable]) -> list[Variable]:
+def _take_ids(data: Views, candidates: list[Variable]) -> list[Variable]:
     """Use a variable of distinct ids, where the views bring none of their own."""
     for variable in [] if data._has_sample_ids else candidates:
         ids = as_labels(variable.value)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import names
-from ..errors import DataError, listing
-from ..matrices import is_matrix
+from ..._data import names
+from ..._data.errors import DataError, listing
+from ..._data.matrices import is_matrix
 from ..options import Options
 from ..variable import Unreadable, Variable, matching
 from .columns import Columns, apply_options, compare_widths, label_values

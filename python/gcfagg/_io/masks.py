@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import names
-from .alignment import look_up
-from .container import MultiViewData
-from .errors import DataError, listing, option
-from .matrices import dense, is_binary, is_matrix, is_numeric, is_whole, row_blocks
+from .._data import Views, names
+from .._data.alignment import look_up
+from .._data.errors import DataError, listing, option
+from .._data.matrices import dense, is_binary, is_matrix, is_numeric, is_whole, row_blocks
 from .variable import Variable
 
 _MOST_VIEWS = 32
@@ -69,7 +68,7 @@ def _from_vectors(vectors: list[np.ndarray], n: int) -> list[np.ndarray]:
     return []
 
 
-def _masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) -> list[np.ndarray]:
+def _masks_for(variable: Variable, data: Views, every_view: list[str]) -> list[np.ndarray]:
     """The masks, cut down to the chosen views where the variable covers all of the file's."""
     if variable.ids is not None and data._has_sample_ids:
         value = look_up(variable.value, variable.ids, data.sample_ids.tolist(), str(variable.path))
@@ -80,9 +79,7 @@ def _masks_for(variable: Variable, data: MultiViewData, every_view: list[str]) -
     return []
 
 
-def asked_mask(
-    variable: Variable, data: MultiViewData, every_view: list[str], fold: int | None
-) -> np.ndarray:
+def asked_mask(variable: Variable, data: Views, every_view: list[str], fold: int | None) -> np.ndarray:
     masks = _masks_for(variable, data, every_view)
     if not masks:
         raise DataError(
@@ -98,7 +95,7 @@ def asked_mask(
 
 
 def unasked_mask(
-    candidates: list[Variable], data: MultiViewData, every_view: list[str], *, has_nan_rows: bool
+    candidates: list[Variable], data: Views, every_view: list[str], *, has_nan_rows: bool
 ) -> tuple[np.ndarray, Variable] | None:
     """The mask that the file clearly means, if there is one."""
     found = []
@@ -127,7 +124,7 @@ def unasked_mask(
     return found[0] if found else None
 
 
-def _hides_only_zeros(mask: np.ndarray, data: MultiViewData) -> bool:
+def _hides_only_zeros(mask: np.ndarray, data: Views) -> bool:
     return not any(
         abs(view[rows][~mask[rows, v]]).sum()
         for v, view in enumerate(data.views)

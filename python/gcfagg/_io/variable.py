@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .errors import DataError, listing, option, shape_text
-from .matrices import is_numeric
+from .._data.errors import DataError, listing, option, shape_text
+from .._data.matrices import is_numeric
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
-from .. import names
-from ..errors import DataError, option
+from ..._data import names
+from ..._data.errors import DataError, option
 from ..options import Options
 from .header import find_header
 from .table import JOINER, Table, is_number, is_text, split

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .errors import DataError, listing, option
+from .._data.errors import DataError, listing, option
 from .options import Options
 from .variable import Variable
 

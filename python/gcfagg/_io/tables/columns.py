@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..errors import DataError, listing, option
+from ..._data.errors import DataError, listing, option
 from ..options import NONE, Options
 from .table import NO_VALUE, Table, is_text
 

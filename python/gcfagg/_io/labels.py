@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from . import names
-from .alignment import positions
-from .container import MultiViewData
-from .errors import DataError, listing, option
-from .matrices import View, dense, is_matrix, is_numeric, is_whole
+from .._data import Views, names
+from .._data.alignment import positions
+from .._data.errors import DataError, listing, option
+from .._data.matrices import View, dense, is_matrix, is_numeric, is_whole
 from .orientation import is_near
 from .variable import Variable
 
@@ -96,7 +95,7 @@ def label_counts(variables: list[Variable]) -> set[int]:
 
 
 def choose_labels(
-    candidates: list[Variable], data: MultiViewData, *, asked: bool
+    candidates: list[Variable], data: Views, *, asked: bool
 ) -> tuple[np.ndarray | None, list[Variable]]:
     """The labels, and the variables that hold them. A telling name wins over telling values."""
     named = [variable for variable in candidates if asked or is_named_labels(variable)]
@@ -137,7 +136,7 @@ def choose_labels(
     return np.array(labels), held
 
 
-def _per_sample(variable: Variable, data: MultiViewData) -> list[Any]:
+def _per_sample(variable: Variable, data: Views) -> list[Any]:
     """A label for each sample, with None where there is none."""
     array = as_labels(variable.value)
     if array is None or (array.dtype.kind == "f" and np.isinf(array).any()):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .._data import Views
 from .assembly import Reading, assemble
-from .container import MultiViewData
 from .files import Paths, list_files, read_files
 from .options import NONE, Options
 from .sizes import SizeLimit
@@ -33,7 +33,7 @@ def load(
     widths: Sequence[int] | None = None,
     max_bytes: int | str | None = None,
     allow_nan: bool = False,
-) -> MultiViewData:
+) -> Views:
     """Read multi-view data from a .mat or .npz file, one .npy or CSV/TSV per view, or a folder of those.
 
     Whatever is left as None is found from the files. Where they are ambiguous, a ValueError lists the

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .errors import DataError, option
+from .._data.errors import DataError, option
 
 _DEFAULT_LIMIT = 4 << 30
 _UNITS = ("", "K", "M", "G", "T")

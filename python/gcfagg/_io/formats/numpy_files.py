@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
-from ..errors import DataError
+from ..._data.errors import DataError
 from ..sizes import SizeLimit
 
 

@@ -1,0 +1,1 @@
+"""Files of named arrays: versions, migrations and atomic writes."""
