@@ -29,6 +29,13 @@ def structure(S: object) -> None:
         tensor("S", S, "rows", "columns")
 
 
+def seed(x: object, device: torch.device) -> None:
+    if not (isinstance(x, Tensor) and x.dtype == torch.int64 and x.numel() == 1):
+        raise TypeError("seed must be a tensor that holds one int64, such as torch.tensor(0)")
+    if x.device != device:
+        raise ValueError(f"seed is on device {x.device}, but q is on {device}")
+
+
 def shape(name: str, x: Tensor | StreamedStructure, expected: Sequence[int], source: str) -> None:
     if tuple(x.shape) != tuple(expected):
         raise ValueError(f"{name} must have shape {list(expected)} to match {source}, not {list(x.shape)}")

@@ -25,7 +25,7 @@ def _mix_bits(x: Tensor) -> Tensor:
 
 def dropout_mask(seed: Tensor, rows: Tensor, columns: int, dropout_p: float) -> Tensor:
     """True where an entry of the given global rows is kept. The twin of csrc/dropout.h."""
-    high = seed >> 32
+    high = (seed >> 32) & _WORD
     row_keys = _mix_bits((_mix_bits((rows ^ seed) & _WORD) + high) & _WORD)
     column_keys = _mix_bits(torch.arange(columns, device=seed.device) ^ high)
     return _mix_bits((row_keys[:, None] + column_keys) & _WORD) >= dropout_threshold(dropout_p)

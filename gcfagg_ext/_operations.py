@@ -25,6 +25,7 @@ def structure(
     dropout_p: float = ...,
     stream: Literal[False] = ...,
     group: Group = ...,
+    seed: Tensor | None = ...,
 ) -> Tensor: ...
 @overload
 def structure(
@@ -35,6 +36,7 @@ def structure(
     dropout_p: float = ...,
     stream: Literal[True],
     group: Group = ...,
+    seed: Tensor | None = ...,
 ) -> StreamedStructure: ...
 @overload
 def structure(
@@ -45,6 +47,7 @@ def structure(
     dropout_p: float = ...,
     stream: bool,
     group: Group = ...,
+    seed: Tensor | None = ...,
 ) -> AnyStructure: ...
 def structure(
     q: Tensor,
@@ -54,11 +57,14 @@ def structure(
     dropout_p: float = 0.0,
     stream: bool = False,
     group: Group = None,
+    seed: Tensor | None = None,
 ) -> AnyStructure:
     """The global structure, S = dropout(softmax(scale * q @ k.T)), for q of [m, D] and k of [n, D].
 
     `scale` defaults to 1/√D. With `stream`, the result is a handle that stores nothing of size m × n.
     With a process `group`, each rank passes its own rows of q and k, and gets its rows of S against all of k.
+    `seed`, one int64 on the inputs' device, fixes the dropout mask, and then no generator is drawn from.
+    Ranks that pass the same seed get the mask of one process.
     """
     _checks.tensor("q", q, "m", "D")
     _checks.tensor("k", k, "n", "D")
@@ -68,6 +74,8 @@ def structure(
     dropout_p = _checks.number("dropout_p", dropout_p)
     if not 0 <= dropout_p < 1:
         raise ValueError(f"dropout_p must be at least 0 and below 1, not {dropout_p}")
+    if seed is not None:
+        _checks.seed(seed, q.device)
 
     # A handle keeps copies, so that it stays the same S if q or k is later changed in place.
     q, k = q.to(dtype, copy=bool(stream)), k.to(dtype, copy=bool(stream))
@@ -76,7 +84,12 @@ def structure(
         k = gather_rows(k, group)
         first_row = Shares(q, group).first_row if dropout_p else 0
     plan = StructurePass(use_kernels(q), scale, dropout_p, first_row)
-    seed = torch.randint(2**62, (1,), device=q.device) if dropout_p else None
+    if not dropout_p:
+        seed = None
+    elif seed is None:
+        seed = torch.randint(2**62, (1,), device=q.device)
+    else:
+        seed = seed.reshape(1).clone()  # the caller may advance it before the backward pass
     if stream:
         return StreamedStructure(q, k, seed, plan)
     _tracing.prepare()

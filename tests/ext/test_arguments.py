@@ -37,6 +37,8 @@ x, S, views = torch.rand(5, 3), torch.rand(5, 5), torch.rand(2, 5, 3)
         (lambda: structure(x, x, scale=torch.inf), ValueError, "scale must be finite"),
         (lambda: structure(x, x, dropout_p=1), ValueError, "dropout_p must be at least 0 and below 1"),
         (lambda: structure(x, x, dropout_p=torch.nan), ValueError, "dropout_p must be finite"),
+        (lambda: structure(x, x, seed=3), TypeError, "seed must be a tensor that holds one int64"),
+        (lambda: structure(x, x, seed=torch.tensor(3, device="meta")), ValueError, "seed is on device meta"),
         (lambda: structure(x, x, group=True), TypeError, "group must be a process group"),
         (
             lambda: aggregate(S, x[:4]),

@@ -5,9 +5,9 @@ from functools import partial
 
 import pytest
 import torch
-from cases import assert_as_accurate_as_torch, results
+from cases import assert_all_close, assert_as_accurate_as_torch, results
 
-from gcfagg_ext import structure
+from gcfagg_ext import aggregate, structure
 from gcfagg_ext._passes import StructurePass
 
 each_dropout = pytest.mark.parametrize("dropout_p", [0.0, 0.3])
@@ -40,6 +40,24 @@ def test_the_mask_has_a_bit_identical_twin(device, first_row):
     seed = torch.randint(2**62, (1,), device=device)
     plan = StructurePass(True, 0.5, 0.4, first_row)
     assert torch.equal(plan.forward(q, k, seed)[0] == 0, plan.formula(q, k, seed) == 0)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("number", [0, 2**63 - 1, -5])
+def test_a_given_seed_fixes_the_mask_and_leaves_the_generator_alone(device, number, stream):
+    inputs = queries_and_keys(20, 37, 8, device)
+
+    def dropped(q, k):
+        seed, state = torch.tensor(number, device=device), torch.get_rng_state()
+        S = structure(q, k, dropout_p=0.5, seed=seed, stream=stream)
+        seed.fill_(1)
+        assert torch.equal(torch.get_rng_state(), state)
+        return aggregate(S, k)
+
+    def reference(q, k):
+        return StructurePass(False, 8**-0.5, 0.5, 0).formula(q, k, torch.tensor([number], device=device)) @ k
+
+    assert_all_close(results(dropped, inputs), results(reference, inputs))
 
 
 @each_dropout
