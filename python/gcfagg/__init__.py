@@ -5,16 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compat, datasets, metrics, nn, plots
+    from ._data import Views
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
     from ._io import load
 
-__all__ = ["DSIMVC", "DSIMVCPlusPlus", "GCFAgg", "compat", "datasets", "load", "metrics", "nn", "plots"]
+__all__ = [
+    "DSIMVC",
+    "DSIMVCPlusPlus",
+    "GCFAgg",
+    "Views",
+    "compat",
+    "datasets",
+    "load",
+    "metrics",
+    "nn",
+    "plots",
+]
 
 # Names resolve on first use, so that `gcfagg --help` does not wait for torch.
 _HOMES = {
     "DSIMVC": "._estimators",
     "DSIMVCPlusPlus": "._estimators",
     "GCFAgg": "._estimators",
+    "Views": "._data",
     "load": "._io",
 }
 

@@ -22,7 +22,9 @@ def unpack_frames(
         if isinstance(value, pd.DataFrame | pd.Series)
     }
     views = [_numbers(frames[v], names[v]) if v in frames else value for v, value in enumerate(values)]
-    columns = [_column_names(frames[v]) if v in frames else None for v in range(len(values))]
+    columns: list[list[str] | None] = [
+        list(map(str, frames[v].columns)) if v in frames else None for v in range(len(values))
+    ]
     indexes = [frame.index for frame in frames.values()]
     if all(_counts_rows(index) for index in indexes):
         return views, columns, None
@@ -44,10 +46,6 @@ def unpack_frames(
 
 def _counts_rows(index: pd.Index) -> bool:
     return index.name is None and isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
-
-
-def _column_names(frame: pd.DataFrame) -> list[str] | None:
-    return None if list(frame.columns) == list(range(frame.shape[1])) else list(map(str, frame.columns))
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Any:

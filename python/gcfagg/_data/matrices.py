@@ -78,7 +78,7 @@ def _dense_numbers(value: Any, name: str) -> np.ndarray:
 def row_blocks(view: View) -> Iterator[slice]:
     """Ranges of rows that are small enough to copy."""
     n = view.shape[0]
-    cells_per_row = view.nnz // n if sparse.issparse(view) else view.shape[1]
+    cells_per_row = view.nnz // max(1, n) if sparse.issparse(view) else view.shape[1]
     step = max(1, _BLOCK_CELLS // max(1, cells_per_row))
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
@@ -86,7 +86,7 @@ def row_blocks(view: View) -> Iterator[slice]:
 def count_not_finite(view: View) -> tuple[np.ndarray, np.ndarray]:
     """The number of NaN cells, and of infinite cells, in each row."""
     nans, infinities = np.zeros((2, view.shape[0]), np.int64)
-    if view.dtype.kind != "f":
+    if view.dtype.kind != "f" or (sparse.issparse(view) and _every_cell(view, np.isfinite)):
         return nans, infinities
     for rows in row_blocks(view):
         block = view[rows]
@@ -129,5 +129,5 @@ def is_whole(value: Any) -> bool:
 
 
 def _every_cell(value: Any, test: Callable[[np.ndarray], np.ndarray]) -> bool:
-    cells = np.atleast_2d(value.data if sparse.issparse(value) else value)
+    cells = value.data[:, None] if sparse.issparse(value) else np.atleast_2d(value)
     return not cells.size or all(test(cells[rows]).all() for rows in row_blocks(cells))

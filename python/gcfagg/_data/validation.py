@@ -13,7 +13,7 @@ from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_
 from .views import Views
 
 
-def as_views(views: Any, present: Any = None, *, allow_nan: bool = False) -> Views:
+def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch: Any = None) -> Views:
     """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
 
     Args:
@@ -22,6 +22,9 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False) -> Vie
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
+        batch: n values, or a Series by id, which replace the data's own `batch`.
+
+    A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
     """
     if isinstance(views, Views):
         data = views._with(views=list(map(as_matrix, views.views, views.view_names)))
@@ -32,7 +35,28 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False) -> Vie
         data = gather(values, names, has_view_names=isinstance(views, Mapping))
     if present is not None:
         data.present = data.present & _as_mask(present, data)
+    if batch is not None or data.batch is not None:
+        data.batch = per_sample(data.batch if batch is None else batch, data, "batch")
     return find_missing(data, allow_nan=allow_nan)
+
+
+def per_sample(values: Any, data: Views, name: str) -> np.ndarray:
+    """One value for each sample, in the data's order."""
+    column = _in_sample_order(np.asarray(from_tensor(values)), values, data, name)
+    if column.shape not in ((len(data),), (len(data), 1)):
+        raise DataError(
+            f"{name} needs one value for each of the {len(data)} samples, not {shape_text(column.shape)}."
+        )
+    return column.ravel()
+
+
+def _in_sample_order(values: np.ndarray, source: Any, data: Views, name: str) -> np.ndarray:
+    """By id if both sides have ids, and otherwise by position."""
+    if data._has_sample_ids and is_instance(source, "pandas", "DataFrame", "Series"):
+        ids, wanted = source.index.tolist(), data.sample_ids.tolist()
+        if ids != wanted and (ids != list(range(len(ids))) or set(ids) == set(wanted)):
+            return look_up(values, ids, wanted, name)
+    return values
 
 
 def gather(
@@ -54,10 +78,10 @@ def gather(
     views = list(map(as_matrix, values, names))
     _check_row_counts(views, names)
     n = views[0].shape[0]
-    return Views(
+    return Views._of(
         views=views,
         present=np.ones((n, len(views)), bool),
-        labels=None,
+        notes=[],
         view_names=names,
         sample_ids=np.arange(n) if ids is None else np.fromiter(ids, object, n),
         column_names=columns or [None] * len(views),
@@ -126,12 +150,9 @@ def _check_row_counts(views: list[View], names: list[str]) -> None:
 def _as_mask(present: Any, data: Views) -> np.ndarray:
     present = from_tensor(present)
     mask = dense(present)
-    if is_instance(present, "pandas", "DataFrame"):
-        if set(present.columns) == set(data.view_names):
-            mask = present[data.view_names].to_numpy()
-        ids, wanted = present.index.tolist(), data.sample_ids.tolist()
-        if data._has_sample_ids and (ids != list(range(len(ids))) or set(ids) == set(wanted)):
-            mask = look_up(mask, ids, wanted, "present")
+    if is_instance(present, "pandas", "DataFrame") and set(present.columns) == set(data.view_names):
+        mask = present[data.view_names].to_numpy()
+    mask = _in_sample_order(mask, present, data, "present")
     n = data.views[0].shape[0]
     if mask.shape != (n, data.n_views):
         raise DataError(

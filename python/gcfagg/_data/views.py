@@ -3,43 +3,89 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .matrices import View, dense
+from .matrices import View, count_not_finite, dense
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class Views:
-    """Several views of the same n samples, as `load` returns them.
+    """Several views of the same n samples, from memory or as `load` returns them.
+
+    `len` counts the samples, and indexing by a slice, row numbers or booleans gives those samples' Views,
+    so scikit-learn's cross-validation splits samples.
+
+    Args:
+        views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
+            DataFrames are aligned by their index. Arrays are not copied.
+        present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
+        labels: The n known classes. A Series is matched by its index.
+        batch: The n samples' donors, sites or the like, given in the same way.
 
     Attributes:
         views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
         present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
         labels: The n known classes, for scoring only, or None.
+        batch: The n values of a grouping that should not become the clusters, or None.
         view_names: One name per view.
         sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
         column_names: For each view, its columns' names, or None.
-        notes: What `load` decided that the user should know.
+        notes: What was decided in reading that the user should know.
         n_samples, n_views, widths: n, V, and each view's d_v.
         is_complete: Whether every sample has every view.
-
-    The constructor is private.
     """
 
     views: list[View]
     present: np.ndarray
-    labels: np.ndarray | None
+    labels: np.ndarray | None = None
+    batch: np.ndarray | None = None
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
+    notes: list[str]
     _has_view_names: bool  # False where the views are known by position only
     _has_sample_ids: bool  # False where sample_ids holds row numbers
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
-    notes: list[str] = field(default_factory=list)
+
+    def __init__(self, views: Any, *, present: Any = None, labels: Any = None, batch: Any = None) -> None:
+        from .validation import as_views, per_sample  # which builds on this class
+
+        vars(self).update(vars(as_views(views, present, allow_nan=True, batch=batch)))
+        if labels is not None:
+            self.labels = per_sample(labels, self, "labels")
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    def __getitem__(self, rows: Any) -> Views:
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:  # as scikit-learn writes it
+            rows = rows[0]
+        if isinstance(rows, str | tuple) or np.ndim(rows) > 1:
+            raise TypeError("Views is indexed by rows alone. The views themselves are in .views.")
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(np.arange(len(self))[rows])
+        views, present = [view[rows] for view in self.views], self.present[rows]
+        return self._with(
+            views=views,
+            present=present,
+            sample_ids=self.sample_ids[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            batch=None if self.batch is None else self.batch[rows],
+            _nan_cells=[
+                count and int(count_not_finite(view)[0][has].sum())
+                for view, has, count in zip(views, present.T, self._nan_cells, strict=True)
+            ],
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("Views cannot be looped over, as that could mean samples or views. Use .views.")
+
+    @property
+    def shape(self) -> tuple[int]:
+        """(n,). Without it scikit-learn would take the rows one by one, into a list."""
+        return (len(self),)
 
     @property
     def n_samples(self) -> int:
@@ -56,6 +102,11 @@ class Views:
     @property
     def is_complete(self) -> bool:
         return bool(self.present.all())
+
+    @classmethod
+    def _of(cls, **fields: Any) -> Views:
+        """From its fields, unchecked."""
+        return cls.__new__(cls)._with(**fields)
 
     def _with(self, **changes: Any) -> Views:
         """A shallow copy with some fields replaced, unchecked."""

@@ -141,7 +141,7 @@ def test_frames_are_aligned_by_index():
 def test_a_shuffled_frame_is_matched_to_one_with_the_default_index():
     data = as_views([pd.DataFrame(A), pd.DataFrame(B).iloc[[4, 2, 0, 1, 5, 3]]])
     assert_array_equal(data.views[1], B)
-    assert data.column_names == [None, None]
+    assert data.column_names == [["0", "1", "2"], ["0", "1"]]
 
 
 def test_a_sparse_frame_stays_sparse():
