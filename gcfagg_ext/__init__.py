@@ -3,6 +3,7 @@
 from ._backend import backend
 from ._distributed import gather_rows
 from ._info import info
+from ._neighbours import neighbours
 from ._operations import aggregate, sgcl_loss, spectral_sgcl_loss, structure
 from ._streamed import StreamedStructure
 
@@ -12,6 +13,7 @@ __all__ = [
     "backend",
     "gather_rows",
     "info",
+    "neighbours",
     "sgcl_loss",
     "spectral_sgcl_loss",
     "structure",
