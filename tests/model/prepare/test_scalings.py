@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-import torch
 from scipy import sparse
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 from gcfagg._data import as_views
-from gcfagg._training import blocks
-from gcfagg._training.scaling import ColumnScaling, chosen_scalings
+from gcfagg._prepare import Preparation, blocks, chosen_scalings
 
 EXPECTED = {
     "none": lambda x: x,
@@ -17,9 +15,8 @@ EXPECTED = {
 
 
 def scaled(name, view, rows, present=None):
-    scaling = ColumnScaling(view.shape[1], name)
-    scaling.fit(as_views([view, np.ones((view.shape[0], 1))], present), 0)
-    return scaling(torch.from_numpy(rows)).numpy()
+    data = as_views([view, np.ones((view.shape[0], 1))], present)
+    return Preparation.fit(data, [name] * 2, None, 0).rows(as_views([rows, rows]), 0, slice(None))
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -38,7 +35,7 @@ def test_tfidf_favours_rare_columns_and_ignores_unseen_ones():
     new = np.array([[1.0, 1, 9], [-1, 1, 0], [0, 0, 0]])
     rarity = np.log([6 / 4, 6 / 2, 1])
     expected = normalize(np.array([[1, 1, 0], [-1, 1, 0], [0, 0, 0]]) * rarity)
-    np.testing.assert_allclose(scaled("tfidf", sparse.csr_matrix(counts), new), expected)
+    np.testing.assert_allclose(scaled("tfidf", sparse.csr_matrix(counts), new), expected, rtol=1e-6)
 
 
 def test_auto_goes_by_the_values_and_not_by_how_they_are_stored():

@@ -1,0 +1,7 @@
+"""A view's values to a narrow float32 matrix. Nothing here imports torch."""
+
+from .choice import chosen_scalings
+from .preparation import Preparation, prepared_widths
+from .scalings import SCALINGS, describe
+
+__all__ = ["SCALINGS", "Preparation", "chosen_scalings", "describe", "prepared_widths"]

@@ -1,0 +1,104 @@
+"""A view's rows in float64 blocks of bounded size: sparse where most cells are zero, however it is stored."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Views
+
+Block = Any  # a float64 array or CSR array, which is the reader's to change
+
+_BLOCK_CELLS = 2**20
+_BLOCK_ROWS = 4096
+_DENSEST_SPARSE = 0.2
+
+
+def blocks(data: Views, view: int, rows: np.ndarray, fill: np.ndarray | None = None) -> Iterator[Block]:
+    """Those rows in order, which must all have the view. NaN cells take their column's value in `fill`."""
+    matrix, waiting = data.views[view], []
+    for part in _parts(matrix, rows):
+        block = _by_density(part)
+        if fill is not None and data._nan_cells[view]:
+            holes = np.isnan(cells(block))
+            np.copyto(cells(block), by_column(block, fill), where=holes)
+        if sparse.issparse(block):
+            waiting.append(block)
+        # Work on a sparse block costs its width too, so thin ones are joined.
+        full = sum(b.nnz for b in waiting) >= _BLOCK_CELLS or sum(b.shape[0] for b in waiting) >= _BLOCK_ROWS
+        if waiting and (full or not sparse.issparse(block)):
+            yield _stacked(waiting)
+            waiting = []
+        if not sparse.issparse(block):
+            yield block
+    if waiting:
+        yield _stacked(waiting)
+
+
+def dense_parts(block: Block) -> Iterator[np.ndarray]:
+    if not sparse.issparse(block):
+        yield block
+        return
+    step = max(1, _BLOCK_CELLS // block.shape[1])
+    for start in range(0, block.shape[0], step):
+        yield block[start : start + step].toarray()
+
+
+def cells(block: Block) -> np.ndarray:
+    """The stored values, to be changed in place."""
+    return block.data if sparse.issparse(block) else block
+
+
+def by_column(block: Block, values: np.ndarray) -> np.ndarray:
+    """A value for each column, shaped to meet `cells(block)`."""
+    return values[block.indices] if sparse.issparse(block) else values
+
+
+def by_row(block: Block, values: np.ndarray) -> np.ndarray:
+    return np.repeat(values, np.diff(block.indptr)) if sparse.issparse(block) else values[:, None]
+
+
+def column_sums(block: Block, values: np.ndarray) -> np.ndarray:
+    """Of values that are shaped like `cells(block)`."""
+    if sparse.issparse(block):
+        return np.bincount(block.indices, values, block.shape[1])
+    return values.sum(axis=0, dtype=np.float64)
+
+
+def row_sums(block: Block, values: np.ndarray) -> np.ndarray:
+    if sparse.issparse(block):
+        return np.bincount(by_row(block, np.arange(block.shape[0])), values, block.shape[0])
+    return values.sum(axis=1, dtype=np.float64)
+
+
+def _parts(matrix: Any, rows: np.ndarray) -> Iterator[Any]:
+    if sparse.issparse(matrix):
+        sizes = matrix.indptr[rows + 1] - matrix.indptr[rows]
+    else:
+        sizes = np.full(len(rows), matrix.shape[1])
+    costs = np.cumsum(np.maximum(sizes, _BLOCK_CELLS // _BLOCK_ROWS), dtype=np.int64)
+    for part in np.split(rows, 1 + np.flatnonzero(np.diff((costs - 1) // _BLOCK_CELLS))):
+        if len(part):
+            yield matrix[part[0] : part[-1] + 1] if (np.diff(part) == 1).all() else matrix[part]
+
+
+def _by_density(part: Any) -> Block:
+    n, width = part.shape
+    if sparse.issparse(part):
+        block = sparse.csr_array(part, dtype=np.float64, copy=True)
+        block.sum_duplicates()
+        block.eliminate_zeros()
+        return block if block.nnz <= _DENSEST_SPARSE * n * width else block.toarray()
+    part = np.ascontiguousarray(part)
+    stored = part != 0  # numpy finds true booleans many times faster than non-zero numbers
+    if np.count_nonzero(stored) > _DENSEST_SPARSE * n * width:
+        return part.astype(np.float64)
+    places = np.flatnonzero(stored)
+    starts = np.searchsorted(places, width * np.arange(n + 1)).astype(np.int32)
+    values = part.ravel()[places].astype(np.float64)
+    return sparse.csr_array((values, (places % width).astype(np.int32), starts), part.shape)
+
+
+def _stacked(parts: list[Block]) -> Block:
+    return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")

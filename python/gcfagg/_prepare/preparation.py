@@ -1,0 +1,57 @@
+"""The preparation of all views, as a model keeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data import Views
+from .view import ViewPreparation
+
+
+def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int]:
+    """Upper bounds: a fit may keep fewer components."""
+    return [min(width, most_columns or width) for width in widths]
+
+
+@dataclass(eq=False)
+class Preparation:
+    views: list[ViewPreparation]
+
+    @classmethod
+    def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
+        """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
+        components, and brought to a mean variance of 1 per column."""
+        return cls(
+            [ViewPreparation.fit(data, v, name, most_columns, seed) for v, name in enumerate(scalings)]
+        )
+
+    @property
+    def widths(self) -> list[int]:
+        return [view.width for view in self.views]
+
+    @property
+    def scalings(self) -> list[str]:
+        return [view.scaling for view in self.views]
+
+    def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
+        """Prepared rows in float32, each a function of that row alone. NaN cells take their column's mean.
+
+        A missing view's row is finite, and the same whatever it held.
+        """
+        index = np.arange(*rows.indices(data.n_samples)) if isinstance(rows, slice) else np.asarray(rows)
+        return self.views[view].rows(data, view, np.where(index < 0, index + data.n_samples, index))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Named "{view}/{meaning}"."""
+        return {f"{v}/{name}": a for v, view in enumerate(self.views) for name, a in view.arrays().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], scalings: Sequence[str]) -> Preparation:
+        def of(view: int) -> dict[str, np.ndarray]:
+            prefix = f"{view}/"
+            return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+        return cls([ViewPreparation(scaling, **of(v)) for v, scaling in enumerate(scalings)])
