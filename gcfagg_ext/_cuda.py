@@ -1,5 +1,6 @@
 """Calls the CUDA kernels, on the tensors' device and torch's current stream. All memory comes from torch."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +9,10 @@ import torch
 from torch import Tensor
 
 from . import _arguments, _compiled, _cuda_self_check
+from ._cuda_self_check import DeadContextError
 
 module, _load_failure = _compiled.load("_cuda_kernels")
-_verdicts: dict[torch.device, str | None] = {}
+_verdicts: dict[torch.device, str | DeadContextError | None] = {}
 
 
 def obstacle(device: torch.device) -> str | None:
@@ -18,11 +20,22 @@ def obstacle(device: torch.device) -> str | None:
     if module is None:
         return _load_failure
     if device not in _verdicts:
-        reason = _why_unloadable(device)
+        reason = _why_unsuited(device)
         if reason is None and _is_capturing(device):
-            return None  # the self-check synchronises, so it waits for a call outside the capture
-        _verdicts[device] = reason or _cuda_self_check.failure(sys.modules[__name__], device)
-    return _verdicts[device]
+            return _why_unloadable(device)  # the self-check synchronises, so it waits for a later call
+        _verdicts[device] = reason or _trial(device)
+    verdict = _verdicts[device]
+    if isinstance(verdict, DeadContextError):
+        raise verdict
+    return verdict
+
+
+def _trial(device: torch.device) -> str | DeadContextError | None:
+    torch.get_device_module(device).synchronize(device)  # an earlier fault is not the kernels'
+    try:
+        return _why_unloadable(device) or _cuda_self_check.failure(sys.modules[__name__], device)
+    except DeadContextError as error:
+        return error
 
 
 def _is_capturing(device: torch.device) -> bool:
@@ -30,13 +43,19 @@ def _is_capturing(device: torch.device) -> bool:
         return torch.cuda.is_current_stream_capturing()
 
 
-def _why_unloadable(device: torch.device) -> str | None:
+def _why_unsuited(device: torch.device) -> str | None:
+    if os.environ.get("GCFAGG_NO_CUDA", "").lower() in {"1", "true", "yes", "on"}:
+        return "GCFAGG_NO_CUDA is set"
     if torch.version.hip or not torch.cuda.is_available():
         return "torch sees no NVIDIA card"
-    capability = torch.cuda.get_device_capability(device)
-    version = "{}.{}".format(*capability)
-    if capability < (8, 0):
-        return f"they need compute capability 8.0 (Ampere) or later, and {device} has {version}"
+    major, minor = torch.cuda.get_device_capability(device)
+    if major < 8:
+        return f"they need compute capability 8.0 (Ampere) or later, and {device} has {major}.{minor}"
+    return None
+
+
+def _why_unloadable(device: torch.device) -> str | None:
+    version = "{}.{}".format(*torch.cuda.get_device_capability(device))
     with torch.cuda.device(device):
         error = module.load_error()
     if not error:
@@ -69,16 +88,27 @@ def _launch(launcher: Callable[..., None], like: Tensor, *arguments: Any) -> Non
         launcher((stream, allows_tf32(), lend), *arguments)
 
 
+def _float32_products(q: Tensor, k: Tensor) -> Tensor:
+    """q @ k.T, by cuBLAS. Rounded to half precision, a logit of 10 would put S off by up to 3%."""
+    if q.is_cuda and q.dtype != torch.float32 and _widens_products():
+        return torch.mm(q, k.T, out_dtype=torch.float32)
+    # With `out`, autocast leaves the product alone.
+    return torch.mm(q.float(), k.float().T, out=q.new_empty((len(q), len(k)), dtype=torch.float32))
+
+
+def _widens_products() -> bool:
+    """Whether torch can give half-precision products in float32: from 2.8, unless told to sum in float16."""
+    return hasattr(torch.ops.aten.mm, "dtype") and not torch.backends.cuda.matmul.allow_fp16_accumulation
+
+
 def structure_forward(
     q: Tensor, k: Tensor, seed: Tensor | None, scale: float, dropout_p: float, first_row: int
 ) -> tuple[Tensor, Tensor]:
-    q, k = (x if x.stride(1) == 1 else x.contiguous() for x in (q, k))
-    S = q.new_empty((q.shape[0], k.shape[0]))
+    products = _float32_products(q, k)
+    S = products if q.dtype == torch.float32 else q.new_empty(products.shape)
     probabilities = q.new_empty(0 if seed is None else S.shape)
     problem = _arguments.structure(S.shape, scale, seed, dropout_p, first_row)
-    _launch(
-        module.structure_forward, q, problem, q.shape[1], *map(_arguments.matrix, (q, k, S, probabilities))
-    )
+    _launch(module.structure_forward, q, problem, *map(_arguments.matrix, (products, S, probabilities)))
     return S, probabilities
 
 

@@ -20,8 +20,12 @@ _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
 Comparison = tuple[str, Sequence[Tensor], Sequence[Tensor]]
 
 
+class DeadContextError(RuntimeError):
+    """A kernel's fault has ended this process's use of the device, so nothing can fall back."""
+
+
 def failure(kernels: ModuleType, device: torch.device) -> str | None:
-    """What went wrong, with the cure, or None."""
+    """What went wrong, with the cure, or None. Raises `DeadContextError` if the device did not survive."""
     # A new thread is outside the caller's tracing, transforms, autocast and gradient mode.
     with ThreadPoolExecutor(1) as thread:
         try:
@@ -29,11 +33,26 @@ def failure(kernels: ModuleType, device: torch.device) -> str | None:
         except torch.OutOfMemoryError:
             raise  # says nothing about the kernels, so the next call tries again
         except RuntimeError as error:
-            mismatch = str(error)
+            mismatch = str(error).partition("\n")[0]  # the rest is torch's advice on debugging
+    if mismatch and not _is_alive(device):
+        raise DeadContextError(
+            f"gcfagg's CUDA kernels crashed in their self-check on {device} ({mismatch}). After such a fault "
+            "CUDA refuses all work from this process, torch's included. Start the program again with "
+            "GCFAGG_NO_CUDA=1 in its environment, to run on the GPU with the pure-torch fallback. "
+            "Please report this, with the output of `gcfagg info`"
+        )
     return mismatch and (
         f"they failed their self-check on {device} ({mismatch}). Please report this, with the output of "
         "`gcfagg info`; backend('torch') avoids the kernels"
     )
+
+
+def _is_alive(device: torch.device) -> bool:
+    try:
+        torch.get_device_module(device).synchronize(device)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _first_mismatch(kernels: ModuleType, device: torch.device) -> str | None:

@@ -8,7 +8,10 @@ from . import _backend, _cpu, _cuda
 def _choice_on(device: torch.device) -> str:
     if _backend.chosen() == "torch":
         return "torch (chosen by backend('torch'))"
-    reason = _backend.obstacle(device, torch.float32)
+    try:
+        reason = _backend.obstacle(device, torch.float32)
+    except _cuda.DeadContextError as error:
+        return f"none ({error})"
     return f"torch ({reason})" if reason else "native"
 
 

@@ -18,12 +18,12 @@ Context unpack_context(const ContextTuple& fields) {
 
 PYBIND11_MODULE(_cuda_kernels, module) {
   module.def("load_error", load_error);
-  module.def("structure_forward", [](const ContextTuple& context, const StructureTuple& problem,
-                                     int64_t width, const MatrixTuple& q, const MatrixTuple& k,
-                                     const MatrixTuple& structure, const MatrixTuple& probabilities) {
-    structure_forward(unpack_context(context), unpack(problem), width, unpack(q), unpack(k),
-                      unpack(structure), unpack(probabilities));
-  });
+  module.def("structure_forward",
+             [](const ContextTuple& context, const StructureTuple& problem, const MatrixTuple& products,
+                const MatrixTuple& structure, const MatrixTuple& probabilities) {
+               structure_forward(unpack_context(context), unpack(problem), unpack(products),
+                                 unpack(structure), unpack(probabilities));
+             });
   module.def("structure_backward", [](const ContextTuple& context, int64_t rows, int64_t columns, float scale,
                                       const MatrixTuple& gradient, const MatrixTuple& structure,
                                       const MatrixTuple& probabilities, const MatrixTuple& logit_gradient) {

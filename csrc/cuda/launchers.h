@@ -15,9 +15,10 @@ struct Context {
   std::function<float*(int64_t)> workspace;
 };
 
-// q and k have unit column strides. `probabilities`, the softmax before dropout, may be absent.
-void structure_forward(const Context& context, const Structure& problem, int64_t width, Matrix q, Matrix k,
-                       Matrix structure, Matrix probabilities);
+// `products` is q k^T, and may be `structure` itself. `probabilities`, the softmax before dropout, may be
+// absent.
+void structure_forward(const Context& context, const Structure& problem, Matrix products, Matrix structure,
+                       Matrix probabilities);
 void structure_backward(const Context& context, int64_t rows, int64_t columns, float scale, Matrix gradient,
                         Matrix structure, Matrix probabilities, Matrix logit_gradient);
 void loss_forward(const Context& context, const Loss& loss, float* losses);

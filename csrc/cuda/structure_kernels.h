@@ -1,78 +1,87 @@
-// S = dropout(softmax(scale * q k^T)), and the gradient of its logits.
+// S = dropout(softmax(scale * products)), and the gradient of the products. Each block takes one row.
 #pragma once
 
+#include <cfloat>
+#include <cmath>
+
 #include "../dropout.h"
-#include "log_sum.h"
-#include "tile_engine.h"
+#include "array.h"
 
-namespace gcfagg::cuda {
+namespace gcfagg::cuda::row {
 
-// q and k are wide, so nothing could stay in shared memory: narrow slabs leave room for more blocks.
-template <typename Math>
-using StructureEngine = TileEngine<Math, 256 / sizeof(typename Math::Element)>;
+constexpr int kLanes = 32;
+constexpr int kWarps = 4;
+constexpr int kThreads = kWarps * kLanes;
+constexpr int kSharedBytes = 2 * kWarps * sizeof(float);
 
-struct LogitsArguments {
-  Operand q;
-  Operand k;
-  int width;
-  float logit_scale;
-  Shares columns;
-  Array logits;
-  PartialSums sums;
-};
-
-// Products, scaling and the softmax's row sums. The logits are stored because at these widths, eight bytes of
-// traffic cost far less than a second product.
-template <typename Math>
-__global__ void __launch_bounds__(kThreads, 3) structure_logits(const LogitsArguments p) {
-  BlockNumber block;
-  const int share = block.take(p.columns.count);
-  const int row = block.rest() * kTileRows;
-  const Range columns = p.columns[share];
-  const auto tile_at = [&](int column) {
-    return column < columns.end ? Slab{p.q.from(row), p.k.from(column), 0} : Slab{};
-  };
-
-  StructureEngine<Math> engine(p.width, tile_at(columns.begin));
-  LogSum sums[kPatchRows];
-  for (int column = columns.begin; column < columns.end; column += kTileColumns) {
-    Patch logits =
-        engine.template products</*kSumSlabsApart=*/true>(tile_at(column), tile_at(column + kTileColumns));
-    for_each_entry([&](int r, int k) { logits[r][k] = __fmul_rn(logits[r][k], p.logit_scale); });
-    fill_columns_from(columns.end - column, logits, -INFINITY);
-    DirectWindow{p.logits, row, column}.store(logits);
+// Gives every thread the whole block's values, combined. A kernel uses each `slot`, 0 or 1, once.
+template <typename Combine>
+GCFAGG_DEVICE float over_block(int slot, float value, Combine combine) {
 #pragma unroll
-    for (int r = 0; r < kPatchRows; ++r) sums[r].add(logits[r]);
-  }
-  p.sums.store(0, row, share, sums);
+  for (int distance = 1; distance < kLanes; distance *= 2)
+    value = combine(value, __shfl_xor_sync(0xffffffffu, value, distance));
+  float* of_warps = reinterpret_cast<float*>(ptx::shared_memory()) + slot * kWarps;
+  if (threadIdx.x % kLanes == 0) of_warps[threadIdx.x / kLanes] = value;
+  __syncthreads();
+  return combine(combine(of_warps[0], of_warps[1]), combine(of_warps[2], of_warps[3]));
 }
 
-struct NormaliseArguments {
-  Array logits;  // may be `structure` itself
-  PartialSums sums;
-  Shares columns;
+GCFAGG_DEVICE float block_sum(float value) {
+  return over_block(0, value, [](float a, float b) { return a + b; });
+}
+
+GCFAGG_DEVICE float block_maximum(float value) {
+  return over_block(1, value, [](float a, float b) { return fmaxf(a, b); });
+}
+
+GCFAGG_DEVICE int first_column() { return static_cast<int>(threadIdx.x) * kRun; }
+
+// The base changes after the subtraction, so that large logits are rounded no more than torch's are.
+GCFAGG_DEVICE float exp_below(float largest, float logit) {
+  return ptx::exp2((logit - largest) * 1.4426950408889634f);
+}
+
+struct SoftmaxArguments {
+  Array products;  // may be `structure` itself: a thread writes only what it has read
+  float scale;
   int64_t first_row;
   Dropout dropout;
   Array structure;
   Array probabilities;
 };
 
-// Exponentials, division and dropout in one pass. A warp takes a share of one row.
-__global__ void __launch_bounds__(kThreads) structure_normalise(const NormaliseArguments p) {
-  BlockNumber block;
-  const Range columns = p.columns[block.take(p.columns.count)];
-  const int row = block.rest() * kWarps + warp_index();
-  if (row >= p.logits.rows) return;
+// One pass over the row finds its maximum and sum together, and a second one writes it.
+__global__ void __launch_bounds__(kThreads) structure_softmax(const SoftmaxArguments p) {
+  const int row = static_cast<int>(blockIdx.x), columns = p.products.columns;
+  const auto for_each_run = [&](auto body) {
+    for (int column = first_column(); column < columns; column += kThreads * kRun) {
+      float logits[kRun];
+      p.products.get_run(row, column, logits);
+#pragma unroll
+      for (int i = 0; i < kRun; ++i)
+        logits[i] = column + i < columns ? __fmul_rn(logits[i], p.scale) : -INFINITY;
+      body(column, logits);
+    }
+  };
 
-  const LogSum total = p.sums.total(0, row);
-  const float reciprocal = 1 / total.sum;
+  // The maximum ignores a NaN, and the sum keeps it. Starting finite, the maximum lets padding add zero.
+  float own_largest = -FLT_MAX, own_sum = 0;
+  for_each_run([&](int, const float (&logits)[kRun]) {
+    const float larger = fmaxf(own_largest, fmaxf(fmaxf(logits[0], logits[1]), fmaxf(logits[2], logits[3])));
+    float added = 0;
+#pragma unroll
+    for (float logit : logits) added += exp_below(larger, logit);
+    own_sum = own_sum * exp_below(larger, own_largest) + added;
+    own_largest = larger;
+  });
+  const float largest = block_maximum(own_largest);
+  const float reciprocal = 1 / block_sum(own_sum * exp_below(largest, own_largest));
+
   const int64_t seed = p.dropout.seed ? *p.dropout.seed : 0;
   const uint32_t row_key = dropout_row_key(seed, p.first_row + row);
-  for (int column = columns.begin + lane_index() * kRun; column < columns.end; column += kLanes * kRun) {
-    float values[kRun];
-    p.logits.get_run(row, column, values);
+  for_each_run([&](int column, float (&values)[kRun]) {
 #pragma unroll
-    for (float& value : values) value = ptx::exp2(value - total.shift) * reciprocal;
+    for (float& value : values) value = exp_below(largest, value) * reciprocal;
     if (p.dropout.seed) {
       p.probabilities.set_run(row, column, values);
 #pragma unroll
@@ -83,7 +92,7 @@ __global__ void __launch_bounds__(kThreads) structure_normalise(const NormaliseA
       }
     }
     p.structure.set_run(row, column, values);
-  }
+  });
 }
 
 struct LogitGradientArguments {
@@ -94,11 +103,11 @@ struct LogitGradientArguments {
   Array result;
 };
 
-// scale * (S * gradient - probabilities * sum of S * gradient), a block for each row.
+// scale * (S * gradient - probabilities * sum of S * gradient).
 __global__ void __launch_bounds__(kThreads) structure_logit_gradient(const LogitGradientArguments p) {
-  const int row = BlockNumber().rest();
+  const int row = static_cast<int>(blockIdx.x);
   const auto for_each_run = [&](auto body) {
-    for (int column = thread_index() * kRun; column < p.result.columns; column += kThreads * kRun) {
+    for (int column = first_column(); column < p.result.columns; column += kThreads * kRun) {
       float weighted[kRun], gradient[kRun];
       p.structure.get_run(row, column, weighted);
       p.gradient.get_run(row, column, gradient);
@@ -112,11 +121,7 @@ __global__ void __launch_bounds__(kThreads) structure_logit_gradient(const Logit
   for_each_run([&](int, const float (&weighted)[kRun]) {
     sum += (weighted[0] + weighted[1]) + (weighted[2] + weighted[3]);
   });
-  sum = sum_over_lanes<kLanes>(sum);
-  float* warp_sums = reinterpret_cast<float*>(ptx::shared_memory());
-  if (lane_index() == 0) warp_sums[warp_index()] = sum;
-  __syncthreads();
-  const float total = sum_over_lanes<kWarps>(warp_sums[lane_index() % kWarps]);
+  const float total = block_sum(sum);
 
   for_each_run([&](int column, const float (&weighted)[kRun]) {
     float values[kRun];
@@ -127,4 +132,4 @@ __global__ void __launch_bounds__(kThreads) structure_logit_gradient(const Logit
   });
 }
 
-}  // namespace gcfagg::cuda
+}  // namespace gcfagg::cuda::row

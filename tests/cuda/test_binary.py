@@ -11,7 +11,7 @@ from buildtools.compile import BuildError
 from buildtools.cuda import architecture_flag
 from gcfagg_ext import _cuda
 
-TILE_KERNELS = ("structure_logits", "loss_row_sums", "loss_slopes", "loss_feature_gradient")
+TILE_KERNELS = ("loss_row_sums", "loss_slopes", "loss_feature_gradient")
 # A fragment of an arithmetic's mangled name, and its tensor-core instruction.
 ARITHMETIC = {
     "SplitMath": r"HMMA\.1688\.F32\.TF32 ",
@@ -49,7 +49,7 @@ def test_tiles_use_tensor_cores_and_16_byte_loads(kernels, kernel, arithmetic):
     for code in builds:
         for instruction in (*products, r"LDGSTS\S*\.128 "):
             assert re.search(instruction, code)
-        assert re.search(r"STG\S*\.128 " if kernel == "structure_logits" else r"LDG\.\S*128 ", code)
+        assert re.search(r"LDG\.\S*128 ", code)
 
 
 def test_no_kernel_spills_or_uses_atomics(binary, kernels):

@@ -41,15 +41,15 @@ def test_the_kernels_are_clean(sanitizer):
 
 
 def test_a_deleted_barrier_is_caught():
-    result = run_workout("thread", ("tile_engine.h", "__syncthreads();", ""))
+    result = run_workout("thread", ("structure_kernels.h", "__syncthreads();", ""))
     assert result.returncode != 0
     assert "ThreadSanitizer: data race" in result.stderr
-    assert "tile_engine.h" in result.stderr
+    assert "structure_kernels.h" in result.stderr
 
 
 def test_a_deleted_bounds_check_is_caught():
-    # Rows past the end of q and k are then read. They reach no result, so only a sanitizer can tell.
-    result = run_workout("address", ("tile_engine.h", "pass < rows_left", "rows_left != 0"))
+    # A row's last run is then read past its end. That reaches no result, so only a sanitizer can tell.
+    result = run_workout("address", ("array.h", "if (holds(row, column)) {", "if (rows) {"))
     assert result.returncode != 0
     assert "AddressSanitizer: heap-buffer-overflow" in result.stderr
-    assert "tile_engine.h" in result.stderr
+    assert "array.h" in result.stderr

@@ -140,5 +140,5 @@ def test_a_size_too_large_to_number_raises(card):
     q = torch.zeros(1, 4)
     with pytest.raises(ValueError, match="too large"):
         _cuda.module.structure_forward(
-            (0, False, print), (1, 2**31, 0, 1.0, 0, 0, 1.0), 4, *[(q.data_ptr(), 0, 0, 1)] * 4
+            (0, False, print), (1, 2**31, 0, 1.0, 0, 0, 1.0), *[(q.data_ptr(), 0, 0, 1)] * 3
         )

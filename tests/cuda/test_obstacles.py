@@ -7,7 +7,7 @@ import torch
 from cases import loss_inputs
 from torch._subclasses import FakeTensorMode
 
-from gcfagg_ext import _backend, _cuda, backend, sgcl_loss
+from gcfagg_ext import _backend, _cuda, backend, info, sgcl_loss
 
 CPU = torch.device("cpu")
 
@@ -48,6 +48,36 @@ def test_an_old_card(unchecked):
 def test_a_launch_that_fails_in_the_self_check(unchecked):
     unchecked.shared_bytes_limit = 0
     assert_falls_back("failed their self-check .* could not start")
+
+
+def kill_the_context(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nFor debugging consider...")
+
+    monkeypatch.setattr(torch.cpu, "synchronize", refuse)
+    return refuse
+
+
+def test_a_fault_that_kills_the_context_says_how_to_start_again(unchecked, monkeypatch):
+    inputs = loss_inputs(9, 4)
+    with monkeypatch.context() as process:
+        process.setattr(_cuda, "loss_backward", lambda *_: kill_the_context(process)())
+        for _ in range(2):
+            with backend("auto"), pytest.raises(RuntimeError, match=r"crashed.*illegal.*GCFAGG_NO_CUDA=1"):
+                sgcl_loss(*inputs)
+        assert "crashed" in info()["CPU backend"]
+    _cuda._verdicts.clear()
+    monkeypatch.setenv("GCFAGG_NO_CUDA", "1")
+    launches = unchecked.launches
+    assert_falls_back("GCFAGG_NO_CUDA is set")
+    assert unchecked.launches == launches
+
+
+def test_an_earlier_fault_is_not_blamed_on_the_kernels(unchecked, monkeypatch):
+    kill_the_context(monkeypatch)
+    with pytest.raises(RuntimeError, match=r"^CUDA error"):
+        _cuda.obstacle(CPU)
+    assert _cuda._verdicts == {}
 
 
 @pytest.mark.parametrize(

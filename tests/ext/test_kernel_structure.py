@@ -18,7 +18,7 @@ def queries_and_keys(rows, columns, width, device, dtype=torch.float32):
 
 
 @each_dropout
-@pytest.mark.parametrize("edge", [2, 4, 8, 16, 32, 64, 128, 256])
+@pytest.mark.parametrize("edge", [2, 4, 8, 16, 32, 64, 128, 256, 512])
 def test_sizes_around_every_tile_edge(device, edge, dropout_p):
     pick = random.Random(edge)
     for size in (edge - 1, edge, edge + 1):
@@ -97,6 +97,13 @@ def test_nan_fills_the_rows_that_read_it(device, dropout_p):
 def test_half_precision(device, dtype, dropout_p):
     inputs = queries_and_keys(40, 70, 24, device, dtype)
     assert_as_accurate_as_torch(partial(structure, dropout_p=dropout_p), inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_logits_are_not_rounded(device, dtype):
+    q, k = (2 + x / 4 for x in queries_and_keys(3, 1100, 24, device, dtype))  # logits near 20
+    expected = torch.softmax(q.double() @ k.double().T / 24**0.5, dim=1)
+    torch.testing.assert_close(structure(q, k).double(), expected, rtol=torch.finfo(dtype).eps, atol=1e-7)
 
 
 def test_scale_defaults_to_one_over_the_root_of_the_width(device):
