@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ._passes import LossPass, StructurePass, without_autocast
-from ._tracing import opaque
+from ._tracing import opaque, transforms_may_be_active
 
 
 class DenseStructure(torch.autograd.Function):
@@ -60,7 +60,7 @@ def _quick_apply(function: Any) -> Callable[..., Any]:
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(function.backward)}
     twin = type(function)(function.__name__, (torch.autograd.Function,), methods)
-    return lambda *inputs: (function if torch._C._are_functorch_transforms_active() else twin).apply(*inputs)
+    return lambda *inputs: (function if transforms_may_be_active() else twin).apply(*inputs)
 
 
 _apply_structure = _quick_apply(DenseStructure)

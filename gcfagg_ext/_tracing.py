@@ -2,22 +2,43 @@
 
 It would trace each backward pass once, with gradients off, and so give silent zeros for second and
 forward-mode derivatives. The later stages run the Functions as they are, and see the same operators.
+
+The private names of torch that gcfagg uses are all here. Each only saves time, and may be absent.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CONSTANT_MARK = "_dynamo_marked_constant"
 _opaque: list[Callable[..., Any]] = []
+
+
+def _compiler_reads(mark: str) -> bool:
+    try:
+        return mark.encode() in (Path(torch.__file__).parent / "_dynamo/variables/functions.py").read_bytes()
+    except OSError:
+        return False
 
 
 def run_while_tracing(function: Function) -> Function:
     """`torch.compiler.assume_constant_result`, without the second that importing the compiler takes."""
-    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    if not _compiler_reads(_CONSTANT_MARK):
+        return torch.compiler.assume_constant_result(function)
+    setattr(function, _CONSTANT_MARK, True)
     return function
+
+
+def transforms_may_be_active() -> bool:
+    """Whether the caller could be inside a transform of torch.func."""
+    try:
+        return torch._C._are_functorch_transforms_active()
+    except AttributeError:
+        return True
 
 
 def opaque(function: Function) -> Function:

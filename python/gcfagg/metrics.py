@@ -1,4 +1,5 @@
-"""Scores of a clustering against known classes. Labels and clusters may be numbers or strings."""
+"""Scores of a clustering against known classes. Labels and clusters may be numbers or strings,
+in arrays, or in tensors on any device."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+
+from ._data.matrices import from_tensor
 
 __all__ = ["accuracy", "ari", "nmi", "purity", "scores"]
 
@@ -46,7 +49,7 @@ def _as_codes(labels: ArrayLike, clusters: ArrayLike) -> tuple[np.ndarray, np.nd
 
 
 def _encode(values: ArrayLike, name: str) -> np.ndarray:
-    array = np.asarray(values)
+    array = np.asarray(from_tensor(values))
     if array.ndim == 2 and 1 in array.shape:  # MATLAB has no flat vectors
         array = array.ravel()
     if array.ndim != 1 or array.size == 0:

@@ -3,8 +3,28 @@ from math import log
 
 import numpy as np
 import pytest
+import torch
 
 from gcfagg import metrics
+
+
+class OnADevice(torch.Tensor):
+    def __array__(self, *_, **__):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    numpy = __array__
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bfloat16, torch.float32])
+def test_tensors_on_another_device(dtype):
+    labels, clusters = [0, 0, 0, 1, 1], [2, 2, 1, 1, 1]
+    tensors = [
+        torch.tensor(x, dtype=dtype, requires_grad=dtype.is_floating_point) for x in (labels, clusters)
+    ]
+    assert metrics.scores(*(x.as_subclass(OnADevice) for x in tensors)) == metrics.scores(labels, clusters)
 
 
 def test_a_case_worked_out_in_full():
