@@ -2,6 +2,6 @@
 
 from .choice import chosen_scalings
 from .preparation import Preparation, prepared_widths
-from .scalings import SCALINGS, describe
+from .scalings import BY_ROW_TOTAL, SCALINGS, describe
 
-__all__ = ["SCALINGS", "Preparation", "chosen_scalings", "describe", "prepared_widths"]
+__all__ = ["BY_ROW_TOTAL", "SCALINGS", "Preparation", "chosen_scalings", "describe", "prepared_widths"]

@@ -1,6 +1,6 @@
 """A view's rows in float64 blocks of bounded size: sparse where most cells are zero, however it is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,28 +12,36 @@ Block = Any  # a float64 array or CSR array, which is the reader's to change
 
 _BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
-_DENSEST_SPARSE = 0.2
+_KEPT_BYTES = 2**27
+DENSEST_SPARSE = 0.2
 
 
-def blocks(data: Views, view: int, rows: np.ndarray, fill: np.ndarray | None = None) -> Iterator[Block]:
-    """Those rows in order, which must all have the view. NaN cells take their column's value in `fill`."""
-    matrix, waiting = data.views[view], []
-    for part in _parts(matrix, rows):
-        block = _by_density(part)
-        if fill is not None and data._nan_cells[view]:
-            holes = np.isnan(cells(block))
-            np.copyto(cells(block), by_column(block, fill), where=holes)
-        if sparse.issparse(block):
-            waiting.append(block)
+def blocks(data: Views, view: int, rows: np.ndarray) -> Iterator[Block]:
+    """Those rows in order, which must all have the view."""
+    waiting, load = [], 0.0
+    for block in map(_by_density, _parts(data.views[view], rows)):
         # Work on a sparse block costs its width too, so thin ones are joined.
-        full = sum(b.nnz for b in waiting) >= _BLOCK_CELLS or sum(b.shape[0] for b in waiting) >= _BLOCK_ROWS
-        if waiting and (full or not sparse.issparse(block)):
+        if thin := sparse.issparse(block):
+            waiting.append(block)
+            load += max(block.nnz / _BLOCK_CELLS, block.shape[0] / _BLOCK_ROWS)
+        if waiting and (load >= 1 or not thin):
             yield _stacked(waiting)
-            waiting = []
-        if not sparse.issparse(block):
+            waiting, load = [], 0
+        if not thin:
             yield block
     if waiting:
         yield _stacked(waiting)
+
+
+def repeatable(read: Callable[[], Iterable[Block]]) -> Callable[[], Iterable[Block]]:
+    """Reads once if the blocks are small enough to keep, and otherwise each time anew."""
+    kept, size = [], 0
+    for block in read():
+        size += cells(block).nbytes + (block.indices.nbytes if sparse.issparse(block) else 0)
+        if size > _KEPT_BYTES:
+            return read
+        kept.append(block)
+    return lambda: kept
 
 
 def dense_parts(block: Block) -> Iterator[np.ndarray]:
@@ -68,7 +76,9 @@ def column_sums(block: Block, values: np.ndarray) -> np.ndarray:
 
 def row_sums(block: Block, values: np.ndarray) -> np.ndarray:
     if sparse.issparse(block):
-        return np.bincount(by_row(block, np.arange(block.shape[0])), values, block.shape[0])
+        sums, used = np.zeros(block.shape[0]), np.diff(block.indptr) > 0
+        sums[used] = np.add.reduceat(values, block.indptr[:-1][used], dtype=np.float64)
+        return sums
     return values.sum(axis=1, dtype=np.float64)
 
 
@@ -89,10 +99,10 @@ def _by_density(part: Any) -> Block:
         block = sparse.csr_array(part, dtype=np.float64, copy=True)
         block.sum_duplicates()
         block.eliminate_zeros()
-        return block if block.nnz <= _DENSEST_SPARSE * n * width else block.toarray()
+        return block if block.nnz <= DENSEST_SPARSE * n * width else block.toarray()
     part = np.ascontiguousarray(part)
     stored = part != 0  # numpy finds true booleans many times faster than non-zero numbers
-    if np.count_nonzero(stored) > _DENSEST_SPARSE * n * width:
+    if np.count_nonzero(stored) > DENSEST_SPARSE * n * width:
         return part.astype(np.float64)
     places = np.flatnonzero(stored)
     starts = np.searchsorted(places, width * np.arange(n + 1)).astype(np.int32)

@@ -1,17 +1,23 @@
-"""Which scaling suits a view."""
+"""Which scaling suits a view, judged by its values and never by how they are stored."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from .._data import Views
-from .blocks import blocks
-from .columns import column_statistics
-from .scalings import SCALINGS
+from .blocks import Block, cells, column_sums, row_sums
+from .odd import varies_by_rounding
+from .sample import Sample, sample_of
+from .scalings import SCALINGS, heavy_tail_units, trend, two_valued
 
-_INSPECTED_SAMPLES = 4096
-_DENSEST_COUNTS = 0.1
+_WIDE = 50  # so many columns are items of one kind, such as genes or words
+_WIDEST_PANEL = 500
+_FEWEST_PEAKS = 10_000
+_SPARSE = 0.1
 _WIDEST_RANGE_IN_COMMON_UNITS = 10  # as a multiple of the columns' lower quartile
+_GENOMIC_RANGE = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}", re.IGNORECASE)
 
 
 def chosen_scalings(data: Views, scaling: str | Sequence[str]) -> list[str]:
@@ -22,16 +28,122 @@ def chosen_scalings(data: Views, scaling: str | Sequence[str]) -> list[str]:
             f"scaling must be 'auto' or one of {', '.join(map(repr, SCALINGS))}, or a list of those "
             f"with one for each of the {data.n_views} views, not {scaling!r}."
         )
-    return [_suitable_scaling(data, v) if name == "auto" else name for v, name in enumerate(names)]
+    found = [
+        _suitable(sample_of(data, v), data.column_names[v]) if name == "auto" else name
+        for v, name in enumerate(names)
+    ]
+    # A few columns of counts are antibodies beside a genome-wide assay. Elsewhere their total may matter.
+    sequenced = any(
+        name in ("counts", "lognorm", "peaks") and width > _WIDEST_PANEL
+        for name, width in zip(found, data.widths, strict=True)
+    )
+    return [
+        name if name != "panel" else "antibodies" if sequenced else "counts" if width >= _WIDE else "mixed"
+        for name, width in zip(found, data.widths, strict=True)
+    ]
 
 
-def _suitable_scaling(data: Views, view: int) -> str:
-    rows = np.flatnonzero(data.present[:, view])
-    rows = rows[:: 1 + len(rows) // _INSPECTED_SAMPLES]
-    columns = column_statistics(blocks(data, view, rows), data.widths[view])
-    ranges = (columns.high - columns.low)[columns.high > columns.low]
-    if len(ranges) == 0:
+def _suitable(sample: Sample, column_names: list[str] | None) -> str:
+    rows, values = sample.rows, cells(sample.rows)
+    if not values.any():
         return "view"
-    if not (columns.low < 0).any() and columns.nonzero.mean() < _DENSEST_COUNTS * columns.samples:
-        return "tfidf"
-    return "minmax" if ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, 0.25) else "view"
+    if values.min() >= 0 and (name := _kind_of_amounts(sample, column_names)):
+        return name
+    if sparse.issparse(rows):
+        return "view"
+    rows = rows[:, (np.ptp(rows, axis=0) > 0) & ~varies_by_rounding(rows)]
+    if not rows.size:
+        return "view"
+    if _are_components(rows):
+        return "reduced"
+    ranges, flags = np.ptp(rows, axis=0), two_valued(rows)
+    mixed_units = ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, 0.25)
+    if _share_a_ceiling(rows) or not (
+        mixed_units or flags.any() or np.mean(heavy_tail_units(rows) > 0) > 0.5
+    ):
+        return "view"
+    return "mixed"
+
+
+def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | None:
+    """For values that are never negative. "panel" is dense counts in few columns."""
+    rows, values = sample.rows, cells(sample.rows)
+    n, width = rows.shape
+    positive, means = values[values > 0], column_sums(rows, values) / n
+    density, whole_numbers = len(positive) / (n * width), (positive == positive.round()).all()
+    flags = two_valued(rows)
+    if column_names and all(map(_GENOMIC_RANGE.fullmatch, column_names[:100])) and density < 0.5:
+        return "peaks"
+    # A few genes or words take much of the total. No peak can, for a cell has two copies of each.
+    if (
+        width >= _FEWEST_PEAKS
+        and density < _SPARSE
+        and np.sort(means)[-width // 100 :].sum() < 0.2 * means.sum()
+    ):
+        return "peaks"
+    if flags.all():
+        return "tfidf" if density < _SPARSE and width >= _WIDE else "binary"
+    if _is_table_with_flags(rows, flags):
+        return "mixed"
+    # Abundant genes have many counts in the average cell, which no word but a stop word has in a document.
+    abundant = means.max() > 3 * np.quantile(positive, 0.1)
+    long_tail = positive.max() > 20 * np.median(positive) and not _share_a_ceiling(rows)
+    if whole_numbers and density > 0.5 and 5 <= width <= _WIDEST_PANEL:
+        if np.median(_skewness(rows)) > 1 and not _share_a_ceiling(rows):
+            return "panel"
+    elif long_tail and abundant and width >= (_WIDE if whole_numbers else _WIDEST_PANEL):
+        return "counts"
+    totals = row_sums(rows, values)[sample.whole]
+    totals = totals[totals > 0]
+    if width > 2 and len(totals) > 2 and _is_one_total(totals, means):
+        return "proportions"
+    if (
+        not whole_numbers
+        and width > 2 * _WIDE
+        and density < 0.5
+        and 2 < positive.max() < 20
+        and not long_tail
+    ):
+        return "lognorm"
+    return "tfidf" if density < _SPARSE and width >= _WIDE // 2 else None
+
+
+def _is_table_with_flags(rows: Block, flags: np.ndarray) -> bool:
+    """Many one-hot columns make a table sparse, but beside them stand a few full columns of measurements."""
+    filled = column_sums(rows, cells(rows) != 0)
+    return bool(flags[filled > 0].any() and np.median(filled[~flags]) > 0.5 * rows.shape[0])
+
+
+def _is_one_total(totals: np.ndarray, means: np.ndarray) -> bool:
+    """Large offsets make totals steady too, but not at a round number."""
+    middle = np.median(totals)
+    usual = np.isclose(middle, [1, 100, len(means), 1e3, 1e4, 1e6], rtol=0.005).any()
+    return bool(np.quantile(np.abs(totals / middle - 1), 0.9) < (0.015 if usual else 1e-12))
+
+
+def _share_a_ceiling(rows: Block) -> bool:
+    """As pixels, ratings and percentages do."""
+    tops = rows.max(axis=0).toarray() if sparse.issparse(rows) else rows.max(axis=0)
+    return bool(cells(rows).min() >= 0 and np.median(tops[tops > 0]) >= 0.9 * tops.max())
+
+
+def _skewness(rows: np.ndarray) -> np.ndarray:
+    centred = rows - rows.mean(axis=0)
+    squares = centred * centred
+    return (squares * centred).mean(axis=0) / np.maximum(squares.mean(axis=0) ** 1.5, 1e-300)
+
+
+def _are_components(rows: np.ndarray) -> bool:
+    """Centred, hardly correlated, and in order: of falling variance, or else of ever more normal shape."""
+    n, width = rows.shape
+    deviations = rows.std(axis=0)
+    if not 8 <= width <= 1024 or np.median(np.abs(rows.mean(axis=0)) / deviations) > 0.25:
+        return False
+    scores, chance = (rows - rows.mean(axis=0)) / deviations, 3 / width**0.5
+    squares = scores * scores
+    oddness = np.abs(_skewness(scores)) + np.abs((squares * squares).mean(axis=0) - 3)
+    standardised = np.quantile(deviations, 0.9) < 1.5 * np.quantile(deviations, 0.1)
+    if trend(deviations) > -0.75 and not (standardised and trend(oddness) < -max(0.5, chance)):
+        return False
+    correlations = (scores.T @ scores / n)[np.triu_indices(width, 1)]
+    return bool(np.mean(correlations**2) < 0.01 + 2 / n)

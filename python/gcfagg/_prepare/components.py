@@ -1,71 +1,65 @@
 """Principal axes of rows that come in blocks. Sparse blocks are never centred, and so stay sparse."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import linalg, sparse
 
-from .blocks import Block
+from .blocks import Block, repeatable
+from .columns import Columns
 
 _SPARE_AXES = 16
 _PASSES = 4
-_KEPT_BYTES = 2**28
+_FIRST_NOISE_AXIS = 40
 _NEGLIGIBLE_VARIANCE = 1e-10  # as a share of the largest
 
 
 class Centred:
     """The matrix (rows - mean) / spread, as an operator in float32."""
 
-    def __init__(
-        self, read: Callable[[], Iterable[Block]], n_rows: int, mean: np.ndarray, spread: np.ndarray
-    ) -> None:
-        self.read, self.mean, self.spread = read, mean, spread
-        self.shape = n_rows, len(mean)
-        self.kept: list[tuple[Block, np.ndarray | None]] | None = []
-        size = 0
-        for block in read():
-            size += 8 * block.nnz if sparse.issparse(block) else 4 * block.size
-            if size > _KEPT_BYTES:
-                self.kept = None
-                break
-            self.kept.append(self._scaled(block))
+    def __init__(self, read: Callable[[], Iterable[Block]], columns: Columns, spread: np.ndarray) -> None:
+        self.mean, self.spread, self.shape = columns.mean, spread, (columns.samples, len(spread))
+        # Only a column without zeros can have an offset so large that float32 would lose its variation.
+        self.offset = np.where(columns.nonzero == columns.samples, self.mean, 0)
+        self.shift = ((self.mean - self.offset) / spread).astype(np.float32)
+        self.blocks = repeatable(lambda: map(self._scaled, read()))
 
     def times(self, right: np.ndarray) -> np.ndarray:
-        parts = [block @ right - (0 if shift is None else shift @ right) for block, shift in self._blocks()]
-        return np.concatenate(parts)
+        shift = self.shift @ right
+        return np.concatenate([block @ right - shift * sparse.issparse(block) for block in self.blocks()])
 
     def transposed_times(self, left: np.ndarray) -> np.ndarray:
-        total, start = None, 0
-        for block, shift in self._blocks():
+        total, uncentred, start = None, np.zeros(left.shape[1], np.float32), 0
+        for block in self.blocks():
             part = left[start : start + block.shape[0]]
-            product = block.T @ part
-            if shift is not None:
-                product = linalg.blas.sger(-1, part.sum(axis=0), shift, a=product.T, overwrite_a=True).T
-            total = product if total is None else np.add(total, product, out=total)
+            total = block.T @ part if total is None else np.add(total, block.T @ part, out=total)
+            uncentred += part.sum(axis=0) * sparse.issparse(block)
             start += block.shape[0]
         assert total is not None
-        return total
+        return linalg.blas.sger(-1, uncentred, self.shift, a=total.T, overwrite_a=True).T
 
-    def _blocks(self) -> Iterator[tuple[Block, np.ndarray | None]]:
-        return map(self._scaled, self.read()) if self.kept is None else iter(self.kept)
-
-    def _scaled(self, block: Block) -> tuple[Block, np.ndarray | None]:
-        """The block, and what is still to be taken from each of its rows."""
+    def _scaled(self, block: Block) -> Block:
         if not sparse.issparse(block):
-            return ((block - self.mean) / self.spread).astype(np.float32), None
-        # Only a column without zeros can have an offset so large that float32 would lose its variation.
-        full = np.bincount(block.indices, minlength=self.shape[1]) == block.shape[0]
-        values = (block.data - (self.mean * full)[block.indices]) / self.spread[block.indices]
-        scaled = sparse.csr_array((values.astype(np.float32), block.indices, block.indptr), block.shape)
-        return scaled, (self.mean * ~full / self.spread).astype(np.float32)
+            return ((block - self.mean) / self.spread).astype(np.float32)
+        values = (block.data - self.offset[block.indices]) / self.spread[block.indices]
+        scaled = sparse.csr_array(
+            (values.astype(np.float32), block.indices.copy(), block.indptr.copy()), block.shape
+        )
+        scaled.eliminate_zeros()
+        # Products then jump about in the smaller of their two dense matrices, which fits in the cache.
+        return scaled.tocsc() if block.shape[0] < block.shape[1] else scaled
 
 
 def principal_axes(matrix: Centred, count: int, rng: np.random.Generator) -> np.ndarray:
-    """By subspace iteration, orthogonalised on the matrix's shorter side. Axes of no variance are zero."""
+    """By subspace iteration, orthogonalised on the matrix's shorter side.
+
+    Each axis is shortened so that its component loses the variance of the first one left out, which is taken
+    for noise. So components fade out, and their exact number matters little. Axes of no variance are zero.
+    """
     wide = matrix.shape[0] < matrix.shape[1]
     out, back = (matrix.transposed_times, matrix.times) if wide else (matrix.times, matrix.transposed_times)
-    side = min(matrix.shape)
-    image = rng.standard_normal((side, min(count + _SPARE_AXES, side)), np.float32)
+    side, noise_axis = min(matrix.shape), max(count, _FIRST_NOISE_AXIS)
+    image = rng.standard_normal((side, min(noise_axis + _SPARE_AXES, side)), np.float32)
     for _ in range(_PASSES if image.shape[1] < side else 1):
         basis = linalg.qr(image, mode="economic", check_finite=False)[0]
         image = back(out(basis))
@@ -73,8 +67,12 @@ def principal_axes(matrix: Centred, count: int, rng: np.random.Generator) -> np.
     far = out(basis)
     pieces = (piece.astype(np.float64) for piece in np.array_split(far, 1 + len(far) // 8192))
     squares, turn = np.linalg.eigh(sum(piece.T @ piece for piece in pieces))
+    noise = max(squares[-1 - noise_axis], 0) if noise_axis < len(squares) else 0
     squares, turn = squares[::-1][:count], turn[:, ::-1][:, :count]
-    real = squares > _NEGLIGIBLE_VARIANCE * squares[0]
+    # Where all are alike, as for one-hot columns, there is nothing to tell noise by.
+    noise = min(noise, 0.9 * squares[0])
+    real = squares > max(noise, _NEGLIGIBLE_VARIANCE * squares[0])
+    lengths = np.sqrt((1 - noise / squares[real]) / (squares[real] if wide else 1))
     padded = np.zeros((len(turn), count), np.float32)
-    padded[:, np.flatnonzero(real)] = turn[:, real] / (np.sqrt(squares[real]) if wide else 1)
+    padded[:, np.flatnonzero(real)] = turn[:, real] * lengths
     return (far if wide else basis) @ padded

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data import Views
+from .blocks import blocks
+from .fitting import fit_view
+from .odd import Limits
 from .view import ViewPreparation
 
 
@@ -24,9 +27,7 @@ class Preparation:
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
         components, and brought to a mean variance of 1 per column."""
-        return cls(
-            [ViewPreparation.fit(data, v, name, most_columns, seed) for v, name in enumerate(scalings)]
-        )
+        return cls([fit_view(data, v, name, most_columns, seed) for v, name in enumerate(scalings)])
 
     @property
     def widths(self) -> list[int]:
@@ -43,6 +44,16 @@ class Preparation:
         """
         index = np.arange(*rows.indices(data.n_samples)) if isinstance(rows, slice) else np.asarray(rows)
         return self.views[view].rows(data, view, np.where(index < 0, index + data.n_samples, index))
+
+    def strangeness(self, data: Views, view: int) -> np.ndarray:
+        """For each sample, by how many of its column's ranges its worst cell lies beyond the training data.
+
+        Prepared rows are bounded, and so cannot show this. It is 0 for a missing view, and without limits.
+        """
+        found, rows = np.zeros(data.n_samples), np.flatnonzero(data.present[:, view])
+        if (limits := self.views[view].limits) is not None and len(rows):
+            found[rows] = np.concatenate([Limits(*limits).strangeness(b) for b in blocks(data, view, rows)])
+        return found
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Named "{view}/{meaning}"."""

@@ -1,35 +1,154 @@
-"""The ways to scale a view's columns."""
+"""The ways to scale a view: what each is for, and its formulas."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from .blocks import Block, by_column, by_row, cells, row_sums
 from .columns import Columns
 
-_DESCRIPTIONS = {
-    "none": "values as they are",
-    "view": "one unit for all columns: centred, and scaled as a whole",
-    "standard": "each column standardised",
-    "minmax": "each column mapped to 0 to 1",
-    "tfidf": "word counts: logarithms, weighted by rarity, in rows of unit length",
+_VARIABLE_COLUMNS = 2000
+_HEAVY_TAIL = 6  # the 99th percentile of a column's positive values, as a multiple of their median
+_SHORTEST = 1e-12
+
+
+class Scaling(NamedTuple):
+    description: str
+    noisy: bool = False  # mostly sampling noise, whose size follows a row's total
+    linear: bool = False
+
+
+_SCALINGS = {
+    "none": Scaling("values as they are", linear=True),
+    "view": Scaling("one unit for all columns: centred, and scaled as a whole", linear=True),
+    "standard": Scaling("each column standardised", linear=True),
+    "minmax": Scaling("each column mapped to 0 to 1", linear=True),
+    "mixed": Scaling(
+        "mixed units or heavy tails: logarithms of heavy-tailed columns, then each by its range"
+    ),
+    "binary": Scaling("yes-or-no columns: every difference counts the same", linear=True),
+    "proportions": Scaling("shares of a whole: square roots of each row's shares"),
+    "reduced": Scaling("components, as from PCA: the leading ones count most", linear=True),
+    "counts": Scaling(
+        "counts, as of RNA: rows brought to one total, logarithms, the most variable columns", True
+    ),
+    "lognorm": Scaling("log-normalised counts: the most variable columns", True, linear=True),
+    "antibodies": Scaling("antibody counts: centred log-ratios within each row"),
+    "tfidf": Scaling("words or rare flags: logarithms, weighted by rarity, in rows of unit length", True),
+    "peaks": Scaling("sparse peaks: weighted by rarity, without the components that follow depth", True),
 }
-SCALINGS = tuple(_DESCRIPTIONS)
+SCALINGS = tuple(_SCALINGS)
+BY_RARITY = ("tfidf", "peaks")
+BY_ROW_TOTAL = ("counts", "proportions", "antibodies", *BY_RARITY)  # a row's overall size is taken out
 
 
 def describe(scaling: str) -> str:
     """What the scaling is for and what it does, in a line."""
-    return _DESCRIPTIONS[scaling]
+    return _SCALINGS[scaling].description
 
 
-def offset_and_spread(scaling: str, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
-    zeros = np.zeros_like(columns.mean)
+def traits(scaling: str) -> Scaling:
+    return _SCALINGS[scaling]
+
+
+def fitted_unit(scaling: str, sample: Block) -> np.ndarray | None:
+    """What values are divided by before log(1 + x): a share of the row's total, or one for each column."""
+    if scaling == "mixed":
+        return heavy_tail_units(sample)
+    if scaling != "counts":
+        return None
+    sizes = np.abs(cells(sample))
+    totals = row_sums(sample, sizes)
+    # A low value stands for one count, also where the counts have been rescaled.
+    return np.array(
+        np.quantile(sizes[sizes > 0], 0.1) / np.median(totals[totals > 0]) if sizes.any() else 1.0
+    )
+
+
+def heavy_tail_units(sample: Block) -> np.ndarray:
+    """A low positive value of each heavy-tailed column, and 0 for the others."""
+    units, by_columns = np.zeros(sample.shape[1]), sparse.csc_array(sample)
+    for j in np.flatnonzero(np.diff(by_columns.indptr) >= 10):
+        values = np.sort(by_columns.data[by_columns.indptr[j] : by_columns.indptr[j + 1]])
+        low, middle, high = values[(np.array([0.1, 0.5, 0.99]) * (len(values) - 1)).astype(int)]
+        units[j] = low if values[0] > 0 and high > _HEAVY_TAIL * middle else 0
+    return units
+
+
+def shape(scaling: str, block: Block, unit: np.ndarray | None, spread: np.ndarray) -> None:
+    """The steps that are not linear, in place. All but "antibodies" leave zeros as they are."""
+    values = cells(block)
+    if scaling in ("counts", "proportions"):
+        totals = row_sums(block, np.abs(values))
+        values /= by_row(block, np.where(totals > 0, totals, 1) * (1 if unit is None else unit))
+    if scaling == "proportions":
+        np.copysign(np.sqrt(np.abs(values)), values, out=values)
+    elif scaling == "mixed":
+        assert unit is not None
+        logs = _signed_log(values / by_column(block, np.where(unit > 0, unit, 1)))
+        np.copyto(values, logs, where=by_column(block, unit > 0))
+    elif not traits(scaling).linear:
+        values[...] = _signed_log(values)
+    if scaling == "antibodies":
+        values -= values.mean(axis=1, keepdims=True)
+    elif scaling in BY_RARITY:
+        values /= by_column(block, spread)
+        values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), _SHORTEST))
+
+
+def offset_and_spread(scaling: str, columns: Columns, sample: Block) -> tuple[np.ndarray, np.ndarray]:
+    """The statistics are of shaped values, except where the shaping needs the spread."""
+    offset, ones = columns.mean, np.ones_like(columns.mean)
+    varies = columns.high > columns.low
     if scaling == "none":
-        return zeros, zeros + 1
+        return 0 * ones, ones
     if scaling == "minmax":
         offset, spread = columns.low, columns.high - columns.low
+    elif scaling == "mixed":
+        spread = _mixed_spread(columns, two_valued(sample))
     elif scaling == "standard":
-        offset, spread = columns.mean, np.sqrt(columns.variance)
-    elif scaling == "tfidf":
-        offset, spread = zeros, 1 / np.log((columns.samples + 2) / (columns.nonzero + 1))
+        spread = np.sqrt(columns.variance)
+    elif scaling in BY_RARITY:
+        offset, spread = 0 * ones, 1 / np.log((columns.samples + 2) / (columns.nonzero + 1))
+    elif scaling in ("counts", "lognorm", "proportions") and varies.any():
+        if scaling != "proportions":
+            dispersion = columns.variance / (np.abs(columns.mean) + 0.05)
+            varies[np.argsort(-dispersion, kind="stable")[_VARIABLE_COLUMNS:]] = False
+        # Halfway to standardising, which would give the rarest columns' noise as much say as the markers.
+        spread = (columns.variance + np.median(columns.variance[varies])) ** 0.25
     else:
-        offset, spread = columns.mean, zeros + np.sqrt(columns.variance.mean())
+        spread = ones * np.sqrt(columns.variance.mean())
+        if scaling == "reduced" and trend(columns.variance) > -0.5:
+            spread *= np.sqrt(1 + np.arange(len(ones)) / 10)  # standardised components have only their order
     # A column that never varied was never learned from, so what it holds in new samples is ignored.
-    return offset, np.where((columns.high > columns.low) & (spread > 0), spread, np.inf)
+    return offset, np.where(varies & (spread > 0), spread, np.inf)
+
+
+def two_valued(sample: Block) -> np.ndarray:
+    """The columns that hold nothing but 0 and 1."""
+    others = (cells(sample) != 0) & (cells(sample) != 1)
+    if sparse.issparse(sample):
+        return np.bincount(sample.indices[others], minlength=sample.shape[1]) == 0
+    return ~others.any(axis=0)
+
+
+def trend(values: np.ndarray) -> float:
+    """The rank correlation with position: -1 if they fall throughout."""
+    places = np.arange(len(values)) - (len(values) - 1) / 2
+    return float(places[np.argsort(values, kind="stable")] @ places / (places @ places or 1))
+
+
+def _mixed_spread(columns: Columns, flags: np.ndarray) -> np.ndarray:
+    """Ranges favour columns with several modes, and would favour flags most of all."""
+    ranges = columns.high - columns.low
+    measured = ~flags & (ranges > 0)
+    if not measured.any():
+        return ranges
+    # So an even flag gets the variance of a typical measured column.
+    deviation = np.median(np.sqrt(columns.variance[measured]) / ranges[measured])
+    return np.where(flags, ranges / (2 * deviation), ranges)
+
+
+def _signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values)

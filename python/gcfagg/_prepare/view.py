@@ -1,8 +1,6 @@
-"""What is done to one view. It is fitted on the samples that have the view."""
+"""What is done to one view's rows."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -10,19 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from .._data import Views
-from .._seeds import bounded_sample, generator
-from .blocks import Block, blocks, by_column, by_row, cells, column_sums, dense_parts, row_sums
-from .columns import column_statistics
-from .components import Centred, principal_axes
-from .scalings import offset_and_spread
+from .blocks import Block, blocks, by_column, cells, dense_parts, row_sums
+from .odd import Limits, WildCells
+from .scalings import BY_RARITY, BY_ROW_TOTAL, shape
 
-_FITTED_SAMPLES = 8192
 _SHORTEST = 1e-12
 
 
 @dataclass(eq=False)
 class ViewPreparation:
-    """(((x - offset) / spread - centre) @ axes) * gain, in float64, so an offset is gone before precision is.
+    """((shaped x - offset) / spread - centre) @ axes, in float64, so an offset is gone before precision is.
 
     Model files hold these arrays by name, so a new one must be optional.
     """
@@ -34,33 +29,18 @@ class ViewPreparation:
     centre: np.ndarray
     gain: np.ndarray
     axes: np.ndarray | None = None
-
-    @classmethod
-    def fit(
-        cls, data: Views, view: int, scaling: str, most_columns: int | None, seed: int
-    ) -> ViewPreparation:
-        rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
-        columns = column_statistics(blocks(data, view, rows), width)
-        self = cls(scaling, columns.mean, *offset_and_spread(scaling, columns), np.zeros(width), np.ones(()))
-        if most_columns is None:
-            return self
-        rows = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
-
-        def read() -> Iterator[Block]:
-            return map(self._shaped, blocks(data, view, rows, self.column_means))
-
-        mean = sum(column_sums(block, cells(block)) for block in read()) / len(rows)
-        self.centre = (mean - self.offset) / self._divisor
-        if most_columns < width:
-            matrix = Centred(read, len(rows), mean, self._divisor)
-            self.axes = principal_axes(matrix, most_columns, generator(seed, "axes", view))
-        squares = sum(np.square(part).mean(axis=1).sum() for block in read() for part in self._reduced(block))
-        self.gain = np.array((len(rows) / squares) ** 0.5 if squares > 0 else 0.0)
-        return self
+    limits: np.ndarray | None = None  # the three arrays of `Limits`
+    unit: np.ndarray | None = None  # see `fitted_unit`
+    radius: np.ndarray | None = None  # rows longer than this are drawn in towards one length
 
     @property
     def width(self) -> int:
         return len(self.spread) if self.axes is None else self.axes.shape[1]
+
+    @property
+    def divisor(self) -> np.ndarray:
+        """Weighting by rarity is part of the shaping."""
+        return np.ones_like(self.spread) if self.scaling in BY_RARITY else self.spread
 
     def arrays(self) -> dict[str, np.ndarray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -74,51 +54,59 @@ class ViewPreparation:
         if len(places) < len(rows):
             result[:] = self._blank
         start = 0
-        for block in blocks(data, view, rows[places], self.column_means):
-            for part in self._reduced(self._shaped(block)):
-                with np.errstate(over="ignore"):  # whoever uses an infinite row names it
-                    result[places[start : start + len(part)]] = part * self.gain
-                start += len(part)
+        for part in self.reduced(self.shaped(blocks(data, view, rows[places]))):
+            with np.errstate(over="ignore"):  # whoever uses an infinite row names it
+                result[places[start : start + len(part)]] = self.drawn_in(part) * self.gain
+            start += len(part)
         return result
+
+    def shaped(self, source: Iterable[Block], wild_cells: WildCells = "clip") -> Iterator[Block]:
+        """Odd and NaN cells put right, and the steps that are not linear."""
+        for block in source:
+            if self.limits is not None:
+                # Where only a row's shares count, no value is too large.
+                Limits(*self.limits).tame(block, "keep" if self.scaling in BY_ROW_TOTAL else wild_cells)
+            holes = np.isnan(cells(block))
+            if holes.any():
+                np.copyto(cells(block), by_column(block, self.column_means), where=holes)
+            for part in dense_parts(block) if self.scaling == "antibodies" else [block]:
+                shape(self.scaling, part, self.unit, self.spread)
+                yield part
+
+    def reduced(self, shaped: Iterable[Block]) -> Iterator[np.ndarray]:
+        divisor = self.divisor
+        for block in shaped:
+            if self.axes is None:
+                yield from ((part - self.offset) / divisor - self.centre for part in dense_parts(block))
+                continue
+            axes, origin = self._projection
+            if sparse.issparse(block):
+                scaled = sparse.csr_array(
+                    (block.data / divisor[block.indices], block.indices, block.indptr), block.shape
+                )
+                reduced = scaled @ axes + origin
+            else:
+                reduced = ((block - self.offset) / divisor - self.centre) @ axes
+            if self.scaling in BY_RARITY:
+                # How much of a document the axes keep says little about its topic.
+                reduced /= np.maximum(np.linalg.norm(reduced, axis=1, keepdims=True), _SHORTEST)
+            if self.scaling in (*BY_RARITY, "counts", "lognorm"):
+                reduced[row_sums(block, cells(block) != 0) == 0] = 0  # an empty one has no topic
+            yield reduced
+
+    def drawn_in(self, reduced: np.ndarray) -> np.ndarray:
+        if self.radius is None:
+            return reduced
+        return reduced / np.hypot(np.linalg.norm(reduced, axis=1, keepdims=True), self.radius)
 
     @cached_property
     def _blank(self) -> np.ndarray:
         """A missing view counts as a row of zeros."""
-        return next(self._reduced(self._shaped(np.zeros((1, len(self.spread)))))) * self.gain
-
-    @cached_property
-    def _divisor(self) -> np.ndarray:
-        """`_shaped` has already divided word counts by their spread."""
-        return np.ones_like(self.spread) if self.scaling == "tfidf" else self.spread
+        return self.drawn_in(next(self.reduced(self.shaped([np.zeros((1, len(self.spread)))])))) * self.gain
 
     @cached_property
     def _projection(self) -> tuple[np.ndarray, np.ndarray]:
         """The axes in float64, and where they take a row of zeros."""
         assert self.axes is not None
         axes = self.axes.astype(np.float64)
-        return axes, -(self.offset / self._divisor + self.centre) @ axes
-
-    def _shaped(self, block: Block) -> Block:
-        """The steps that are not linear, in place. They leave zeros as they are."""
-        if self.scaling == "tfidf":
-            values = cells(block)
-            np.copysign(np.log1p(np.abs(values)), values, out=values)
-            values /= by_column(block, self.spread)
-            values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), _SHORTEST))
-        return block
-
-    def _reduced(self, block: Block) -> Iterator[np.ndarray]:
-        if self.axes is None:
-            yield from ((part - self.offset) / self._divisor - self.centre for part in dense_parts(block))
-            return
-        axes, origin = self._projection
-        if sparse.issparse(block):
-            values = block.data / self._divisor[block.indices]
-            reduced = sparse.csr_array((values, block.indices, block.indptr), block.shape) @ axes + origin
-        else:
-            reduced = ((block - self.offset) / self._divisor - self.centre) @ axes
-        if self.scaling == "tfidf":
-            # How much of a document the axes keep says little about its topic; an empty one has no topic.
-            lengths = np.maximum(np.linalg.norm(reduced, axis=1), _SHORTEST)
-            reduced *= ((row_sums(block, cells(block) != 0) > 0) / lengths)[:, None]
-        yield reduced
+        return axes, -(self.offset / self.divisor + self.centre) @ axes

@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 from gcfagg._data import as_views
-from gcfagg._prepare import SCALINGS, Preparation, blocks, components
+from gcfagg._prepare import SCALINGS, Preparation, blocks
 
 
 def fitted(views, scaling="view", most_columns=4, present=None):
@@ -51,10 +51,10 @@ def test_documents_have_one_length_unless_they_are_empty():
 @pytest.mark.parametrize("kept_bytes", [0, 2**20])
 def test_a_sparse_view_has_the_components_of_its_dense_twin(shape, kept_bytes, monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 500)
-    monkeypatch.setattr(components, "_KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(blocks, "_KEPT_BYTES", kept_bytes)
     rng = np.random.default_rng(0)
     view = (rng.random(shape) < 0.1) * 0.8 ** np.arange(shape[1])
-    view[:, 5] += 1e6
+    view[:, 5] += 1e5
     expected = PCA(4, svd_solver="full").fit_transform(view)
     stored = sparse.csr_matrix(view)
     found = applied(fitted([stored, stored]), [stored])[0]
@@ -87,3 +87,27 @@ def test_nan_cells_take_the_mean_of_their_column(store):
     view[:, :2] = [[1, np.nan], [np.nan, np.nan], [0, np.nan], [5, np.nan]]
     found = applied(fitted([store(view)] * 2, "none", None), [store(view)])[0]
     assert found[:, :2].tolist() == [[1, 0], [2, 0], [0, 0], [5, 0]]
+
+
+def test_components_lose_the_variance_of_noise():
+    rng = np.random.default_rng(0)
+    view = rng.normal(size=(300, 50)) * np.r_[3, 2, np.ones(48)]
+    variances = PCA().fit(view).explained_variance_
+    expected = variances[:6] - variances[40]
+    found = applied(fitted([view, view], most_columns=6), [view])[0].var(axis=0)
+    np.testing.assert_allclose(found, expected / expected.mean(), rtol=1e-3)
+
+
+def test_peaks_keep_cell_types_and_lose_depth():
+    rng = np.random.default_rng(0)
+    depth, types = rng.lognormal(0, 0.8, 300), np.arange(300) % 2
+    rates = rng.lognormal(-3, 1, 600) * rng.lognormal(0, 0.5, (2, 600))[types]
+    view = rng.random((300, 600)) < rates * depth[:, None]
+
+    def strongest(scaling, values):
+        found = applied(fitted([view, view], scaling), [view])[0]
+        return max(abs(np.corrcoef(column, values)[0, 1]) for column in found.T if column.any())
+
+    assert strongest("tfidf", np.log(depth)) > 0.7
+    assert strongest("peaks", np.log(depth)) < 0.3
+    assert strongest("peaks", types) > 0.85

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 from gcfagg._data import as_views
-from gcfagg._prepare import Preparation, blocks, chosen_scalings
+from gcfagg._prepare import Preparation, blocks, scalings
 
 EXPECTED = {
     "none": lambda x: x,
@@ -38,12 +38,32 @@ def test_tfidf_favours_rare_columns_and_ignores_unseen_ones():
     np.testing.assert_allclose(scaled("tfidf", sparse.csr_matrix(counts), new), expected, rtol=1e-6)
 
 
-def test_auto_goes_by_the_values_and_not_by_how_they_are_stored():
-    rng = np.random.default_rng(0)
-    counts, common_units = rng.poisson(0.05, (200, 30)), rng.normal(size=(200, 5))
-    mixed_units = common_units * [1, 1, 1, 1, 100]
-    mixed_units[3, 4] = np.nan
-    views = [counts, sparse.csr_matrix(counts), -counts, counts + 1, common_units, mixed_units, 0 * counts]
-    data = as_views(views, allow_nan=True)
-    assert chosen_scalings(data, "auto") == ["tfidf", "tfidf", "view", "view", "view", "minmax", "view"]
-    assert chosen_scalings(data, ["none"] * 5 + ["auto", "standard"])[4:] == ["none", "minmax", "standard"]
+def test_counts_forget_depth_and_keep_the_most_variable_columns(monkeypatch):
+    monkeypatch.setattr(scalings, "_VARIABLE_COLUMNS", 2)
+    counts = np.array([[1.0, 1, 8, 0], [1, 1, 0, 8]] * 5)
+    found = scaled("counts", counts, np.r_[counts[:2], 7 * counts[:1]])
+    expected = np.log(9) / 2 / (2 * (np.log(9) / 2) ** 2) ** 0.25
+    np.testing.assert_allclose(
+        found, expected * np.array([[0, 0, 1, -1], [0, 0, -1, 1], [0, 0, 1, -1]]), 1e-6
+    )
+
+
+def test_antibodies_are_centred_log_ratios():
+    counts = np.random.default_rng(0).poisson(30, (40, 5))
+    ratios = scale(np.log1p(counts), axis=1, with_std=False)
+    np.testing.assert_allclose(scaled("antibodies", counts, counts), EXPECTED["view"](ratios), atol=1e-6)
+
+
+def test_proportions_are_the_roots_of_shares():
+    shares = np.random.default_rng(0).dirichlet(np.ones(4), 40)
+    np.testing.assert_allclose(
+        scale(scaled("proportions", shares, 100 * shares)), scale(shares**0.5), atol=1e-4
+    )
+
+
+def test_mixed_columns_have_an_equal_say():
+    normal = np.random.default_rng(0).normal(size=(400, 3))
+    view = np.c_[normal[:, :2] * [1, 1e4], np.exp(2 * normal[:, 2]), np.arange(400) % 2]
+    found = scaled("mixed", view, view)
+    np.testing.assert_allclose(found.std(axis=0), found.std(), rtol=0.3)
+    assert np.corrcoef(found[:, 2], normal[:, 2])[0, 1] > 0.97

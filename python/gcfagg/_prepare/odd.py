@@ -1,0 +1,155 @@
+"""Cells and rows that would decide a view's scale if they were believed."""
+
+import warnings
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Views
+from .._data.errors import listing
+from .blocks import Block, by_column, cells
+
+WildCells = Literal["keep", "clip", "drop"]
+
+_NINES = 10.0 ** np.arange(2, 11) - 1
+_CODES = np.r_[_NINES[1:], -_NINES, -_NINES - 0.9, -_NINES - 0.99, -32768, 32767, 65535].astype(np.float32)
+_HUGE_CODE = 1e20  # fill values of netCDF, GDAL and the like
+_CODE_RANGES = 3
+_WILD_RANGES = 5
+_MOST_WILD = 0.02
+_FEW_VALUES = 16
+_FEWEST_SAMPLES = 20
+_FEWEST_CELLS_OF_A_FULL_ROW = 5
+
+
+class Limits(NamedTuple):
+    """Each column's usual values, and the range by which a value beyond them is judged.
+
+    A sparse view's columns share one of each.
+    """
+
+    least: np.ndarray
+    most: np.ndarray
+    reach: np.ndarray
+
+    def tame(self, block: Block, wild_cells: WildCells) -> tuple[np.ndarray, np.ndarray]:
+        """In place, codes for "missing" become NaN, and so do wild values if they are dropped.
+
+        Returns the row of each code, and of each wild value.
+        """
+        values = cells(block)
+        least, most = (by_column(block, limit) if limit.ndim else limit for limit in self[:2])
+        places = np.flatnonzero((values < least) | (values > most))
+        if sparse.issparse(block):
+            rows, columns = np.searchsorted(block.indptr, places, "right") - 1, block.indices[places]
+        else:
+            rows, columns = np.divmod(places, block.shape[1])
+        least, most, reach = (limit[columns] if limit.ndim else limit for limit in self)
+        found = values.flat[places]
+        beyond = np.maximum(least - found, found - most)
+        codes = _is_code(found) & ((beyond > _CODE_RANGES * reach) | ((found < 0) & (least >= 0)))
+        wild = ~codes & (beyond > _WILD_RANGES * reach)
+        if wild_cells == "clip":
+            found = np.clip(found, least - _WILD_RANGES * reach, most + _WILD_RANGES * reach)
+        values.flat[places] = np.where(codes | (wild & (wild_cells == "drop")), np.nan, found)
+        return rows[codes], rows[wild]
+
+    def strangeness(self, block: Block) -> np.ndarray:
+        """By how many ranges each row's worst cell lies beyond its column's usual values."""
+        least, most, reach = (by_column(block, limit) if limit.ndim else limit for limit in self)
+        values = cells(block)
+        values[...] = np.fmax(np.maximum(least - values, values - most) / reach, 0)
+        return block.max(axis=1).toarray().ravel() if sparse.issparse(block) else block.max(axis=1)
+
+
+def usual_limits(sample: Block) -> Limits:
+    if sparse.issparse(sample):
+        least, most, _ = _usual_range(np.r_[sample.data, 0][:, None])
+        least, most = np.minimum(least[0], 0), np.maximum(most[0], 0)
+        return Limits(*map(np.array, (least, most, most - least or np.inf)))
+    least, most, varied = _usual_range(sample)
+    ranges = most - least
+    # A column that is mostly one value says little about how large its others may be.
+    reach = np.where(varied, ranges, ranges.max() or np.inf)
+    return Limits(least, most, reach if len(sample) >= _FEWEST_SAMPLES else reach + np.inf)
+
+
+def varies_by_rounding(sample: Block) -> np.ndarray:
+    """The columns whose values differ, but by no more than arithmetic or a narrower type leaves behind."""
+    found = np.zeros(sample.shape[1], bool)
+    if sparse.issparse(sample):
+        low, high = (ends.toarray().ravel() for ends in (sample.min(axis=0), sample.max(axis=0)))
+    else:
+        low, high = sample.min(axis=0), sample.max(axis=0)
+    sizes, ranges = np.maximum(-low, high), high - low
+    for j in np.flatnonzero((ranges > 0) & ((ranges < 5e-7 * sizes) | (sizes < 1e-14 * sizes.max()))):
+        values = np.unique(sample[:, [j]].toarray() if sparse.issparse(sample) else sample[:, j])
+        few = len(values) <= min(_FEW_VALUES, sample.shape[0] / 2) and (values != values.round()).any()
+        found[j] = few or ranges[j] < 1e-14 * sizes[j]
+    return found
+
+
+def warn_of_odd_rows(data: Views, view: int, codes: np.ndarray, wild: np.ndarray, empty: np.ndarray) -> None:
+    problems = [
+        (
+            codes,
+            "a code for a missing value, such as -9999",
+            "Those cells were filled with their column's mean.",
+        ),
+        (
+            wild,
+            "a value far beyond all others in its column",
+            "Those cells were kept from setting the scale.",
+        ),
+        (
+            empty,
+            "nothing but zeros, unlike the other rows",
+            "If they lack this view, make them NaN or empty, or they may become a cluster.",
+        ),
+    ]
+    for rows, what, outcome in problems:
+        if len(rows):
+            ids = data.sample_ids[rows].tolist()
+            which = listing(map(repr, ids)) + ("" if data._has_sample_ids else ", counting from 0")
+            subject = "1 row holds" if len(ids) == 1 else f"{len(ids):,} rows hold"
+            warnings.warn(
+                f"In view '{data.view_names[view]}', {subject} {what} ({which}). {outcome}", stacklevel=2
+            )
+
+
+def unexpectedly_empty(filled_cells: np.ndarray, width: int) -> np.ndarray:
+    """Which rows are all zero, in a view whose other rows are far from it."""
+    others = filled_cells[filled_cells > 0]
+    full = len(others) and np.quantile(others, 0.02) >= min(max(width, 2), _FEWEST_CELLS_OF_A_FULL_ROW)
+    return (filled_cells == 0) & bool(full)
+
+
+def _is_code(values: np.ndarray) -> np.ndarray:
+    sizes = np.abs(values)
+    found = sizes >= _HUGE_CODE
+    large = (sizes >= _NINES[0]) & ~found
+    found[large] = np.isin(values[large].astype(np.float32), _CODES)
+    return found
+
+
+def _usual_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Without codes, and without the few values past a wide gap. Also whether the middle half varies."""
+    codes = _is_code(sample)
+    # A view whose own unit is that large is not one of codes.
+    codes &= ~(codes | np.isnan(sample)).all(axis=0)
+    ordered = np.sort(np.where(codes, np.nan, sample).T, axis=1)
+    known, columns = np.maximum((~np.isnan(ordered)).sum(axis=1), 1), np.arange(len(ordered))
+    ordered = np.nan_to_num(ordered, copy=False)
+    varied = ordered[columns, known // 4] < ordered[columns, known - 1 - known // 4]
+    depth = np.where(known >= _FEWEST_SAMPLES, np.ceil(_MOST_WILD * known), 0).astype(int)
+    steps = np.maximum(depth[:, None] - np.arange(depth.max() + 1), 0)  # from the inside outwards
+    lows, highs = ordered[columns[:, None], steps], ordered[columns[:, None], known[:, None] - 1 - steps]
+    inner = highs[:, :1] - lows[:, :1]
+    inner = np.where(varied[:, None], inner, inner.max() or np.inf)
+
+    def last_before_a_gap(tail: np.ndarray) -> np.ndarray:
+        gaps = np.abs(np.diff(tail)) > _WILD_RANGES * (inner + np.abs(tail[:, :-1] - tail[:, :1]))
+        return tail[columns, np.c_[gaps, np.ones(len(tail), bool)].argmax(axis=1)]
+
+    return last_before_a_gap(lows), last_before_a_gap(highs), varied

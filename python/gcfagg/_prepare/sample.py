@@ -1,0 +1,50 @@
+"""A few of a view's rows, from which its kind and its limits are judged."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Views
+from .blocks import DENSEST_SPARSE, Block, blocks, cells
+from .odd import Limits, usual_limits
+
+_MOST_ROWS = 2048
+_FEWEST_ROWS = 128
+_MOST_CELLS = 2**20
+_COST_OF_A_ZERO = 0.05
+
+
+class Sample(NamedTuple):
+    rows: Block  # NaN and odd cells are 0 if it is sparse, and their column's median if not
+    limits: Limits
+    whole: np.ndarray  # the rows that had no such cell
+
+
+def sample_of(data: Views, view: int) -> Sample:
+    """It depends on the values alone: not on the seed, nor on how they are stored."""
+    rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
+    # Any first part of this order is spread over all rows, and keeps step with no pattern in them.
+    rows = rows[np.random.default_rng(0).choice(len(rows), min(len(rows), _MOST_ROWS), replace=False)]
+    first = list(blocks(data, view, np.sort(rows[:_FEWEST_ROWS])))
+    density = sum(np.count_nonzero(cells(block)) for block in first) / (
+        min(len(rows), _FEWEST_ROWS) * width or 1
+    )
+    count = max(_FEWEST_ROWS, int(_MOST_CELLS / (width * max(density, _COST_OF_A_ZERO))))
+    parts = list(blocks(data, view, np.sort(rows[:count]))) or [np.zeros((1, width))]
+    if density <= DENSEST_SPARSE and width > _FEWEST_ROWS:
+        block = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
+    else:
+        block = np.concatenate([part.toarray() if sparse.issparse(part) else part for part in parts])
+    limits = usual_limits(block)
+    limits.tame(block, "drop")
+    holes = np.isnan(cells(block))
+    if sparse.issparse(block):
+        whole = np.diff(np.r_[0, np.cumsum(holes)][block.indptr]) == 0
+        block.data[holes] = 0
+        block.eliminate_zeros()
+        return Sample(block, limits, whole)
+    for j in np.flatnonzero(holes.any(axis=0)):
+        known = np.sort(block[~holes[:, j], j])
+        block[holes[:, j], j] = known[len(known) // 2] if len(known) else 0
+    return Sample(block, limits, ~holes.any(axis=1))
