@@ -25,7 +25,7 @@ from suite import SUITE, Labelled, Results, load_shuffled
 from timing import RESULTS
 
 import gcfagg
-from gcfagg._training.settings import LOSSES
+from gcfagg._engine.settings import LOSSES
 
 SEEDS = range(5)
 CANDIDATES = range(2, 21)

@@ -21,7 +21,7 @@ from suite import Labelled, Results, load_labelled, load_shuffled
 from timing import RESULTS
 
 import gcfagg
-from gcfagg._training.incomplete import samples
+from gcfagg._engine import imputation as samples
 
 DATA_SETS = ("BDGP", "MNIST-USPS", "UCI handwritten", "Synthetic3d", "NGs", "Cora")
 METHODS = ("DSIMVCPlusPlus", "DSIMVC")

@@ -18,11 +18,12 @@ from timing import RESULTS
 
 import gcfagg
 import gcfagg_ext
-from gcfagg._training.checkpoint import CHECKPOINT_FORMAT
-from gcfagg._training.settings import LOSSES, PRESETS
+from gcfagg._engine.presets import preset
+from gcfagg._engine.settings import GCFAGG, LOSSES
+from gcfagg._store.files import CHECKPOINT
 
 HERE = Path(__file__).parent
-PAPER = PRESETS["paper"]
+PAPER = preset(GCFAGG, "paper", 0)
 
 # Contrastive epochs, and losses.
 DATA_SETS: dict[str, tuple[int, tuple[str, ...]]] = {
@@ -41,17 +42,18 @@ def fit(data: Labelled, checkpoint: Path, seed: int, loss: str, settings: dict[s
 
 def branch(pretrained: Path, checkpoint: Path, loss: str, epochs: int) -> None:
     """Pretraining depends on neither setting, so this is the checkpoint that a whole run would have made."""
-    tensors, document = CHECKPOINT_FORMAT.read(pretrained)
-    document["identity"] |= {"loss": loss, "epochs": epochs}
-    CHECKPOINT_FORMAT.write(checkpoint, tensors, document)
+    tensors, document = CHECKPOINT.read(pretrained)
+    document["settings"] |= {"loss": loss, "epochs": epochs}
+    CHECKPOINT.write(checkpoint, tensors, document)
 
 
 @torch.no_grad()
 def file_order_labels(model: gcfagg.GCFAgg, data: Labelled) -> np.ndarray:
     """As the released code does it: each 256 consecutive rows attend to each other."""
+    network = model._model.network
     views = [torch.tensor(view, dtype=torch.float32, device=model.device_) for view in data.views]
-    batches = zip(*(view.split(256) for view in views), strict=True)
-    consensus = torch.cat([model._model.network(batch).consensus for batch in batches]).cpu().numpy()
+    latents = torch.cat(network.encode(views), dim=1).split(256)
+    consensus = torch.cat([network.consensus_head(network.block(z)[0])[0] for z in latents]).cpu().numpy()
     return KMeans(model.n_clusters_, n_init=PAPER.kmeans_starts, random_state=model.seed_).fit_predict(
         consensus
     )

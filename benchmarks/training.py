@@ -17,9 +17,9 @@ from torch.nn import functional as F
 
 import gcfagg
 import gcfagg_ext
-from gcfagg._training.adam import Adam
-from gcfagg._training.objective import Objective
-from gcfagg._training.settings import PRESETS
+from gcfagg._engine.adam import Adam
+from gcfagg._engine.objective import Objective
+from gcfagg._engine.settings import PRESETS
 from gcfagg.nn import GCFAggNetwork
 
 PAPER = PRESETS["paper"]

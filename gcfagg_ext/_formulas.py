@@ -17,7 +17,7 @@ def dropout_threshold(dropout_p: float) -> int:
     return min(int(dropout_p * 2**32), _WORD)
 
 
-def _mix_bits(x: Tensor) -> Tensor:
+def mix_bits(x: Tensor) -> Tensor:
     x = ((x ^ (x >> 16)) * 0x21F0AAAD) & _WORD
     x = ((x ^ (x >> 15)) * 0x735A2D97) & _WORD
     return x ^ (x >> 15)
@@ -26,9 +26,9 @@ def _mix_bits(x: Tensor) -> Tensor:
 def dropout_mask(seed: Tensor, rows: Tensor, columns: int, dropout_p: float) -> Tensor:
     """True where an entry of the given global rows is kept. The twin of csrc/dropout.h."""
     high = (seed >> 32) & _WORD
-    row_keys = _mix_bits((_mix_bits((rows ^ seed) & _WORD) + high) & _WORD)
-    column_keys = _mix_bits(torch.arange(columns, device=seed.device) ^ high)
-    return _mix_bits((row_keys[:, None] + column_keys) & _WORD) >= dropout_threshold(dropout_p)
+    row_keys = mix_bits((mix_bits((rows ^ seed) & _WORD) + high) & _WORD)
+    column_keys = mix_bits(torch.arange(columns, device=seed.device) ^ high)
+    return mix_bits((row_keys[:, None] + column_keys) & _WORD) >= dropout_threshold(dropout_p)
 
 
 def structure(

@@ -4,7 +4,7 @@ import torch
 from suite import Labelled
 
 from gcfagg import datasets
-from gcfagg._training.incomplete.donors import Described
+from gcfagg._graph.donors import Described
 
 
 def test_only_swapped_samples_get_donors_of_another_class():

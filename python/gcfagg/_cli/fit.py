@@ -12,14 +12,14 @@ import gcfagg_ext
 
 from .. import _estimators
 from .._data import Views
-from .._io import load
-from .._training.distributed import (
+from .._engine.distributed import (
     default_group,
     from_writer,
     is_writer,
     launched_group,
     lost_rank_as_connection_error,
 )
+from .._io import load
 from . import folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
 from .reading import input_paths, reading_options

@@ -88,6 +88,11 @@ def gather(
         _has_view_names=has_view_names,
         _has_sample_ids=ids is not None,
         _nan_cells=[0] * len(views),
+        _shapes={
+            name: tuple(x.shape[1:])
+            for name, x in zip(names, values, strict=True)
+            if getattr(x, "ndim", 0) > 2
+        },
     )
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -47,6 +49,9 @@ class Views:
     notes: list[str]
     _has_view_names: bool  # False where the views are known by position only
     _has_sample_ids: bool  # False where sample_ids holds row numbers
+    _shapes: Mapping[str, tuple[int, ...]] = MappingProxyType(
+        {}
+    )  # of one sample, by view, if it was not a row
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
     def __init__(self, views: Any, *, present: Any = None, labels: Any = None, batch: Any = None) -> None:

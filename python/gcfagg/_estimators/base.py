@@ -1,16 +1,16 @@
-"""What every estimator shares: input, seeds, devices, checkpoints, prediction and the model file."""
+"""What every estimator shares: scikit-learn's conventions around `fitting` and a `Model`."""
 
 from __future__ import annotations
 
-import copy
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import sklearn
 import torch
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.metrics import pairwise_distances_argmin
@@ -18,42 +18,32 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Views, as_views
-from .._training import distributed
-from .._training.blocks import dense_blocks
-from .._training.clustering import SCORE_NAME
-from .._training.devices import plain_float32, resolve_device
-from .._training.identity import agreed_identity, with_checkpoints
-from .._training.inputs import Inputs
-from .._training.memory import DEFAULT_BUDGET, require_memory
-from .._training.options import overridden, whole_number
-from .._training.randomness import borrowed_torch_generators, derived_seed
-from .._training.run import Run
-from .._training.scaling import chosen_scalings
-from .._training.shared_settings import SharedSettings
-from .filling import column_means, filled
-from .model_file import read_model, write_model
-from .parameters import cluster_candidates, draw_seed
+from .._engine import distributed
+from .._engine.devices import resolve_device, working_on
+from .._engine.imputation import Imputation
+from .._engine.inputs import Rows
+from .._engine.memory import require_memory
+from .._engine.options import one_of
+from .._engine.randomness import borrowed_torch_generators
+from .._graph.kmeans import SCORE_NAME
+from .._seeds import derived_seed
+from . import fitting, request
+from .encoders import own_encoders
+from .model import Model
 from .schema import Schema
+from .storing import read_estimator, write_estimator
 
 PathLike = str | os.PathLike[str]
 Estimator = TypeVar("Estimator", bound="MultiViewEstimator")
-Preset = TypeVar("Preset", bound=SharedSettings)
 
-_BY_STORED_NAME: dict[str, type[MultiViewEstimator]] = {}
+_BY_METHOD: dict[str, type[MultiViewEstimator]] = {}
 
 
 # scikit-learn's wrapper for set_output would rename the argument `views` to `X`.
-class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """A subclass gives its settings, its model and how to train it.
+class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A subclass names its method, and has a constructor with the options."""
 
-    The model is a torch module that holds all fitted state as parameters and buffers, and has:
-    `preprocessing`; `embed`, `consensus` and `view_features`, which map preprocessed views and the
-    `present` mask to tensors, row by row; and `probabilities`, from an embedding in numpy to n x K.
-    """
-
-    _stored_name: ClassVar[str]  # in model files and checkpoints, so it never changes
-    _settings_type: ClassVar[type]  # a dataclass of values that JSON can hold
-    _trains_in_parallel: ClassVar[bool] = False
+    _method: ClassVar[str]
 
     # scikit-learn would offer `views`, not being named X, as an argument of set_fit_request and the like.
     __metadata_request__fit: ClassVar = {"views": UNUSED}
@@ -61,45 +51,16 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
     __metadata_request__predict_proba: ClassVar = {"views": UNUSED}
     __metadata_request__transform: ClassVar = {"views": UNUSED}
 
-    n_clusters: int | Sequence[int]
-    batch_size: int | str | None
-    settings: Mapping[str, Any] | None
-    scaling: str | Sequence[str]
-    view_weights: str | Sequence[float] | None
     fill_nan: bool
-    memory_budget: int | None
-    random_state: Any
     device: str | torch.device
-    verbose: bool
-
-    n_clusters_: int
-    cluster_scores_: dict[int, float]
-    history_: dict[str, list[Any]]
-    streamed_: bool
+    embedding_: np.ndarray
+    labels_: np.ndarray
+    _model: Model
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "_stored_name" in vars(cls):
-            _BY_STORED_NAME[cls._stored_name] = cls
-
-    @abstractmethod
-    def _resolve_settings(self, data: Views, candidates: list[int]) -> Any:
-        """The preset with the user's options applied, checked."""
-
-    @abstractmethod
-    def _build(self, widths: list[int], settings: Any) -> Any:
-        """An untrained model. On loading, `n_clusters_` is set and the device is meta."""
-
-    @abstractmethod
-    def _check_request(self, data: Views, settings: Any, candidates: list[int], run: Run) -> None:
-        """Refuse, before any work, what cannot be trained."""
-
-    @abstractmethod
-    def _train(self, data: Views, settings: Any, candidates: list[int], run: Run) -> tuple[Any, Any]:
-        """Return the fitted model and the data's embedding, and set the attributes annotated above."""
-
-    def _check_presence(self, data: Views) -> None:
-        """Refuse missing views, if the method cannot take them."""
+        if "_method" in vars(cls):
+            _BY_METHOD[cls._method] = cls
 
     def fit(
         self: Estimator,
@@ -111,16 +72,19 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
         resume: bool = False,
         checkpoint_seconds: float = 30.0,
     ) -> Estimator:
-        """Cluster the samples.
+        """Cluster the samples. If it fails, the estimator stays as it was.
 
         Args:
-            views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames
-                with one row per sample; or what `gcfagg.load` returns.
+            views: `Views`; or a list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or
+                DataFrames with one row per sample.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
+
+        Returns:
+            The estimator, fitted.
         """
         if resume and checkpoint is None:
             raise ValueError("resume=True needs checkpoint=, the file to continue from.")
@@ -131,72 +95,168 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
             raise ValueError(
                 f"No sample has the view '{name}', so nothing can be learned of it. Leave it out."
             )
-        candidates = cluster_candidates(self.n_clusters, data.n_samples)
-        settings = self._resolve_settings(data, candidates)
-        # Fitted on the side, so that a failure leaves this estimator as it was.
-        fitted = copy.copy(self)
-        with distributed.lost_rank_as_connection_error():
-            run = self._new_run()
-            self._check_request(data, settings, candidates, run)
-            if checkpoint is not None or run.group is not None:
-                stated = {"estimator": self._stored_name, "n_clusters": candidates, **asdict(settings)}
-                identity = agreed_identity(data, stated, run)
-                if checkpoint is not None:
-                    path, any_seed = Path(checkpoint), self.random_state is None
-                    run = with_checkpoints(run, identity, path, checkpoint_seconds, resume, any_seed)
-            fitted._fit(data, settings, candidates, run)
-        self.__dict__.update(fitted.__dict__)
+        path, device = None if checkpoint is None else Path(checkpoint), resolve_device(self.device)
+        with _working(device), distributed.lost_rank_as_connection_error():
+            job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
+            with (
+                borrowed_torch_generators(derived_seed(job.run.seed, "parameters"), device),
+                torch.inference_mode(False),
+                torch.enable_grad(),
+            ):
+                self._model, attributes = fitting.fit(job, saving)
+        vars(self).update(attributes)
+        self._schema, self._sample_ids = Schema.of(data), data.sample_ids
+        self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
+        self.n_filled_, self.cluster_score_name_ = sum(data._nan_cells), SCORE_NAME
         return self
 
-    def fit_transform(self, views: Any, y: Any = None, **fit_options: Any) -> np.ndarray:
-        """Fit, and return `embedding_`."""
-        return self.fit(views, y, **fit_options).embedding_
+    def fit_transform(self, views: Any, y: Any = None, **fit_options: Any) -> Any:
+        """Fit, and return `embedding_`.
+
+        Args:
+            views, y, fit_options: As for `fit`.
+
+        Returns:
+            What `transform` would return.
+        """
+        self.fit(views, y, **fit_options)
+        return self._as_output(self.embedding_, self._sample_ids)
 
     def fit_predict(self, views: Any, y: Any = None, **fit_options: Any) -> np.ndarray:
-        """Fit, and return `labels_`."""
+        """Fit, and return `labels_`.
+
+        Args:
+            views, y, fit_options: As for `fit`.
+
+        Returns:
+            Each sample's cluster, from 0.
+        """
         return self.fit(views, y, **fit_options).labels_
 
-    def transform(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """The embedding that is clustered. A sample's row does not depend on the other samples given."""
-        return self._map(self._inputs(views, present), "embed")
+    def transform(self, views: Any, *, present: Any = None) -> Any:
+        """The embedding that is clustered. A sample's row does not depend on the other samples given.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            A float32 array with a row for each sample, or the table that `set_output` asked for.
+        """
+        data = self._matched(views, present)
+        return self._as_output(self._map(data, self._model.embed), data.sample_ids)
 
     def predict(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """Each sample's cluster, from 0."""
-        return self._assign(self.transform(views, present=present))[0]
+        """Assign samples to the clusters.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            Each sample's cluster, from 0.
+        """
+        return self._labels(self._matched(views, present))
 
     def predict_proba(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """n x K soft assignments, whose rows sum to 1. They rank samples by doubt, but are not calibrated."""
-        embedding = self.transform(views, present=present)
-        blocks = dense_blocks(*embedding.shape)
-        return np.concatenate([self._model.probabilities(embedding[rows]) for rows in blocks])
+        """Soft assignments. They rank samples by doubt, but are not calibrated.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            An n x K array whose rows sum to 1.
+        """
+        embedding = self._map(self._matched(views, present), self._model.embed)
+        return self._model.probabilities(embedding)
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """The consensus features c, as rows of unit length."""
-        return self._map(self._inputs(views, present), "consensus")
+        """The consensus features c. For missing views, the mean of the features h that a sample has.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            An n x d array with rows of unit length.
+        """
+        return self._map(self._matched(views, present), self._model.consensus)
 
     def view_features(self, views: Any, *, present: Any = None) -> list[np.ndarray]:
-        """Each view's features h, in the space of `consensus`. A missing view's row is NaN."""
-        inputs = self._inputs(views, present)
-        features = self._map(inputs, "view_features")
-        features[~inputs.data.present] = np.nan
-        return list(features.swapaxes(0, 1))
+        """Each view's features h, in the space of `consensus`.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            An n x d array for each view. A missing view's row is NaN.
+        """
+        return self._view_features(self._matched(views, present))
 
     def view_labels(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """n x V: the cluster whose mean in that view, over the samples given, is nearest; -1 if missing."""
-        labels = self.predict(views, present=present)
-        columns = [_nearest_mean(features, labels) for features in self.view_features(views, present=present)]
-        return np.stack(columns, axis=1)
+        """The cluster whose mean, over the samples given, is nearest in each view alone.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            An n x V array of clusters, with -1 for a missing view.
+        """
+        data = self._matched(views, present)
+        labels = self._labels(data)
+        return np.stack([_nearest_mean(features, labels) for features in self._view_features(data)], axis=1)
+
+    def set_output(self: Estimator, *, transform: str | None = None) -> Estimator:
+        """Choose what `transform` and `fit_transform` return.
+
+        Args:
+            transform: "pandas" for a DataFrame indexed by sample id, "polars", or "default" for an array.
+                None changes nothing.
+
+        Returns:
+            The estimator.
+        """
+        if transform is not None:  # under this name, `clone` copies it
+            self._sklearn_output_config = {
+                "transform": one_of("transform", transform, ("default", "pandas", "polars"))
+            }
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the embedding's columns.
+
+        Args:
+            input_features: Ignored.
+
+        Returns:
+            The class's name in lower case, numbered from 0.
+        """
+        check_is_fitted(self)
+        blank = self._schema.match(as_views([np.zeros((1, width)) for width in self.view_widths_]))
+        return self._column_names(self._map(blank, self._model.embed))
 
     def save(self, path: PathLike) -> None:
-        """Write all that `predict` needs to one safetensors file. Under torchrun, only rank 0 writes."""
+        """Write all that `predict` needs to one safetensors file. Under torchrun, only rank 0 writes.
+
+        Args:
+            path: The file, which is replaced atomically.
+        """
         check_is_fitted(self)
         if distributed.is_writer():
-            write_model(self, Path(path))
+            write_estimator(self, Path(path))
 
     @classmethod
-    def load(cls: type[Estimator], path: PathLike, *, device: str | torch.device = "auto") -> Estimator:
-        """Read what `save` wrote, on any device. `labels_` and `embedding_` are not stored."""
-        estimator = load_model(path, device)
+    def load(
+        cls: type[Estimator], path: PathLike, *, device: str | torch.device = "auto", encoders: Any = None
+    ) -> Estimator:
+        """Read what `save` wrote, in this release or an earlier one.
+
+        Args:
+            path: The file.
+            device: Where the model is to run, wherever it was fitted.
+            encoders: Modules like those that it was fitted with. Copies of them get the stored weights.
+
+        Returns:
+            The estimator, without what describes the training samples, such as `labels_` and `embedding_`.
+        """
+        estimator = load_model(path, device, encoders)
         if not isinstance(estimator, cls):
             name = type(estimator).__name__
             raise ValueError(f"{path} holds a {name}, not a {cls.__name__}. Use {name}.load.")
@@ -212,93 +272,70 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC, aut
 
     @property
     def view_weights_(self) -> list[float]:
-        return self._model.preprocessing.weights.tolist()
+        return self._model.view_weights.tolist()
 
-    def _with_options(self, preset: Preset, data: Views) -> Preset:
-        """The preset with the options that all estimators have, then `settings`, and each view's scaling."""
-        options: dict[str, Any] = {} if self.batch_size == "auto" else {"batch_size": self.batch_size}
-        if isinstance(self.scaling, list | tuple):
-            options["scaling"] = [preset.scaling if name == "auto" else name for name in self.scaling]
-        elif self.scaling != "auto":
-            options["scaling"] = self.scaling
-        if self.view_weights is not None:
-            options["view_weights"] = self.view_weights
-        settings = overridden(replace(preset, **options), self.settings)
-        weights = settings.view_weights
-        if not isinstance(weights, str) and len(weights) != data.n_views:
-            raise ValueError(
-                f"view_weights needs a number for each of the {data.n_views} views, not {weights}."
-            )
-        return replace(settings, scaling=chosen_scalings(data, settings.scaling))
+    @property
+    def encoders_(self) -> list[torch.nn.Module | None]:
+        return [own and own.module for own in own_encoders(self._model.network)]
 
     def _read(self, views: Any, present: Any) -> Views:
-        data = as_views(views, present, allow_nan=bool(self.fill_nan))
-        self._check_presence(data)
+        return as_views(views, present, allow_nan=bool(self.fill_nan))
+
+    def _matched(self, views: Any, present: Any) -> Views:
+        """New data, checked, with its views and columns in the model's order."""
+        check_is_fitted(self)
+        data = self._schema.match(self._read(views, present))
+        for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
+            if own and data._shapes.get(name, own.shape) != own.shape:
+                raise ValueError(
+                    f"The samples of view '{name}' have shape {list(data._shapes[name])}, "
+                    f"but its encoder was fitted on {list(own.shape)}."
+                )
         return data
 
-    def _new_run(self) -> Run:
-        group = distributed.default_group()
-        if not self._trains_in_parallel and (group is not None or distributed.launched_processes() > 1):
-            raise ValueError(f"{type(self).__name__} cannot train in several processes. Start only one.")
-        if group is None and distributed.launched_processes() > 1:
-            raise ValueError(
-                "This is one of several processes, but they have not joined, so each would train its own "
-                "copy. Call torch.distributed.init_process_group before fit, or unset WORLD_SIZE."
-            )
-        budget = DEFAULT_BUDGET if self.memory_budget is None else self.memory_budget
-        return Run(
-            seed=distributed.from_writer(lambda: draw_seed(self.random_state), group),
-            device=resolve_device(self.device),
-            group=group,
-            memory_budget=whole_number("memory_budget", budget, least=0),
-            verbose=bool(self.verbose),
-        )
+    def _map(self, data: Views, function: Callable[[Rows], torch.Tensor]) -> np.ndarray:
+        with _working(self._model.device):
+            return self._model.inputs(data).map(function)
 
-    def _fit(self, data: Views, settings: Any, candidates: list[int], run: Run) -> None:
-        self._schema = Schema.of(data)
-        self._column_means = column_means(data)
-        self.n_filled_ = sum(data._nan_cells)
-        data = filled(data, self._column_means)
-        self.settings_, self.seed_, self.device_ = asdict(settings), run.seed, str(run.device)
-        with (
-            borrowed_torch_generators(derived_seed(run.seed, "parameters"), run.device),
-            plain_float32(run.device),
-            torch.inference_mode(False),
-            torch.enable_grad(),
-        ):
-            self._model, self.embedding_ = self._train(data, settings, candidates, run)
-        self._model.zero_grad()
-        self.cluster_score_name_ = SCORE_NAME
-        self.labels_, self.confidence_ = self._assign(self.embedding_)
+    def _labels(self, data: Views) -> np.ndarray:
+        return self._model.assign(self._map(data, self._model.embed))[0]
 
-    def _inputs(self, views: Any, present: Any) -> Inputs:
-        check_is_fitted(self)
-        data = filled(self._schema.match(self._read(views, present)), self._column_means)
-        return Inputs(data, self._model.preprocessing, torch.device(self.device_))
+    def _view_features(self, data: Views) -> list[np.ndarray]:
+        features = self._map(data, self._model.view_features)
+        features[~data.present] = np.nan
+        return list(features.swapaxes(0, 1))
 
-    def _map(self, inputs: Inputs, method: str) -> np.ndarray:
-        with plain_float32(inputs.device):
-            return inputs.map(getattr(self._model, method))
+    def _structure(self, data: Views, rows: Sequence[int] | np.ndarray | None) -> np.ndarray:
+        model, chosen = self._model, np.arange(len(data))[slice(None) if rows is None else np.asarray(rows)]
+        require_memory(model.device, {f"S of {len(chosen):,} samples: pass fewer rows": 8 * len(chosen) ** 2})
+        with torch.no_grad(), _working(model.device):
+            inputs = model.inputs(data)
+            if not data.is_complete:
+                Imputation(inputs, model.settings).refresh(model.network)
+            return model.structure(inputs[chosen]).cpu().numpy()
 
-    def _assign(self, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Labels and confidences, without holding n x K probabilities."""
-        labels, confidence = np.empty(len(embedding), np.int64), np.empty(len(embedding))
-        for rows in dense_blocks(*embedding.shape):
-            probabilities = self._model.probabilities(embedding[rows])
-            labels[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        return labels, confidence
+    def _column_names(self, embedding: np.ndarray) -> np.ndarray:
+        return np.array([f"{type(self).__name__.lower()}{j}" for j in range(embedding.shape[1])], object)
+
+    def _as_output(self, embedding: np.ndarray, sample_ids: np.ndarray) -> Any:
+        kind = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+        if kind == "default":
+            return embedding
+        names, table = list(self._column_names(embedding)), import_module(kind).DataFrame
+        if kind == "polars":
+            return table(embedding, schema=names, orient="row")
+        return table(embedding, index=sample_ids.tolist(), columns=names)
 
 
-def load_model(path: PathLike, device: str | torch.device = "auto") -> MultiViewEstimator:
+def load_model(path: PathLike, device: str | torch.device = "auto", encoders: Any = None) -> Any:
     """Read a saved estimator of whichever kind."""
-    return read_model(Path(path), _BY_STORED_NAME, device)
+    return read_estimator(Path(path), _BY_METHOD, device, encoders)
 
 
-def structure_rows(inputs: Inputs, rows: Sequence[int] | np.ndarray | None) -> np.ndarray:
-    """The row numbers that `structure` was asked for, if S among them fits in memory."""
-    chosen = np.arange(inputs.data.n_samples)[slice(None) if rows is None else np.asarray(rows)]
-    require_memory(inputs.device, {f"S of {len(chosen):,} samples: pass fewer rows": 8 * len(chosen) ** 2})
-    return chosen
+@contextmanager
+def _working(device: torch.device) -> Iterator[None]:
+    with working_on(device), sklearn.config_context(transform_output="default"):
+        yield
 
 
 def _nearest_mean(features: np.ndarray, labels: np.ndarray) -> np.ndarray:

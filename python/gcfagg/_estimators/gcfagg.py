@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from .._data import Views
-from .._training.batches import actual_batch_size
-from .._training.devices import plain_float32
-from .._training.footprint import require_training_memory
-from .._training.loop import train
-from .._training.model import GCFAggModel
-from .._training.options import one_of
-from .._training.preparation import training_inputs
-from .._training.run import Run
-from .._training.settings import PRESETS, Settings
-from .._training.trainer import GCFAggTrainer
-from .base import MultiViewEstimator, structure_rows
+from .._engine.own import Loss
+from .._engine.settings import GCFAGG
+from .base import MultiViewEstimator
 
 
 class GCFAgg(MultiViewEstimator):
@@ -30,6 +21,7 @@ class GCFAgg(MultiViewEstimator):
         n_clusters: A number, or a range or list of numbers from which a label-free score chooses.
         preset: "default", which is small and quick, or "paper", the published recipe.
         loss: "sgcl", or one of the paper's ablations: "sgcl_without_s", "standard", "standard_with_s".
+            Or your own, a callable from a `gcfagg.nn.StepOutput` to a scalar tensor.
         form: "symmetric", the loss behind the published figures, or "printed", the paper's formula.
         batch_size: A number, None for the whole data set, or "auto" for the preset's.
         settings: Replacements for the preset's fields, such as {"steps": 1000}. See `settings_`.
@@ -41,6 +33,9 @@ class GCFAgg(MultiViewEstimator):
         random_state: A seed, a numpy generator, or None for a new seed each time.
         device: "auto", "cpu", "cuda" or "cuda:N".
         verbose: Show a progress bar, if stderr is a terminal.
+        encoders: A torch module or None for each view, or a dict of modules by view name. A module gets its
+            view's samples in their own shape and units, as float32. A copy of it is trained.
+        extra_losses: Callables as for `loss`, by name, which are added to the objective.
 
     Attributes:
         labels_: Each training sample's cluster, equal to `predict` on the training data.
@@ -55,18 +50,17 @@ class GCFAgg(MultiViewEstimator):
         seed_, device_: The seed and the device that were used.
         n_filled_: The number of NaN cells filled in the training data.
         streamed_: Whether S was streamed.
+        encoders_, losses_: The trained copies of your own encoders, and of your own losses by name.
     """
 
-    _stored_name = "GCFAgg"
-    _settings_type = Settings
-    _trains_in_parallel = True
+    _method = GCFAGG
 
     def __init__(
         self,
         n_clusters: int | Sequence[int] = 8,
         *,
         preset: str = "default",
-        loss: str = "sgcl",
+        loss: str | Loss = "sgcl",
         form: str = "symmetric",
         batch_size: int | str | None = "auto",
         settings: Mapping[str, Any] | None = None,
@@ -77,6 +71,8 @@ class GCFAgg(MultiViewEstimator):
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         device: str | torch.device = "auto",
         verbose: bool = False,
+        encoders: Sequence[torch.nn.Module | None] | Mapping[str, torch.nn.Module] | None = None,
+        extra_losses: Mapping[str, Loss] | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.preset = preset
@@ -91,25 +87,23 @@ class GCFAgg(MultiViewEstimator):
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
+        self.encoders = encoders
+        self.extra_losses = extra_losses
 
     def structure(self, views: Any, rows: Sequence[int] | np.ndarray | None = None) -> np.ndarray:
-        """S among the given rows, in their order, without dropout. It is square, so pass a sample."""
-        inputs = self._inputs(views, None)
-        chosen = structure_rows(inputs, rows)
-        with torch.no_grad(), plain_float32(inputs.device):
-            return self._model.structure(inputs[chosen]).cpu().numpy()
+        """The structure S, without dropout.
 
-    def _resolve_settings(self, data: Views, candidates: list[int]) -> Settings:
-        preset = PRESETS[one_of("preset", self.preset, PRESETS)]
-        options: dict[str, Any] = {"loss": self.loss, "form": self.form}
-        if isinstance(self.settings, Mapping) and self.settings.get("steps") is not None:
-            options["epochs"] = None
-        return self._with_options(replace(preset, **options), data)
+        Args:
+            views: As for `fit`.
+            rows: The row numbers of the samples to take, or None for all. S is square, so pass a sample.
 
-    def _build(self, widths: list[int], settings: Settings) -> GCFAggModel:
-        return GCFAggModel(widths, settings)
+        Returns:
+            S among those rows, in their order.
+        """
+        return self._structure(self._matched(views, None), rows)
 
-    def _check_presence(self, data: Views) -> None:
+    def _read(self, views: Any, present: Any) -> Views:
+        data = super()._read(views, present)
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(
@@ -117,29 +111,4 @@ class GCFAgg(MultiViewEstimator):
                 f"lack some; the first is row {row}, in view '{data.view_names[view]}'. "
                 "Use DSIMVCPlusPlus, which is made for missing views."
             )
-
-    def _check_request(self, data: Views, settings: Settings, candidates: list[int], run: Run) -> None:
-        batch_size = actual_batch_size(settings.batch_size, data.n_samples)
-        if batch_size < run.processes:
-            raise ValueError(
-                f"A batch of {batch_size} samples cannot be shared by {run.processes} processes."
-            )
-        with torch.device("meta"):
-            model = self._build(data.widths, settings)
-        result_bytes = 4 * data.n_samples * model.embedding_width
-        require_training_memory(model, data.widths, run, batch_size=batch_size, result_bytes=result_bytes)
-
-    def _train(
-        self, data: Views, settings: Settings, candidates: list[int], run: Run
-    ) -> tuple[GCFAggModel, np.ndarray]:
-        model = self._build(data.widths, settings).to(run.device)
-        inputs = training_inputs(data, model.preprocessing, settings, run)
-        trainer = GCFAggTrainer(model, inputs, run)
-        self.history_ = train(trainer, run).columns()
-        self.streamed_ = run.streams(trainer.batches.size)
-
-        model.eval().store_anchors(inputs, run.seed)
-        embedding = inputs.map(model.embed)
-        self.cluster_scores_ = model.head.fit(embedding, candidates, settings.kmeans_starts, run.seed)
-        self.n_clusters_ = model.head.n_clusters
-        return model, embedding
+        return data

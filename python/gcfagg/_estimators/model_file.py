@@ -1,63 +1,64 @@
-"""A fitted estimator as one file."""
+"""A fitted model as named arrays."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from typing import Any
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
-
+import numpy as np
 import torch
+from torch import nn
 
-from .._training.devices import resolve_device
-from .._training.tensor_file import TensorFormat, restore, under
-from .parameters import plain
-from .schema import Schema
+from .._engine.learner import as_arrays, restore
+from .._engine.network import Network
+from .._engine.settings import Settings
+from .._graph.donors import StoredDonors
+from .._graph.kmeans import Centres
+from .._graph.spectral import Voters
+from .._prepare import Preparation
+from .._store.files import under, within
+from .model import Anchors, Model
 
-if TYPE_CHECKING:
-    from .base import MultiViewEstimator
-
-MODEL_FORMAT = TensorFormat("model", version=1)
-
-_FACTS = ("n_clusters_", "cluster_score_name_", "history_", "settings_", "seed_", "n_filled_", "streamed_")
-
-
-def write_model(estimator: MultiViewEstimator, path: Path) -> None:
-    options = estimator.get_params() | {"random_state": estimator.seed_}
-    del options["device"]
-    document = {
-        "estimator": estimator._stored_name,
-        "options": plain(options),
-        "schema": asdict(estimator._schema),
-        "facts": {name: getattr(estimator, name) for name in _FACTS},
-        "cluster_scores": list(estimator.cluster_scores_.items()),
-    }
-    tensors = estimator._model.state_dict(prefix="model.")
-    tensors |= {f"column_means.{v}": torch.from_numpy(mean) for v, mean in enumerate(estimator._column_means)}
-    MODEL_FORMAT.write(path, tensors, document)
+_CLUSTERS = {"graph": Voters, "kmeans": Centres}
 
 
-def read_model(
-    path: Path, kinds: dict[str, type[MultiViewEstimator]], device: str | torch.device
-) -> MultiViewEstimator:
-    target = resolve_device(device)
-    tensors, document = MODEL_FORMAT.read(path)
-    try:
-        estimator = kinds[document["estimator"]](**document["options"], device=device)
-        for name in _FACTS:
-            setattr(estimator, name, document["facts"][name])
-        estimator.cluster_scores_ = dict(document["cluster_scores"])
-        estimator._schema = Schema(**document["schema"])
-        means = under("column_means.", tensors)
-        estimator._column_means = [means[str(v)].numpy() for v in range(len(means))]
-        with torch.device("meta"):  # allocates nothing and draws no random numbers
-            model = estimator._build(
-                estimator._schema.widths, estimator._settings_type(**estimator.settings_)
-            )
-        restore(model, under("model.", tensors), assign=True)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(
-            f"{path} holds a model that this gcfagg does not know ({error!r}). "
-            "If a newer gcfagg wrote it, upgrade."
-        ) from error
-    estimator._model, estimator.device_ = model.to(target).eval(), str(target)
-    return estimator
+def model_arrays(model: Model) -> dict[str, np.ndarray]:
+    arrays = within("preparation", model.preparation.arrays()) | {"view_weights": model.view_weights}
+    arrays |= within("network", as_arrays(model.network.named_tensors()))
+    for name, samples in (("anchors", model.anchors), ("donors", model.donors)):
+        if samples is not None:
+            arrays |= within(name, as_arrays(samples._asdict()))
+    return arrays if model.clusters is None else arrays | within("clusters", vars(model.clusters))
+
+
+def model_from_arrays(
+    arrays: dict[str, np.ndarray],
+    settings: Settings,
+    n_clusters: int,
+    own_encoders: Sequence[nn.Module | None],
+    device: torch.device,
+) -> Model:
+    def stored(kind: Any, name: str) -> Any:
+        found = {key: torch.as_tensor(array, device=device) for key, array in under(name, arrays).items()}
+        return kind(**found) if found else None
+
+    preparation = Preparation.from_arrays(under("preparation", arrays), settings.scaling)
+    parameters = under("network", arrays)
+    n_assignments = (settings.assignment_width or n_clusters) if settings.imputes else None
+    with torch.device("meta"):  # allocates nothing and draws no random numbers
+        network = Network(
+            preparation.widths,
+            settings,
+            n_assignments,
+            own_encoders,
+            decodes=bool(under("decoder", parameters)),
+        )
+    restore(network.named_tensors(), parameters)
+    kind = _CLUSTERS.get(settings.clustering)
+    return Model(
+        preparation,
+        arrays["view_weights"],
+        network.to(device).eval(),
+        device,
+        stored(Anchors, "anchors"),
+        stored(StoredDonors, "donors"),
+        kind(**under("clusters", arrays)) if kind else None,
+    )

@@ -4,6 +4,7 @@ from ._aggregation import AggregationBlock
 from ._assignment_losses import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss
 from ._losses import PairwiseContrastiveLoss, SgCLLoss, SpectralSgCLLoss
 from ._network import GCFAggNetwork, GCFAggOutput
+from ._types import StepOutput
 
 __all__ = [
     "AggregationBlock",
@@ -15,4 +16,5 @@ __all__ = [
     "PairwiseContrastiveLoss",
     "SgCLLoss",
     "SpectralSgCLLoss",
+    "StepOutput",
 ]

@@ -1,7 +1,9 @@
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 import gcfagg_ext
+from gcfagg_ext._formulas import dropout_mask
 
 from ._types import Group, Structure
 
@@ -30,26 +32,30 @@ class AggregationBlock(nn.Module):
         anchors: tuple[Tensor, Tensor] | None = None,
         stream: bool = False,
         group: Group = None,
+        seed: Tensor | None = None,
     ) -> tuple[Tensor, Structure]:
         """Return the aggregated rows of `z` [n, width], and S after dropout.
 
         Given `anchors`, from `keys_and_values`, the rows attend to those and not to each other.
-        `stream` and `group` are passed to `gcfagg_ext.structure`.
+        `stream` and `group` are passed to `gcfagg_ext.structure`. Given `seed`, one int64 on the device
+        of `z`, all dropout is a function of it, and torch's generator is left alone.
         """
         if anchors is None:
             queries, keys, values = self._project(z).chunk(3, dim=1)
         else:
             queries, (keys, values) = self._project(z, slice(self.width)), anchors
-        S = self._structure(queries, keys, stream, group)
+        S = self._structure(queries, keys, stream, group, seed)
         attended = self.self_attn.out_proj(gcfagg_ext.aggregate(S, values, group=group))
-        x = self.norm1(z + self.dropout(attended))  # norm1 a second time, as in the published results
-        hidden = self.dropout(F.relu(self.linear1(x)))
-        return self.norm2(x + self.dropout(self.linear2(hidden))), S
+        x = self.norm1(z + self._drop(attended, seed, 1))  # norm1 again, as in the published results
+        hidden = self._drop(F.relu(self.linear1(x)), seed, 2)
+        return self.norm2(x + self._drop(self.linear2(hidden), seed, 3)), S
 
-    def structure(self, z: Tensor, *, stream: bool = False, group: Group = None) -> Structure:
+    def structure(
+        self, z: Tensor, *, stream: bool = False, group: Group = None, seed: Tensor | None = None
+    ) -> Structure:
         """S alone, without the cost of aggregating."""
         queries, keys = self._project(z, slice(2 * self.width)).chunk(2, dim=1)
-        return self._structure(queries, keys, stream, group)
+        return self._structure(queries, keys, stream, group, seed)
 
     def keys_and_values(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """What other samples need in order to attend to the rows of `z`."""
@@ -64,6 +70,14 @@ class AggregationBlock(nn.Module):
             return F.linear(self.norm1(z), weight, bias)
         return F.linear(self.norm1(z), weight[outputs], bias[outputs])
 
-    def _structure(self, queries: Tensor, keys: Tensor, stream: bool, group: Group) -> Structure:
+    def _structure(
+        self, queries: Tensor, keys: Tensor, stream: bool, group: Group, seed: Tensor | None
+    ) -> Structure:
         dropout_p = self.dropout.p if self.training else 0.0
-        return gcfagg_ext.structure(queries, keys, dropout_p=dropout_p, stream=stream, group=group)
+        return gcfagg_ext.structure(queries, keys, dropout_p=dropout_p, stream=stream, group=group, seed=seed)
+
+    def _drop(self, x: Tensor, seed: Tensor | None, place: int) -> Tensor:
+        if seed is None or not (self.training and self.dropout.p):
+            return self.dropout(x)
+        rows = torch.arange(len(x), device=x.device)
+        return x * dropout_mask(seed + (place << 32), rows, x.shape[1], self.dropout.p) / (1 - self.dropout.p)

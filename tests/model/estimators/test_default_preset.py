@@ -3,8 +3,7 @@ import pytest
 from scipy import sparse
 
 from gcfagg import GCFAgg, load
-from gcfagg._training.settings import PRESETS
-from gcfagg._training.trainer import _contrastive_steps
+from gcfagg._engine.presets import preset, training_steps
 from gcfagg.metrics import accuracy
 
 
@@ -59,7 +58,8 @@ def test_two_samples_are_enough(small):
 
 
 def test_the_number_of_steps_follows_the_number_of_samples_within_limits():
-    assert [_contrastive_steps(PRESETS["default"], batches) for batches in (1, 20, 10**4)] == [400, 800, 1600]
+    steps = [training_steps(preset("GCFAgg", "default", n), n, n // 128) for n in (128, 2560, 10**6)]
+    assert steps == [400, 800, 1600]
 
 
 @pytest.mark.parametrize(

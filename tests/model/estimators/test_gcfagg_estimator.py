@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from torch.overrides import TorchFunctionMode
 
 from gcfagg import GCFAgg
-from gcfagg._training.settings import LOSSES
+from gcfagg._engine.settings import LOSSES
 from gcfagg.metrics import accuracy
 
 

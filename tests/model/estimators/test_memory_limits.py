@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import gcfagg_ext
-from gcfagg._training import memory
+from gcfagg._engine import memory
 
 
 def test_the_budget_chooses_between_dense_and_streamed_s(small, views, monkeypatch):

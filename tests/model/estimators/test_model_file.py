@@ -9,8 +9,7 @@ import torch
 import gcfagg_ext
 from gcfagg import GCFAgg
 from gcfagg._estimators import load_model
-from gcfagg._estimators.model_file import MODEL_FORMAT
-from gcfagg._training.tensor_file import TensorFormat
+from gcfagg._store.files import CHECKPOINT, MODEL, FileFormat
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -34,12 +33,16 @@ def test_a_loaded_model_is_the_one_that_was_saved(small, views, tmp_path):
 
 @pytest.mark.parametrize("backend", ["auto", "torch"])
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.safetensors")), ids=lambda path: path.stem)
-def test_models_saved_by_earlier_releases_predict_as_they_did(path, backend):
+def test_models_saved_by_earlier_releases_predict_as_they_did(path, backend, tmp_path):
     """Once released, these files are never made again."""
     with np.load(path.with_suffix(".npz")) as expected, gcfagg_ext.backend(backend):
         model, views = load_model(path), [expected["view0"], expected["view1"]]
         np.testing.assert_allclose(model.transform(views), expected["embedding"], atol=1e-5)
         np.testing.assert_allclose(model.predict_proba(views), expected["probabilities"], atol=1e-4)
+        model.save(tmp_path / "again")
+        again = load_model(tmp_path / "again")
+        np.testing.assert_array_equal(again.predict_proba(views), model.predict_proba(views))
+        np.testing.assert_equal(again.history_, model.history_)
 
 
 @pytest.mark.parametrize(
@@ -61,11 +64,11 @@ def test_a_damaged_file_is_refused(model_path, damage):
 
 
 def test_other_files_are_refused_for_what_they_are(model_path):
-    tensors, document = MODEL_FORMAT.read(model_path)
+    tensors, document = MODEL.read(model_path)
     for file_format, changes, message in (
-        (TensorFormat("model", MODEL_FORMAT.version + 1), {}, "from a newer gcfagg"),
-        (TensorFormat("checkpoint", 1), {}, "not a gcfagg model, but a gcfagg checkpoint"),
-        (MODEL_FORMAT, {"estimator": "Future"}, "does not know.*Future"),
+        (FileFormat("model", [*MODEL.migrations, None]), {}, "from a newer gcfagg"),
+        (CHECKPOINT, {}, "not a gcfagg model, but a gcfagg checkpoint"),
+        (MODEL, {"estimator": "Future"}, "does not know.*Future"),
     ):
         file_format.write(model_path, tensors, document | changes)
         with pytest.raises(ValueError, match=message):

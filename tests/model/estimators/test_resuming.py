@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
+from gcfagg._engine.adam import Adam
 from gcfagg._estimators import load_model
-from gcfagg._training.adam import Adam
-from gcfagg._training.checkpoint import CHECKPOINT_FORMAT
+from gcfagg._store.files import CHECKPOINT
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -28,19 +28,19 @@ def make(small):
 
 
 def saved_step(checkpoint):
-    return CHECKPOINT_FORMAT.read(checkpoint)[1]["step"]
+    return CHECKPOINT.read(checkpoint)[1]["step"]
 
 
 def before_update(step, action):
     """Run `action` in the middle of a step, between its backward pass and its update."""
-    steps, update = iter(range(1, 10**6)), Adam.step
+    steps, update = iter(range(1, 10**6)), Adam.update
 
-    def act_and_update(optimizer):
-        if next(steps) == step:
+    def act_and_update(optimizer, rate):
+        if "encoder/0/0/weight" in optimizer.parameters and next(steps) == step:
             action()
-        update(optimizer)
+        update(optimizer, rate)
 
-    return mock.patch.object(Adam, "step", act_and_update)
+    return mock.patch.object(Adam, "update", act_and_update)
 
 
 def assert_same_run(resumed, unbroken):
@@ -85,7 +85,7 @@ def test_a_killed_run_resumes_bit_for_bit(make, views, checkpoint, start_process
 def test_checkpoints_of_earlier_releases_resume(path, checkpoint):
     """Each stopped midway through a fit to the views beside it. Once released, none is made again."""
     shutil.copy(path, checkpoint)
-    stored = CHECKPOINT_FORMAT.read(checkpoint)[1]
+    stored = CHECKPOINT.read(checkpoint)[1]
     model = load_model(path.with_suffix(".safetensors"), device="cpu")
     with np.load(path.with_suffix(".npz")) as data:
         model.fit([data["view0"], data["view1"]], checkpoint=checkpoint, resume=True)

@@ -9,12 +9,20 @@ import numpy as np
 import pytest
 import torch
 
-from gcfagg._training.adam import Adam
-from gcfagg._training.distributed import default_group, from_every_rank, launched_group
+from gcfagg import DSIMVC, DSIMVCPlusPlus, datasets
+from gcfagg._engine.adam import Adam
+from gcfagg._engine.devices import resolve_device
+from gcfagg._engine.distributed import (
+    default_group,
+    from_every_rank,
+    launched_group,
+    lost_rank_as_connection_error,
+    rank_device,
+)
 
 LOST_RANK = 7
-# Dropout and masking draw different numbers on each rank.
-NO_NOISE = {"dropout": 0, "input_noise": 0, "steps": 3, "pretrain_epochs": 1}
+# Dropout draws different numbers on each rank.
+NO_DROPOUT = {"dropout": 0, "steps": 3, "pretrain_epochs": 1}
 
 
 def as_if_launched(rank, ranks, port):
@@ -47,21 +55,20 @@ def run_ranks(start_process):
 
 
 def before_each_update(action):
-    update = Adam.step
+    update = Adam.update
 
-    def act_and_update(optimizer):
+    def act_and_update(optimizer, rate):
         action(optimizer)
-        update(optimizer)
+        update(optimizer, rate)
 
-    return mock.patch.object(Adam, "step", act_and_update)
+    return mock.patch.object(Adam, "update", act_and_update)
 
 
 def gradients_and_losses(model, views):
     gradients = []
 
     def record(optimizer):
-        used = [each.grad.flatten() for each in optimizer.parameters if each.grad is not None]
-        gradients.append(torch.cat(used).numpy())
+        gradients.append(optimizer.gradient.clone())
 
     with before_each_update(record):
         model.fit(views)
@@ -76,16 +83,27 @@ def compare_with_one_process(rank, models, views, expected, folder):
 
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_unequal_shares_give_one_processs_loss_and_gradients(small, views, tmp_path, run_ranks, ranks):
-    options = {"preset": "paper", "batch_size": 47, "settings": NO_NOISE}
+    options = {"preset": "paper", "batch_size": 47, "settings": NO_DROPOUT}
     models = [
         small(**options),
         small(**options, memory_budget=0),
         small(**options, loss="standard_with_s"),
-        small(batch_size=47, settings=NO_NOISE),
+        small(batch_size=47, settings=NO_DROPOUT),
     ]
     expected = [gradients_and_losses(model, views) for model in models]
     assert run_ranks(ranks, compare_with_one_process, models, views, expected, tmp_path) == [0] * ranks
     assert [path.name for path in tmp_path.iterdir()] == ["written-by-0"]
+
+
+def test_missing_views_give_one_processs_loss_and_gradients(views, tmp_path, run_ranks):
+    """The gradients of g are among them, which pass through a trial step on all ranks' rows."""
+    holed = datasets.apply_mask(views, datasets.make_mask(90, 2, 0.4, random_state=0))
+    settings = {"hidden_widths": [16], "latent_width": 8, "steps": 3, "weight_every": 2, "trial_step": 0.5}
+    options = {"batch_size": 29, "settings": settings, "random_state": 0, "device": "cpu"}
+    models = [DSIMVCPlusPlus(3, **options), DSIMVC(3, **options)]
+    expected = [gradients_and_losses(model, holed) for model in models]
+    assert all(len(gradients) == 5 and gradients[0].abs().max() > 1e-4 for gradients, _ in expected)
+    assert run_ranks(2, compare_with_one_process, models, holed, expected, tmp_path) == [0, 0]
 
 
 def fit_until_rank_1_dies(rank, model, views, folder):
@@ -130,6 +148,35 @@ def test_ranks_never_train_a_copy_each(small, views, monkeypatch):
     model = small()
     with pytest.raises(ValueError, match="init_process_group"):
         model.fit(views)
-    monkeypatch.setattr(type(model), "_trains_in_parallel", False)
-    with pytest.raises(ValueError, match="cannot train in several processes"):
-        model.fit(views)
+
+
+@pytest.mark.parametrize(
+    ("name", "local_ranks", "expected"),
+    [("auto", 2, "cuda:1"), ("cuda", 2, "cuda:1"), ("cuda:3", 1, "cuda:3"), ("cuda:3", 2, None)],
+)
+def test_a_launched_process_joins_on_the_gpu_that_it_trains_on(monkeypatch, name, local_ranks, expected):
+    current = [0]
+    fakes = {"is_available": lambda: True, "device_count": lambda: 4, "current_device": lambda: current[-1]}
+    for function, fake in (fakes | {"set_device": lambda device: current.append(device.index)}).items():
+        monkeypatch.setattr(torch.cuda, function, fake)
+    variables = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": str(local_ranks), "LOCAL_RANK": str(local_ranks - 1)}
+    monkeypatch.setattr(os, "environ", variables)
+    joins = []
+    monkeypatch.setattr(
+        torch.distributed,
+        "init_process_group",
+        lambda backend, timeout: joins.append((backend, dict(variables))),
+    )
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: None)
+    if expected is None:
+        with pytest.raises(ValueError, match="CUDA_VISIBLE_DEVICES"):
+            rank_device(name)
+        return
+    with launched_group(name):
+        assert str(resolve_device(name)) == f"cuda:{current[-1]}" == expected
+    assert [(backend, seen["TORCH_NCCL_BLOCKING_WAIT"]) for backend, seen in joins] == [("nccl", "1")]
+
+
+def test_a_timeout_of_nccl_is_a_connection_error():
+    with pytest.raises(ConnectionError, match="timed out"), lost_rank_as_connection_error():
+        raise torch.distributed.DistBackendError("Work timed out in blocking wait")

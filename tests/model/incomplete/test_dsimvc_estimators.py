@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gcfagg import DSIMVC, DSIMVCPlusPlus, datasets, metrics
-from gcfagg._training.adam import Adam
+from gcfagg._engine.adam import Adam
 
 both_kinds = pytest.mark.parametrize("kind", [DSIMVCPlusPlus, DSIMVC])
 both_presets = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -136,13 +136,6 @@ def test_scikit_learn_routes_the_mask_but_not_the_views(small, method):
     assert "views" not in routed
 
 
-@both_kinds
-def test_several_processes_are_refused(small, kind, holed, monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    with pytest.raises(ValueError, match=f"{kind.__name__} cannot train in several processes"):
-        small(kind=kind).fit(holed)
-
-
 def test_sparse_views_and_a_streamed_structure_give_the_same_fit(small, views, present):
     dense = small().fit(views, present=present)
     other = small(memory_budget=0).fit(list(map(sparse.csr_array, views)), present=present)
@@ -176,13 +169,13 @@ def test_a_model_chosen_from_a_range_survives_saving(small, kind, preset, holed,
     [("default", 3, 6), ("paper", 3, 2), ("paper", 3, 4), ("paper", 3, 9), ("paper", [2, 3], 22)],
 )
 def test_a_broken_run_resumes_bit_for_bit(small, holed, tmp_path, preset, n_clusters, update):
-    def fail_once(optimizer):
+    def fail_once(optimizer, rate):
         if next(updates) == update:
             raise ZeroDivisionError
-        step(optimizer)
+        step(optimizer, rate)
 
-    model, updates, step = small(n_clusters, preset=preset), count(1), Adam.step
-    with mock.patch.object(Adam, "step", fail_once):
+    model, updates, step = small(n_clusters, preset=preset), count(1), Adam.update
+    with mock.patch.object(Adam, "update", fail_once):
         with pytest.raises(ZeroDivisionError):
             model.fit(holed, checkpoint=tmp_path / "run", checkpoint_seconds=0)
         model.fit(holed, checkpoint=tmp_path / "run", resume=True)

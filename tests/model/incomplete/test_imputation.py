@@ -4,9 +4,9 @@ import torch
 from scipy import sparse
 from torch.overrides import TorchFunctionMode
 
+from gcfagg import _blocks as blocks
 from gcfagg import datasets
-from gcfagg._training import blocks
-from gcfagg._training.incomplete.donors import NO_DONOR, Described, find_donors
+from gcfagg._graph.donors import NO_DONOR, Described, find_donors
 
 
 def described(present):

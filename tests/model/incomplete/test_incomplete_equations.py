@@ -10,10 +10,10 @@ import torch
 from torch.testing import assert_close
 
 import gcfagg_ext
-from gcfagg._training.incomplete.network import Output, Prediction, limit_length
-from gcfagg._training.incomplete.objective import batch_loss
-from gcfagg._training.incomplete.settings import PRESETS
-from gcfagg.nn import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss
+from gcfagg._engine.network import limit_length
+from gcfagg._engine.objective import assigning_loss
+from gcfagg._engine.presets import preset
+from gcfagg.nn import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss, StepOutput
 
 V, N, K = 3, 7, 4
 
@@ -30,8 +30,8 @@ def output():
         return torch.randn(shape, dtype=torch.float64, generator=generator)
 
     generator = torch.Generator().manual_seed(0)
-    views = Prediction(draw(V, N, 5), draw(V, N, K).softmax(2))
-    return Output(views, Prediction(draw(N, 5), draw(N, K).softmax(1)), draw(N, N).softmax(1))
+    h, Q, c, consensus = draw(V, N, 5), draw(V, N, K).softmax(2), draw(N, 5), draw(N, K).softmax(1)
+    return StepOutput(h, c, draw(N, N).softmax(1), Q, consensus)
 
 
 @pytest.fixture(params=[None, torch.linspace(0.1, 0.9, N, dtype=torch.float64)], ids=["complete", "weighted"])
@@ -84,20 +84,22 @@ def pair_of_assignments(P, Q, w):
 
 
 def test_dsimvc_plus_plus_is_the_sum_of_equations_1_to_3(output, g):
-    (h, Q), (c, consensus), w = output.views, output.consensus, shares(g)
+    (h, c, _, Q, consensus, *_), w = output, shares(g)
     second, third = equation_2(Q, consensus, w), equation_3(Q, w)
     assert AssignmentContrastLoss()(list(Q), consensus, weights=g).item() == pytest.approx(second)
     assert ClusterBalanceLoss()(Q, weights=g).item() == pytest.approx(third)
-    assert batch_loss(output, g).item() == pytest.approx(equation_1(h, c, output.S, w) + second + third)
+    assert assigning_loss(output._replace(weights=g)).item() == pytest.approx(
+        equation_1(h, c, output.S, w) + second + third
+    )
 
 
 def test_dsimvc_sums_over_pairs_of_views(output, g):
-    (h, Q), w = output.views, shares(g)
+    h, Q, w = output.features, output.assignments, shares(g)
     expected = sum(
         equation_1([h[v]], h[u], torch.zeros(N, N), w) + pair_of_assignments(Q[u], Q[v], w)
         for u, v in combinations(range(V), 2)
     )
-    assert batch_loss(Output(output.views), g).item() == pytest.approx(expected)
+    assert assigning_loss(StepOutput(h, assignments=Q, weights=g)).item() == pytest.approx(expected)
 
 
 def test_dsimvc_equals_the_released_code():
@@ -105,13 +107,8 @@ def test_dsimvc_equals_the_released_code():
         golden = {name: torch.tensor(file[name], requires_grad=True) for name in file}
     a, b, p, q = (golden[name] for name in "abpq")
     assignment_loss = PairwiseAssignmentLoss()([p, q])
-    loss = batch_loss(
-        Output(
-            Prediction(
-                limit_length(torch.stack([a, b]), PRESETS["paper"].longest_feature), torch.stack([p, q])
-            )
-        )
-    )
+    features = limit_length(torch.stack([a, b]), preset("DSIMVC", "paper", 100).longest_feature)
+    loss = assigning_loss(StepOutput(features, assignments=torch.stack([p, q])))
     assert_close(assignment_loss, golden["assignment_loss"])
     assert_close(loss - assignment_loss, golden["feature_loss"])
     assert_close(torch.autograd.grad(loss, [a, b, p, q]), tuple(golden[f"grad_{name}"] for name in "abpq"))
@@ -126,7 +123,7 @@ def test_an_empty_cluster_and_a_zero_weight_leave_two_derivatives_finite(output)
 
 
 def test_wrong_shapes_are_refused(output):
-    Q = output.views.assignments
+    Q = output.assignments
     with pytest.raises(ValueError, match="one shape"):
         AssignmentContrastLoss()(Q, Q[0, :, :2])
     with pytest.raises(ValueError, match="K >= 2"):

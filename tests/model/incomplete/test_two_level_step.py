@@ -6,15 +6,14 @@ import torch
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import gcfagg_ext
-from gcfagg._training.incomplete.network import IncompleteNetwork, SampleWeight
-from gcfagg._training.incomplete.objective import batch_loss
-from gcfagg._training.incomplete.settings import PRESETS
-from gcfagg._training.incomplete.two_level import loss_after_trial_step
+from gcfagg._engine.batches import Batch
+from gcfagg._engine.network import Network, SampleWeight
+from gcfagg._engine.objective import Assignment, assigning_loss
+from gcfagg._engine.presets import preset
+from gcfagg._engine.two_level import loss_after_trial_step
 
 STEP = 1e-3
-SETTINGS = replace(
-    PRESETS["default"], hidden_widths=[8], latent_width=6, feature_width=4, feedforward_width=5
-)
+SMALL = {"hidden_widths": [8], "latent_width": 6, "feature_width": 4, "feedforward_width": 5}
 
 
 both_kinds = pytest.mark.parametrize("aggregates", [True, False], ids=["DSIMVC++", "DSIMVC"])
@@ -22,20 +21,22 @@ both_kinds = pytest.mark.parametrize("aggregates", [True, False], ids=["DSIMVC++
 
 def make_problem(aggregates, seed=0):
     """The network, g, and a complete and an imputed batch, in float64."""
+    settings = replace(preset("DSIMVCPlusPlus" if aggregates else "DSIMVC", "default", 100), **SMALL)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network, weight = IncompleteNetwork([5, 3], 3, SETTINGS, aggregates=aggregates), SampleWeight(3)
+        network, weight = Network([5, 3], settings, 3), SampleWeight(3)
         batches = [[8 * torch.randn(n, width, dtype=torch.float64) for width in (5, 3)] for n in (9, 12)]
     return network.double(), weight.double(), *batches
 
 
+def as_batch(views, dtype=torch.float64):
+    return Batch([view.to(dtype) for view in views], None, None, None)
+
+
 def gradient_of_g(problem, dtype, stream=False):
     network, weight = (copy.deepcopy(module).to(dtype) for module in problem[:2])
-    complete, imputed = ([view.to(dtype) for view in batch] for batch in problem[2:])
-    batch_loss(network(complete, stream=stream)).backward()
-    output = network(imputed, stream=stream)
-    g = weight(output.views.assignments)
-    loss = loss_after_trial_step(network, complete, output, g, step_size=STEP, stream=stream)
+    objective = Assignment(network=network, batches=None, weight=weight, stream=stream)
+    loss = loss_after_trial_step(objective, *(as_batch(views, dtype) for views in problem[2:]))
     return parameters_to_vector(torch.autograd.grad(loss, list(weight.parameters())))
 
 
@@ -43,12 +44,13 @@ def loss_after_a_real_step(problem, shift):
     """The definition, with no second derivative: move g, let SGD take its step, and evaluate."""
     network, weight, complete, imputed = copy.deepcopy(problem)
     vector_to_parameters(parameters_to_vector(weight.parameters()) + shift, weight.parameters())
-    output = network(imputed)
-    (batch_loss(network(complete)) + batch_loss(output, weight(output.views.assignments))).backward()
+    complete, output = as_batch(complete), network(as_batch(imputed))
+    weighted = output._replace(weights=weight(output.assignments))
+    (assigning_loss(network(complete)) + assigning_loss(weighted)).backward()
     with torch.no_grad():
         for parameter in network.parameters():
             parameter -= STEP * parameter.grad
-        return batch_loss(network(complete)).item()
+        return assigning_loss(network(complete)).item()
 
 
 @both_kinds

@@ -1,0 +1,150 @@
+"""What a step gets: which samples, which of their views from a neighbour, and what noise.
+
+All of it is a function of the step counter, computed on the device.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._blocks import dense_blocks
+from .._graph.neighbours import nearest_others
+from .._seeds import bounded_sample, generator
+from .inputs import Inputs
+from .randomness import WORDS, Words
+from .run import Run
+from .settings import Settings
+
+NOISE_WINDOWS = 2**16
+_STRIDES = 1024
+_MEASURED_ROWS = 1024
+
+
+def actual_batch_size(batch_size: int | None, n_samples: int) -> int:
+    return min(batch_size or n_samples, n_samples)
+
+
+class Batch(NamedTuple):
+    """This rank's part of one."""
+
+    inputs: list[Tensor]  # for the encoders, with noise
+    rows: Tensor  # [n]
+    sources: Tensor  # [V, n]: the row that each view was taken from
+    seed: Tensor  # for dropout
+
+
+class Shuffles:
+    """Each epoch is a new shuffle of `rows`, cut into batches; the short one at its end is dropped.
+
+    Place i of an epoch holds order[(stride * i + offset) % n], where the stride is coprime to n. So a batch
+    costs no more than its own size, and needs nothing from the host.
+    """
+
+    def __init__(self, rows: np.ndarray, batch_size: int | None, run: Run, purpose: str) -> None:
+        self.size = actual_batch_size(batch_size, len(rows))
+        self.per_epoch = len(rows) // self.size
+        rng = generator(run.seed, "shuffles", purpose)
+        drawn = rng.integers(len(rows), size=_STRIDES).tolist()
+        strides = [stride for stride in drawn if math.gcd(stride, len(rows)) == 1] or [1]
+        self.order = torch.as_tensor(rng.permutation(rows), device=run.device)
+        self.strides = torch.tensor(strides, device=run.device)
+        self.places = torch.arange(self.size, device=run.device)
+        self.epoch_words = Words((2, 1), run.device, run.seed, "epochs", purpose)
+
+    def __call__(self, counter: Tensor) -> Tensor:
+        return self._rows(counter // self.per_epoch, counter % self.per_epoch * self.size + self.places)
+
+    def rows_reached(self, steps: int) -> np.ndarray:
+        """All the rows that the first `steps` steps may get."""
+        if steps > self.per_epoch:
+            return self.order.cpu().numpy()
+        places = torch.arange(steps * self.size, device=self.order.device)
+        return self._rows(places.new_zeros(()), places).cpu().numpy()
+
+    def _rows(self, epoch: Tensor, places: Tensor) -> Tensor:
+        choice, offset = self.epoch_words(epoch)
+        stride = self.strides.index_select(0, choice % len(self.strides))
+        return self.order.index_select(0, (stride * places + offset) % len(self.order))
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """Views taken from neighbours, and then noise.
+
+    With these the network cannot lower the loss by learning which rows are paired, and has to learn what
+    a neighbourhood has in common.
+    """
+
+    neighbours: Tensor | None = None  # [n, count]
+    swap_below: int = 0  # a word below this swaps
+    normals: Tensor | None = None  # a row's noise is one of the first NOISE_WINDOWS windows of these
+    deviations: tuple[float, ...] = ()  # of each view's noise
+
+    @classmethod
+    def of(cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> "Disturbance":
+        """For batches of the given `rows`."""
+        neighbours, normals = None, None
+        if settings.neighbour_share:
+            neighbours = _neighbour_table(inputs, rows, settings, seed)
+        if settings.input_noise:
+            count = NOISE_WINDOWS + max(source.shape[1] for source in inputs.encoded)
+            drawn = generator(seed, "noise").standard_normal(count, np.float32)
+            normals = torch.as_tensor(drawn, device=inputs.device)
+        deviations = (
+            settings.input_noise * _noise_unit(inputs, v, settings) for v in range(len(inputs.encoded))
+        )
+        return cls(neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations))
+
+
+class Batches:
+    def __init__(
+        self, inputs: Inputs, shuffles: Shuffles, disturbance: Disturbance, run: Run, purpose: str
+    ) -> None:
+        self.inputs, self.shuffles, self.disturbance = inputs, shuffles, disturbance
+        self.own = run.own_places(shuffles.size)
+        # For each view and place: whether to swap, with which neighbour, and which window of noise.
+        self.words = Words((3, len(inputs.encoded), shuffles.size), run.device, run.seed, "batches", purpose)
+
+    def __call__(self, counter: Tensor) -> Batch:
+        how, rows = self.disturbance, self.shuffles(counter)[self.own]
+        swaps, choices, windows = self.words(counter)[:, :, self.own]
+        sources = rows.expand_as(swaps)
+        if how.neighbours is not None:
+            count = how.neighbours.shape[1]
+            sources = torch.where(
+                swaps < how.swap_below, how.neighbours.take(rows * count + choices % count), rows
+            )
+        views = [source[chosen] for source, chosen in zip(self.inputs.encoded, sources, strict=True)]
+        if how.normals is not None:
+            for view, starts, deviation in zip(views, windows % NOISE_WINDOWS, how.deviations, strict=True):
+                view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=deviation)
+        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0])
+
+    def targets(self, batch: Batch) -> list[Tensor]:
+        """What the decoders should give back: the prepared views, without the noise."""
+        return [source[rows] for source, rows in zip(self.inputs.prepared, batch.sources, strict=True)]
+
+
+def _neighbour_table(inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> Tensor:
+    """The nearest other samples of `rows` in a pool of bounded size, so that the cost is linear in n."""
+    pool_rows = bounded_sample(len(inputs), settings.pool_size, seed, "neighbours")
+    pool, place_in_pool = inputs[pool_rows].joined(), np.full(len(inputs), -1)
+    place_in_pool[pool_rows] = np.arange(len(pool_rows))
+    table = np.zeros((len(inputs), min(settings.neighbours, len(pool) - 1)), np.int64)
+    for block in dense_blocks(len(rows), pool.shape[1]):
+        own = torch.as_tensor(place_in_pool[rows[block]], device=inputs.device)
+        found = nearest_others(inputs[rows[block]].joined(), pool, table.shape[1], own)
+        table[rows[block]] = pool_rows[found.cpu().numpy()]
+    return torch.as_tensor(table, device=inputs.device)
+
+
+def _noise_unit(inputs: Inputs, view: int, settings: Settings) -> float:
+    if inputs.encoded[view] is not inputs.prepared[view]:  # the user's own values, at their own scale
+        rows = np.flatnonzero(inputs.present[:, view])
+        return float(inputs.encoded[view][rows[:: 1 + len(rows) // _MEASURED_ROWS]].std(correction=0))
+    # Sparse counts are a small sample of a document's words, and easy to learn by heart.
+    return 2.0 if settings.scaling[view] == "tfidf" else 1.0

@@ -1,0 +1,70 @@
+"""Saving a run between two steps, and picking it up again."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._store.files import CHECKPOINT
+from .distributed import is_writer
+from .history import History
+
+
+class UnfitCheckpointError(ValueError):
+    """The checkpoint is damaged, or belongs to another run."""
+
+
+@dataclass
+class Snapshot:
+    identity: dict[str, Any]  # the data's fingerprint, the seed, and what else shapes the result
+    settings: dict[str, Any]
+    inherited: bool  # begun by a release with another default preset, for which `settings` then stands
+    step: int
+    history: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def read_snapshot(path: Path, *, resume: bool) -> Snapshot | None:
+    """What there is to continue from. A path that cannot be written fails here, before any training."""
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write the checkpoint: {error.strerror}", str(path)) from error
+    if not path.exists():
+        return None  # the run may have been killed before its first checkpoint
+    if not resume:
+        raise FileExistsError(f"{path} exists. Continue from it with resume=True (--resume), or remove it.")
+    try:
+        arrays, document = CHECKPOINT.read(path)
+    except ValueError as error:
+        raise UnfitCheckpointError(str(error)) from error
+    return Snapshot(**document, arrays=arrays)
+
+
+class Checkpoints:
+    """One file, replaced atomically, and written by rank 0 alone."""
+
+    def __init__(
+        self, path: Path, seconds: float, start: Snapshot, arrays: Callable[[], dict[str, np.ndarray]]
+    ) -> None:
+        """`arrays` gives all that the run has made so far."""
+        self.path, self.seconds, self.arrays = path, seconds, arrays
+        self.start = start.step, History(**start.history)
+        self._document = asdict(replace(start, arrays={}))
+        del self._document["arrays"]
+        self._last_write = time.monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._last_write >= self.seconds
+
+    def write(self, step: int, history: History) -> None:
+        if is_writer():
+            CHECKPOINT.write(
+                self.path, self.arrays(), self._document | {"step": step, "history": asdict(history)}
+            )
+        self._last_write = time.monotonic()

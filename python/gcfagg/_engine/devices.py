@@ -1,0 +1,39 @@
+"""Choosing a device, and working on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+
+
+def resolve_device(name: str | torch.device) -> torch.device:
+    """The CPU, or a CUDA device with its index."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = str(name).partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if kind != "cuda" or not (index == "" or index.isdecimal()):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {name!r}.")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if int(index or 0) >= count:
+        raise ValueError(f"device is '{name}', but torch finds {count} CUDA devices. Use device='cpu'.")
+    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
+
+
+@contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """Results must not depend on the caller's autocast or default dtype.
+
+    The device becomes the current one, for that is where NCCL exchanges Python objects.
+    """
+    callers_dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with (
+            torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+            torch.autocast(device.type, enabled=False),
+        ):
+            yield
+    finally:
+        torch.set_default_dtype(callers_dtype)

@@ -1,0 +1,114 @@
+"""Training in several processes, as started by torchrun."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from gcfagg_ext import gather_rows
+
+from ..nn._types import Group
+from .devices import resolve_device
+
+# A rank that dies closes its sockets and is noticed at once. This is for one that hangs or is cut off.
+TIMEOUT_SECONDS = 120
+
+T = TypeVar("T")
+
+
+@contextmanager
+def launched_group(device: str | torch.device = "auto") -> Iterator[None]:
+    """Join the other processes if torchrun started this one; otherwise do nothing."""
+    if launched_processes() == 1 or dist.is_initialized():
+        yield
+        return
+    own = rank_device(device)
+    on_gpu = own.type == "cuda"
+    if on_gpu:
+        torch.cuda.set_device(own)
+        # Otherwise NCCL's watchdog thread meets a timeout, and aborts the process where we would raise.
+        os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")
+    with lost_rank_as_connection_error():
+        dist.init_process_group("nccl" if on_gpu else "gloo", timeout=timedelta(seconds=TIMEOUT_SECONDS))
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def rank_device(name: str | torch.device) -> torch.device:
+    """A launched process's device: the GPU of its local rank, unless it is alone and was given another."""
+    device = resolve_device(name)
+    if device.type != "cuda":
+        return device
+    if ":" not in str(name):
+        return resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
+    if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+        raise ValueError(
+            f"--device {name} would put all of this machine's processes on one GPU. Use --device cuda, "
+            "which gives each its own, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    return device
+
+
+def launched_processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def default_group() -> Group:
+    """All processes, or None when there is only this one."""
+    joined = dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
+    return dist.group.WORLD if joined else None
+
+
+def is_writer() -> bool:
+    return default_group() is None or dist.get_rank() == 0
+
+
+def from_writer(compute: Callable[[], T], group: Group) -> T:
+    """Run `compute` on rank 0 alone, and give every rank its result or its error."""
+    if group is None:
+        return compute()
+    outcome: list[Any] = [None, None]
+    if group.rank() == 0:
+        try:
+            outcome[0] = compute()
+        except (ValueError, OSError) as error:
+            outcome[1] = error
+    dist.broadcast_object_list(outcome, src=0, group=group)
+    result, failure = outcome
+    if failure is not None:
+        raise failure
+    return result
+
+
+def from_every_rank(value: T, group: Group) -> list[T]:
+    if group is None:
+        return [value]
+    values = [value] * group.size()
+    dist.all_gather_object(values, value, group=group)
+    return values
+
+
+def all_rows(x: Tensor, group: Group) -> Tensor:
+    """The whole batch's rows, from this rank's."""
+    return x if group is None else gather_rows(x, group)
+
+
+@contextmanager
+def lost_rank_as_connection_error() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # gloo raises plain RuntimeErrors, known only by its source file's name.
+        if not (dist.is_available() and isinstance(error, dist.DistError)) and "gloo" not in str(error):
+            raise
+        raise ConnectionError(
+            "Another training process has stopped or cannot be reached. Start all of them again, "
+            f"resuming from the checkpoint if there is one. The cause: {str(error).splitlines()[0]}"
+        ) from error

@@ -1,0 +1,87 @@
+"""Missing views imputed for training, and which samples count as complete."""
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+from torch.nn import functional as F
+
+from .._data import Views
+from .._graph.donors import Described, find_donors, padded
+from .inputs import Inputs
+from .network import Network
+from .settings import Settings
+
+
+class Imputation:
+    """Each sample's donors, and the running features by which they are found. It keeps `inputs` imputed."""
+
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self.inputs, self.settings = inputs, settings
+        self.features: Tensor | None = None
+        self.donors: np.ndarray | None = None
+
+    def start_from_views(self) -> None:
+        """Find the first donors, before any network knows anything."""
+        views = self.inputs.map(lambda rows: padded(rows.prepared, rows.present))
+        self._choose_donors(torch.as_tensor(views, device=self.inputs.device))
+
+    def refresh(self, network: Network) -> None:
+        """Average the network's features with the old ones, and find donors anew."""
+        was_training = network.training
+        found = self.inputs.map(lambda rows: network.eval().features(rows.encoded, rows.present))
+        network.train(was_training)
+        new = F.normalize(torch.as_tensor(found, device=self.inputs.device), dim=2)
+        self.features = new if self.features is None else F.normalize(self.features + new, dim=2)
+        self._choose_donors(self.features)
+
+    def apply(self) -> None:
+        if self.donors is not None:
+            self.inputs.impute(self.donors)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {} if self.donors is None else {"donors": self.donors}
+        return arrays if self.features is None else arrays | {"features": self.features.cpu().numpy()}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.donors = arrays.get("donors")
+        if "features" in arrays:
+            self.features = torch.as_tensor(arrays["features"], device=self.inputs.device)
+
+    def _choose_donors(self, features: Tensor) -> None:
+        present = self.inputs.present
+        samples = Described.of(
+            features, torch.as_tensor(present, device=features.device), self.inputs.weights
+        )
+        self.donors = find_donors(
+            samples, samples, count=self.settings.donors, pool_size=self.settings.pool_size
+        )
+        # A sample is the only donor of each view that it has, so that one formula gives every row.
+        rows, views = np.nonzero(present)
+        self.donors[rows, views, 0] = rows
+        self.apply()
+
+
+def trusted_samples(data: Views, settings: Settings, n_clusters: int) -> np.ndarray:
+    """The samples of L(complete). With too few complete ones, all that have two views or more."""
+    present, names = data.present, np.array(data.view_names)
+    is_complete = present.sum(axis=1) == data.n_views
+    needs_complete = settings.scout_epochs or settings.pretrain_epochs
+    if is_complete.all() or is_complete.sum() >= (2 if needs_complete else n_clusters):
+        return is_complete
+    lack = f"Only {is_complete.sum()} of the {len(present)} samples have every view"
+    if needs_complete:
+        raise ValueError(
+            f"{lack}, and these settings pretrain on such samples, which takes at least 2. "
+            "preset='default' can train on views that overlap in pairs."
+        )
+    n_groups, group = connected_components(present.T @ present)
+    if n_groups > 1:
+        raise ValueError(
+            f"{lack}, and no sample links the views {names[group == 0].tolist()} to "
+            f"{names[group != 0].tolist()}, so there is no telling which of their clusters go together."
+        )
+    overlaps = present.sum(axis=1) >= 2
+    if overlaps.sum() < 2:
+        raise ValueError(f"{lack}, and training needs at least 2 samples that have more than one view.")
+    return overlaps

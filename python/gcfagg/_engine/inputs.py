@@ -1,0 +1,149 @@
+"""The data's rows as tensors on the device."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._blocks import dense_blocks
+from .._graph.donors import mean_of_donors
+from .memory import HOST, require_memory, total_bytes
+
+_RESIDENT_SHARE_OF_MEMORY = 0.25
+_INFERENCE_ROWS = 256
+
+Read = Callable[[slice | np.ndarray], np.ndarray]
+
+
+class Source:
+    """One view's float32 rows, times `gain`: read as they are needed, or held in `matrix` once `hold` ran."""
+
+    def __init__(self, read: Read, shape: tuple[int, int], device: torch.device, *, is_compact: bool) -> None:
+        """`is_compact`: holding the view whole would not blow up a sparse or memory-mapped matrix."""
+        self.read, self.shape, self.device, self.is_compact = read, shape, device, is_compact
+        self.gain = 1.0
+        self.matrix: Tensor | None = None
+        self._donors: np.ndarray | None = None
+
+    def hold(self) -> None:
+        matrix = torch.empty(self.shape, dtype=torch.float32, device=self.device)
+        for rows in dense_blocks(*self.shape):
+            matrix[rows] = self._upload(rows)
+        self.matrix = matrix
+
+    def scale(self, factor: float) -> None:
+        self.gain *= factor
+        if self.matrix is not None:
+            self.matrix *= factor
+
+    def impute(self, missing: np.ndarray, donors: np.ndarray) -> None:
+        """From now on, give each missing row as the mean of its `donors`, [n, count]."""
+        if self.matrix is None:
+            self._donors = donors
+            return
+        for block in dense_blocks(len(missing), donors.shape[1] * self.shape[1]):
+            chosen = torch.as_tensor(donors[missing[block]], device=self.device)
+            rows = self.matrix.index_select(0, chosen.flatten().clamp(min=0))
+            self.matrix.index_copy_(
+                0, torch.as_tensor(missing[block], device=self.device), mean_of_donors(rows, chosen)
+            )
+
+    def __getitem__(self, rows: Tensor | np.ndarray) -> Tensor:
+        """Only a view that is held is read without waiting for the device."""
+        if self.matrix is not None:
+            return self.matrix.index_select(0, torch.as_tensor(rows, device=self.device))
+        rows = rows.cpu().numpy() if isinstance(rows, Tensor) else rows
+        if self._donors is None:
+            return self._upload(rows)
+        donors = self._donors[rows]
+        return mean_of_donors(
+            self._upload(donors.ravel().clip(min=0)), torch.as_tensor(donors, device=self.device)
+        )
+
+    def _upload(self, rows: slice | np.ndarray) -> Tensor:
+        return torch.as_tensor(self.read(rows), device=self.device) * self.gain
+
+
+class Rows(NamedTuple):
+    """Some samples. A missing view's row is finite, and does not depend on what the data held there."""
+
+    prepared: list[Tensor]  # each times the root of its view's weight
+    encoded: list[Tensor]  # what the encoders get: the same, but for those of the user's own
+    present: Tensor  # [n, V]
+    weights: Tensor  # of the views, [V]
+
+    def joined(self) -> Tensor:
+        """The prepared views side by side, each with its weight's share of a mean squared length of 1."""
+        total = self.weights.sum()
+        return torch.cat([view * (total * view.shape[1]).rsqrt() for view in self.prepared], dim=1)
+
+
+class Inputs:
+    """All samples' views, on their way to the device."""
+
+    def __init__(self, prepared: list[Source], encoded: list[Source], present: np.ndarray) -> None:
+        self.prepared, self.encoded, self.present = prepared, encoded, present
+        self.device = prepared[0].device
+        self.weights = torch.ones(len(prepared), dtype=torch.float32, device=self.device)
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    def __getitem__(self, rows: np.ndarray) -> Rows:
+        taken = {source: source[rows] for source in self._sources()}
+        prepared, encoded = ([taken[each] for each in side] for side in (self.prepared, self.encoded))
+        return Rows(prepared, encoded, torch.as_tensor(self.present[rows], device=self.device), self.weights)
+
+    @property
+    def is_held(self) -> bool:
+        return all(source.matrix is not None for source in self._sources())
+
+    def hold(self) -> None:
+        """Keep whole on the device what fits there."""
+        room = _RESIDENT_SHARE_OF_MEMORY * total_bytes(self.device)
+        for source in self._sources():
+            size = 4 * source.shape[0] * source.shape[1]
+            if source.is_compact and size <= room:
+                room -= size
+                source.hold()
+
+    def weigh(self, weights: Sequence[float] | np.ndarray) -> None:
+        """Multiply each prepared view's variance by its weight. To be called once."""
+        self.weights = self.weights.new_tensor(weights)
+        for source, weight in zip(self.prepared, weights, strict=True):
+            source.scale(float(weight) ** 0.5)
+
+    def impute(self, donors: np.ndarray) -> None:
+        """`donors` is [n, V, count], and a sample is the only donor of each view that it has."""
+        for v, sources in enumerate(zip(self.prepared, self.encoded, strict=True)):
+            if len(missing := np.flatnonzero(~self.present[:, v])):
+                for source in dict.fromkeys(sources):
+                    source.impute(missing, donors[:, v])
+
+    @torch.no_grad()
+    def map(self, function: Callable[[Rows], Tensor]) -> np.ndarray:
+        """Apply `function`, which must treat rows independently, to all samples.
+
+        Every block has the same size, the last by repeating a row: BLAS rounds differently for different
+        shapes, and a sample's result must not depend on how many came with it.
+        """
+        results = np.empty(0)
+        for start in range(0, len(self), _INFERENCE_ROWS):
+            rows = np.minimum(np.arange(start, start + _INFERENCE_ROWS), len(self) - 1)
+            block = function(self[rows]).cpu().numpy()
+            for row in rows[~np.isfinite(block).reshape(len(rows), -1).all(axis=1)][:1]:
+                raise FloatingPointError(
+                    f"The network's output for row {row} is not finite. Either that row holds values far "
+                    "larger than the training data's, or training diverged in its last step."
+                )
+            if start == 0:
+                need = f"the results of {len(self):,} samples: pass them in parts"
+                require_memory(HOST, {need: len(self) * block[0].nbytes})
+                results = np.empty((len(self), *block.shape[1:]), block.dtype)
+            results[start : start + _INFERENCE_ROWS] = block[: len(self) - start]
+        return results
+
+    def _sources(self) -> list[Source]:
+        return list(dict.fromkeys(self.prepared + self.encoded))

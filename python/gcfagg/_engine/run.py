@@ -1,0 +1,36 @@
+"""The circumstances of one call of `fit`."""
+
+from dataclasses import dataclass
+
+import torch
+
+from ..nn._types import Group
+from .memory import DEFAULT_BUDGET, HOST, dense_structure_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    seed: int
+    device: torch.device = HOST
+    group: Group = None
+    memory_budget: int = DEFAULT_BUDGET
+    verbose: bool = False
+
+    @property
+    def rank(self) -> int:
+        return 0 if self.group is None else self.group.rank()
+
+    @property
+    def processes(self) -> int:
+        return 1 if self.group is None else self.group.size()
+
+    def own_places(self, batch_size: int) -> slice:
+        """This rank's part of a global batch."""
+        return slice(*(batch_size * rank // self.processes for rank in (self.rank, self.rank + 1)))
+
+    def largest_share(self, batch_size: int) -> int:
+        return -(-batch_size // self.processes)
+
+    def streams(self, batch_size: int) -> bool:
+        """Whether a dense S would pass the budget. Every rank gets the same answer."""
+        return dense_structure_bytes(self.largest_share(batch_size), batch_size) > self.memory_budget

@@ -1,0 +1,44 @@
+"""One training step, and the ways to take it."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .adam import Adam, descend
+from .history import Terms
+from .objective import Objective
+
+# Takes at least one step, and at most as many as it is told, and returns the terms of each.
+Stepper = Callable[[int], Sequence[Terms]]
+
+
+class Step:
+    """A function of the flat parameters, the optimizers' state and a counter, which it updates in place.
+
+    All of those are on the device. It uses no global generator, and does not wait for the device.
+    """
+
+    def __init__(
+        self, objective: Objective, optimizers: Sequence[Adam], steps: int, *, decay_share: float = 0.0
+    ) -> None:
+        self.objective, self.optimizers, self.steps = objective, optimizers, steps
+        self.full_rate, self.decay_steps = objective.network.settings.learning_rate, decay_share * steps
+        self.counter = torch.zeros((), dtype=torch.int64, device=optimizers[0].values.device)
+
+    def __call__(self) -> dict[str, Tensor]:
+        terms = self.objective(self.counter)
+        loss = torch.stack(list(terms.values())).sum()
+        descend(loss, self.optimizers, self.learning_rate(), self.objective.group)
+        self.counter += 1
+        return {name: value.detach() for name, value in {"loss": loss, **terms}.items()}
+
+    def learning_rate(self) -> Tensor:
+        """Constant, then falling evenly towards 0 over the last `decay_steps`."""
+        left = (self.steps - self.counter).float()
+        return self.full_rate * (left / left.clamp(min=self.decay_steps))
+
+
+def stepper(step: Step) -> Stepper:
+    """The fastest way that serves this step."""
+    return lambda most: [step()]

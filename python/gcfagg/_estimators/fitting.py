@@ -1,0 +1,206 @@
+"""One fit, stage by stage: prepare the views, train a network, embed the samples, and cluster them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from .._data import Views
+from .._engine.batches import actual_batch_size
+from .._engine.checkpoint import Checkpoints, Snapshot
+from .._engine.footprint import require_training_memory
+from .._engine.imputation import trusted_samples
+from .._engine.inputs import Inputs
+from .._engine.loop import train
+from .._engine.network import Network
+from .._engine.own import OwnLosses
+from .._engine.run import Run
+from .._engine.settings import Settings
+from .._engine.training import Training
+from .._graph.kmeans import Centres, best_candidate
+from .._graph.neighbours import AGREEMENT_SAMPLES, agreement_weights
+from .._graph.spectral import Voters
+from .._prepare import Preparation, prepared_widths
+from .._seeds import bounded_sample
+from .._store.files import under, within
+from .encoders import wrapped
+from .format1 import format1_preparation
+from .model import Model, unweighted_inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What `fit` was asked to do, checked."""
+
+    data: Views
+    settings: Settings
+    candidates: list[int]  # numbers of clusters
+    encoders: list[nn.Module | None]
+    losses: OwnLosses
+    run: Run
+
+    @property
+    def assignment_widths(self) -> list[int | None]:
+        """One for each network. Where assignments are the clusters, each candidate needs its own."""
+        if not self.settings.imputes or self.settings.assignment_width:
+            return [self.settings.assignment_width]
+        return list(self.candidates)
+
+    @property
+    def shapes(self) -> list[list[int] | None]:
+        named = zip(self.encoders, self.data.view_names, self.data.widths, strict=True)
+        return [None if own is None else list(self.data._shapes.get(name, [d])) for own, name, d in named]
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Where and how often to write checkpoints, and what to continue from."""
+
+    path: Path
+    seconds: float
+    start: Snapshot
+
+
+def check(job: Job) -> None:
+    """Refuse, before any work, what cannot be trained."""
+    data, settings, run = job.data, job.settings, job.run
+    batch_size = actual_batch_size(settings.batch_size, int(_trusted(job).sum()))
+    if batch_size < run.processes:
+        raise ValueError(f"A batch of {batch_size} samples cannot be shared by {run.processes} processes.")
+    widths = prepared_widths(data.widths, settings.input_width)
+    # The scout, and the trial step's parameters and graph, each cost about one more network.
+    copies = 1 + settings.imputes + bool(settings.scout_epochs)
+    with torch.device("meta"):
+        networks = [
+            Network(widths, settings, k, decodes=_decodes(settings)) for k in job.assignment_widths * copies
+        ]
+    row_bytes = 4 * (settings.feature_width + sum(widths) * (settings.clustering == "graph"))
+    if settings.imputes:  # the running features and their successor, and each view's donors
+        row_bytes += data.n_views * (
+            12 * max(settings.feature_width, settings.input_width or 0) + 8 * settings.donors
+        )
+    result_bytes = len(data) * row_bytes * len(job.assignment_widths)
+    require_training_memory(
+        nn.ModuleList(networks), data.widths, widths, run, batch_size=batch_size, result_bytes=result_bytes
+    )
+
+
+def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
+    """The fitted model, and the estimator's attributes by name."""
+    preparation, weights, inputs = _prepare(job, saving.start if saving else None)
+    trainings, history = _train(job, preparation, weights, inputs, saving)
+    models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
+    models[0].remember(inputs, job.run.seed)
+    embeddings = [inputs.map(model.embed) for model in models]
+    best, n_clusters, scores = _cluster(job, models, embeddings, inputs)
+    labels, confidence = models[best].assign(embeddings[best])
+    attributes = {
+        "embedding_": embeddings[best],
+        "labels_": labels,
+        "confidence_": confidence,
+        "n_clusters_": n_clusters,
+        "cluster_scores_": scores,
+        "history_": history,
+        "streamed_": trainings[best].stream and hasattr(models[best].network, "block"),
+        "losses_": trainings[best].own.named(),
+    }
+    if job.settings.imputes:
+        attributes["sample_weights_"] = trainings[best].sample_weights()
+    return models[best], attributes
+
+
+def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray, Inputs]:
+    data, settings, seed = job.data, job.settings, job.run.seed
+    stored = start.arrays if start else {}
+    if "view_weights" in stored:
+        preparation = Preparation.from_arrays(under("preparation", stored), settings.scaling)
+    else:
+        prepare = format1_preparation if stored else Preparation.fit
+        preparation = prepare(data, settings.scaling, settings.input_width, seed)
+    inputs = unweighted_inputs(data, preparation, [own is not None for own in job.encoders], job.run.device)
+    inputs.hold()
+    weights = stored["view_weights"] if "view_weights" in stored else _view_weights(inputs, settings, seed)
+    inputs.weigh(weights)
+    return preparation, weights, inputs
+
+
+def _view_weights(inputs: Inputs, settings: Settings, seed: int) -> np.ndarray:
+    """Only their ratios count, so the largest is made 1."""
+    weights = settings.view_weights
+    if weights == "equal":
+        return np.ones(len(inputs.prepared))
+    if weights == "agreement":
+        rows = inputs[bounded_sample(len(inputs), AGREEMENT_SAMPLES, seed, "agreement")]
+        weights = agreement_weights(rows.prepared, rows.present)
+    return np.array(weights) / max(weights)
+
+
+def _train(
+    job: Job, preparation: Preparation, weights: np.ndarray, inputs: Inputs, saving: Saving | None
+) -> tuple[list[Training], dict[str, list[Any]]]:
+    """The networks are trained one after another, in one run with one checkpoint."""
+    settings, run = job.settings, job.run
+
+    def new_network(n_assignments: int | None, *, pretrains: bool = _decodes(settings)) -> Network:
+        own = wrapped(job.encoders, job.shapes, job.data.view_names, weights, settings.latent_width)
+        network = Network(preparation.widths, settings, n_assignments, own, decodes=pretrains)
+        return network.to(run.device).train()
+
+    trainings = [
+        Training(partial(new_network, k), inputs, _trusted(job), job.losses.copied_to(run.device), run)
+        for k in job.assignment_widths
+    ]
+
+    def arrays() -> dict[str, np.ndarray]:
+        arrays = within("preparation", preparation.arrays()) | {"view_weights": weights}
+        for number, training in enumerate(trainings):
+            arrays |= within(f"training/{number}", training.arrays())
+        return arrays
+
+    for number, training in enumerate(trainings):
+        if saving and saving.start.arrays:
+            training.restore(under(f"training/{number}", saving.start.arrays))
+        training.share()
+    if saving:
+        saving.start.arrays.clear()  # as large as the networks and their optimizers together
+    checkpoints = Checkpoints(saving.path, saving.seconds, saving.start, arrays) if saving else None
+    history = train(
+        [phase for each in trainings for phase in each.phases], run, trainings[0].diagnose, checkpoints
+    )
+    for training in trainings:
+        training.share()
+    return trainings, history.columns()
+
+
+def _cluster(
+    job: Job, models: list[Model], embeddings: list[np.ndarray], inputs: Inputs
+) -> tuple[int, int, dict[int, float]]:
+    """Which model is kept, its number of clusters, and the candidates' scores if there was a choice."""
+    settings, candidates, seed, model = job.settings, job.candidates, job.run.seed, models[0]
+    if settings.clustering == "assignments":
+        # All the networks' features side by side, so that no candidate is judged in its own space alone.
+        points = np.hstack([inputs.map(each.consensus) for each in models])
+        partitions = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
+        n_clusters, scores = best_candidate(points, partitions, seed)
+        return candidates.index(n_clusters), n_clusters, scores
+    if settings.clustering == "kmeans":
+        model.clusters, scores = Centres.fit(embeddings[0], candidates, settings.kmeans_starts, seed)
+    else:
+        model.clusters, scores = Voters.fit(
+            embeddings[0], candidates, settings.pool_size, settings.kmeans_starts, seed, model.device
+        )
+    return 0, model.clusters.n_clusters, scores
+
+
+def _trusted(job: Job) -> np.ndarray:
+    return trusted_samples(job.data, job.settings, job.assignment_widths[-1] or 1)
+
+
+def _decodes(settings: Settings) -> bool:
+    return settings.reconstruction or settings.pretrain_epochs > 0

@@ -1,0 +1,160 @@
+"""All that a fitted estimator of any kind holds, and the stages that a sample passes through."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .._blocks import dense_blocks
+from .._data import Views
+from .._engine.inputs import Inputs, Rows, Source
+from .._engine.network import Network
+from .._engine.own import OwnEncoder
+from .._engine.settings import Settings
+from .._graph.donors import Described, StoredDonors, donor_pool
+from .._graph.kmeans import Centres
+from .._graph.spectral import Voters
+from .._prepare import Preparation
+from .._seeds import bounded_sample
+
+_INPUT_LENGTH = 0.5  # in the graph's embedding, beside a consensus of length 1
+_LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
+# A sparse or memory-mapped view is made dense as a whole only if it is narrow, or small.
+_NARROW_COLUMNS, _SMALL_CELLS = 256, 2**24
+
+
+class Anchors(NamedTuple):
+    """The stored training samples that every sample attends to once GCFAgg is fitted."""
+
+    keys: Tensor
+    values: Tensor
+
+
+@dataclass
+class Model:
+    """For methods that take `Rows`, a row's result depends on that row alone."""
+
+    preparation: Preparation
+    view_weights: np.ndarray
+    network: Network
+    device: torch.device
+    anchors: Anchors | None = None
+    donors: StoredDonors | None = None
+    clusters: Voters | Centres | None = None  # None: the network's assignments are the clusters
+
+    @property
+    def settings(self) -> Settings:
+        return self.network.settings
+
+    def inputs(self, data: Views) -> Inputs:
+        as_given = [isinstance(encoder, OwnEncoder) for encoder in self.network.encoders]
+        inputs = unweighted_inputs(data, self.preparation, as_given, self.device)
+        inputs.weigh(self.view_weights)
+        return inputs
+
+    @torch.no_grad()
+    def remember(self, inputs: Inputs, seed: int) -> None:
+        """Store the training samples that `embed` needs."""
+        if not self.settings.imputes:
+            rows = inputs[bounded_sample(len(inputs), self.settings.anchors, seed, "anchors")]
+            self.anchors = Anchors(
+                *(x.contiguous() for x in self.network.block.keys_and_values(self._z(rows)))
+            )
+        elif self.settings.clustering == "graph":
+            rows = inputs[donor_pool(inputs.present, self.settings.pool_size)]
+            features, present = self.described(rows)
+            self.donors = StoredDonors(features.contiguous(), present, torch.cat(rows.prepared, dim=1))
+
+    def embed(self, rows: Rows) -> Tensor:
+        """What is clustered."""
+        if self.settings.clustering == "assignments":
+            return _mean_of_views(self.network.per_view(rows.encoded)[1].transpose(0, 1), rows)
+        if self.settings.clustering == "kmeans":
+            return self.consensus(rows)
+        # The consensus keeps what the views share. The inputs bring back what only some of them know.
+        if self.donors is None:
+            return torch.cat([self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
+        features = self.network.features(rows.encoded, rows.present)
+        takers = Described.of(features, rows.present, rows.weights)
+        imputed = rows._replace(prepared=self.donors.imputed(takers, rows.prepared, self.settings.donors))
+        # A mean of donors is short, and so would be near every other sample but for the unit length.
+        return torch.cat([F.normalize(_mean_of_views(features, rows)), F.normalize(imputed.joined())], dim=1)
+
+    def consensus(self, rows: Rows) -> Tensor:
+        if self.settings.imputes:  # the block's consensus would rest on imputed views
+            return F.normalize(_mean_of_views(self.network.features(rows.encoded, rows.present), rows))
+        if not self.settings.has_consensus:
+            return F.normalize(self.view_features(rows).mean(dim=1))
+        return self.network.consensus_head(self.network.block(self._z(rows), anchors=self.anchors)[0])[0]
+
+    def view_features(self, rows: Rows) -> Tensor:
+        """[n, V, d], with zeros for missing views."""
+        return F.normalize(self.network.features(rows.encoded, rows.present), dim=2)
+
+    def described(self, rows: Rows) -> Described:
+        return Described.of(self.network.features(rows.encoded, rows.present), rows.present, rows.weights)
+
+    def structure(self, rows: Rows) -> Tensor:
+        """S among the given rows: the one result that does depend on all of them."""
+        return self.network.block.structure(self._z(rows))
+
+    def probabilities(self, embedding: np.ndarray) -> np.ndarray:
+        if self.clusters is None:
+            return embedding.astype(np.float64)
+        blocks = dense_blocks(*embedding.shape)
+        return np.concatenate([self.clusters.probabilities(embedding[rows], self.device) for rows in blocks])
+
+    def assign(self, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Labels and confidences, without holding n x K probabilities."""
+        labels, confidence = np.empty(len(embedding), np.int64), np.empty(len(embedding))
+        for rows in dense_blocks(*embedding.shape):
+            probabilities = self.probabilities(embedding[rows])
+            labels[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        return labels, confidence
+
+    def _z(self, rows: Rows) -> Tensor:
+        return torch.cat(self.network.encode(rows.encoded), dim=1)
+
+
+def unweighted_inputs(
+    data: Views, preparation: Preparation, as_given: list[bool], device: torch.device
+) -> Inputs:
+    """`as_given` marks the views that have an encoder of the user's own."""
+
+    def source(view: int, width: int, read: partial[np.ndarray]) -> Source:
+        is_dense = type(data.views[view]) is np.ndarray
+        is_compact = is_dense or width <= _NARROW_COLUMNS or len(data) * width <= _SMALL_CELLS
+        return Source(read, (len(data), width), device, is_compact=is_compact)
+
+    prepared = [
+        source(v, width, partial(preparation.rows, data, v)) for v, width in enumerate(preparation.widths)
+    ]
+    encoded = [
+        source(v, data.widths[v], partial(filled_rows, data, preparation, v, np.float32))
+        if own
+        else prepared[v]
+        for v, own in enumerate(as_given)
+    ]
+    return Inputs(prepared, encoded, data.present)
+
+
+def filled_rows(
+    data: Views, preparation: Preparation, view: int, dtype: type | np.dtype, rows: slice | np.ndarray
+) -> np.ndarray:
+    """Dense rows in the data's own units, in which NaN cells have their column's mean in training."""
+    block = data._rows(view, rows, dtype=dtype)
+    if data._nan_cells[view]:
+        np.copyto(block, preparation.views[view].column_means, where=np.isnan(block), casting="same_kind")
+    return block
+
+
+def _mean_of_views(values: Tensor, rows: Rows) -> Tensor:
+    """Of [n, V, d], over the views that each sample has."""
+    weights = (rows.present * rows.weights.clamp(min=_LEAST_VIEW_WEIGHT))[:, :, None]
+    return (values.where(rows.present[:, :, None], 0) * weights).sum(dim=1) / weights.sum(dim=1)

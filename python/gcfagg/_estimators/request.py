@@ -1,0 +1,111 @@
+"""From an estimator's options and a call of `fit` to a checked job, and the checkpoint that it continues."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._data import Views
+from .._engine import distributed
+from .._engine.checkpoint import Snapshot, UnfitCheckpointError, read_snapshot
+from .._engine.history import History
+from .._engine.identity import agreed_identity, differences
+from .._engine.memory import DEFAULT_BUDGET
+from .._engine.options import real_number, whole_number
+from .._engine.own import OwnLosses
+from .._engine.presets import preset
+from .._engine.run import Run
+from .._engine.settings import Settings
+from .._prepare import chosen_scalings
+from .encoders import modules_by_view
+from .fitting import Job, Saving, check
+from .format1 import format1_steps
+from .parameters import cluster_candidates, draw_seed
+
+
+def plan(
+    estimator: Any, data: Views, device: torch.device, checkpoint: Path | None, resume: bool, seconds: float
+) -> tuple[Job, Saving | None]:
+    run = _new_run(estimator, device)
+    start = None
+    if checkpoint is not None:
+        start = distributed.from_writer(lambda: read_snapshot(checkpoint, resume=resume), run.group)
+    settings, stored = preset(estimator._method, estimator.preset, len(data)), None
+    if start:
+        stored = Settings(method=start.identity["estimator"], **start.settings)
+        if estimator.random_state is None:
+            run = replace(run, seed=start.identity["random_state"])
+        if start.inherited and estimator.preset == "default" and stored.method == settings.method:
+            settings = stored = format1_steps(stored, len(data))
+    candidates = cluster_candidates(estimator.n_clusters, len(data))
+    job = Job(
+        data=data,
+        settings=_with_options(settings, estimator, data, candidates),
+        candidates=candidates,
+        encoders=modules_by_view(estimator.encoders, data.view_names),
+        losses=OwnLosses.of(estimator.loss, estimator.extra_losses),
+        run=run,
+    )
+    check(job)
+    if checkpoint is None and run.group is None:
+        return job, None
+    own = {
+        "encoders": job.shapes if any(job.shapes) else None,
+        "own_losses": list(job.losses.named()) or None,
+    }
+    identity = agreed_identity(data, job.settings, run, n_clusters=candidates, **own)
+    if checkpoint is None:
+        return job, None
+    if start is None or stored is None:
+        start = Snapshot(identity, job.settings.as_dict(), False, 0, asdict(History()), {})
+    elif changes := differences(start.identity | stored.as_dict(), identity | job.settings.as_dict()):
+        raise UnfitCheckpointError(
+            f"Cannot resume from {checkpoint}: {changes}. Go back to the earlier data and settings, "
+            "or remove the checkpoint to start again."
+        )
+    return job, Saving(checkpoint, real_number("checkpoint_seconds", seconds), start)
+
+
+def _new_run(estimator: Any, device: torch.device) -> Run:
+    group = distributed.default_group()
+    if group is None and distributed.launched_processes() > 1:
+        raise ValueError(
+            "This is one of several processes, but they have not joined, so each would train its own "
+            "copy. Call torch.distributed.init_process_group before fit, or unset WORLD_SIZE."
+        )
+    budget = DEFAULT_BUDGET if estimator.memory_budget is None else estimator.memory_budget
+    return Run(
+        seed=distributed.from_writer(lambda: draw_seed(estimator.random_state), group),
+        device=device,
+        group=group,
+        memory_budget=whole_number("memory_budget", budget, least=0),
+        verbose=bool(estimator.verbose),
+    )
+
+
+def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[int]) -> Settings:
+    """The preset with the estimator's options, then its `settings`, and then what the data decides."""
+    options: dict[str, Any] = {}
+    if not base.imputes:
+        options = {"loss": "sgcl" if callable(estimator.loss) else estimator.loss, "form": estimator.form}
+    elif not (estimator.loss is None or callable(estimator.loss)):
+        raise ValueError(f"loss must be None or a callable, not {estimator.loss!r}.")
+    if estimator.batch_size != "auto":
+        options["batch_size"] = estimator.batch_size
+    if isinstance(names := estimator.scaling, list | tuple):
+        usual = [base.scaling] * len(names) if isinstance(base.scaling, str) else [*base.scaling, *names]
+        options["scaling"] = [usual[v] if name == "auto" else name for v, name in enumerate(names)]
+    elif names != "auto":
+        options["scaling"] = names
+    if estimator.view_weights is not None:
+        options["view_weights"] = estimator.view_weights
+    settings = replace(base, **options).overridden(estimator.settings)
+    weights = settings.view_weights
+    if not isinstance(weights, str) and len(weights) != data.n_views:
+        raise ValueError(f"view_weights needs a number for each of the {data.n_views} views, not {weights}.")
+    if settings.imputes and candidates == [1]:
+        raise ValueError(f"{settings.method} contrasts clusters, so n_clusters must be at least 2.")
+    if settings.imputes and settings.clustering != "assignments" and settings.assignment_width is None:
+        settings.assignment_width = candidates[(len(candidates) - 1) // 2]
+    return replace(settings, scaling=chosen_scalings(data, settings.scaling))

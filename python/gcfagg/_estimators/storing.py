@@ -1,0 +1,88 @@
+"""A fitted estimator as one file: its model's arrays, and a document of its options and findings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._engine.devices import resolve_device, working_on
+from .._engine.memory import HOST
+from .._engine.randomness import borrowed_torch_generators
+from .._engine.settings import Settings
+from .._store.files import MODEL
+from .encoders import modules_by_view, own_encoders, wrapped
+from .model_file import model_arrays, model_from_arrays
+from .parameters import plain
+from .schema import Schema
+
+_FACTS = ("n_clusters_", "cluster_score_name_", "settings_", "seed_", "n_filled_", "streamed_")
+_NOT_STORED = "not stored: pass it again"  # stands for code, so that a new fit cannot quietly go without it
+
+
+def write_estimator(estimator: Any, path: Path) -> None:
+    options = estimator.get_params(deep=False) | {"random_state": estimator.seed_}
+    del options["device"], options["encoders"]
+    if callable(options["loss"]):
+        options["loss"] = _NOT_STORED
+    if options["extra_losses"]:
+        options["extra_losses"] = dict.fromkeys(options["extra_losses"], _NOT_STORED)
+    history = {
+        name: [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+        for name, values in estimator.history_.items()
+    }
+    document = {
+        "estimator": estimator._method,
+        "options": plain(options),
+        "schema": asdict(estimator._schema),
+        "own_encoder_shapes": [
+            None if own is None else own.shape for own in own_encoders(estimator._model.network)
+        ],
+        "facts": {name: getattr(estimator, name) for name in _FACTS} | {"history_": history},
+        "cluster_scores": list(estimator.cluster_scores_.items()),
+    }
+    MODEL.write(path, model_arrays(estimator._model), document)
+
+
+def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.device, encoders: Any) -> Any:
+    target = resolve_device(device)
+    arrays, document = MODEL.read(path)
+    try:
+        estimator = kinds[document["estimator"]](**document["options"], device=device, encoders=encoders)
+        facts = document["facts"]
+        vars(estimator).update({name: facts[name] for name in _FACTS})
+        estimator.history_ = {
+            name: [math.nan if value is None else value for value in values]
+            for name, values in facts["history_"].items()
+        }
+        estimator.cluster_scores_ = dict(document["cluster_scores"])
+        estimator._schema = Schema(**document["schema"])
+        settings, weights = Settings(method=estimator._method, **estimator.settings_), arrays["view_weights"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise _unknown(path, error) from error
+    names = estimator._schema.view_names
+    modules, shapes = (
+        modules_by_view(encoders, names),
+        document.get("own_encoder_shapes", [None] * len(names)),
+    )
+    with working_on(target), borrowed_torch_generators(0, HOST):
+        own = wrapped(modules, shapes, names, weights, settings.latent_width)
+        try:
+            estimator._model = model_from_arrays(arrays, settings, estimator.n_clusters_, own, target)
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            if any(own):
+                raise ValueError(
+                    f"The encoders are not those that {path} was fitted with: {error}"
+                ) from error
+            raise _unknown(path, error) from error
+    estimator.device_ = str(target)
+    return estimator
+
+
+def _unknown(path: Path, error: Exception) -> ValueError:
+    return ValueError(
+        f"{path} holds a model that this gcfagg does not know ({error!r}). "
+        "If a newer gcfagg wrote it, upgrade."
+    )

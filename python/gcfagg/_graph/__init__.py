@@ -1,0 +1,1 @@
+"""Neighbours, partitions and votes: from an embedding to clusters."""

@@ -1,1 +1,0 @@
-"""Training DSIMVC++ and DSIMVC, on samples that may lack views."""
