@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._training.options import whole_number
+from .._engine.options import whole_number
 
 _SEEDS = 2**32
 
