@@ -9,9 +9,10 @@ import numbers
 import torch
 from torch import Tensor
 
-from . import _checks
+from . import _backend, _checks, _cpu, _cpu_memory
 
 _BLOCK_ENTRIES = 2**21
+_PRODUCTS_PER_CALL = 2**35  # under a second, since a kernel cannot be interrupted
 _SPARE_CANDIDATES = 4
 _CENTRE_SAMPLES = 64
 
@@ -44,8 +45,24 @@ def neighbours(queries: Tensor, points: Tensor, k: int) -> tuple[Tensor, Tensor]
     # A median, so that a few far points do not move it away from all the others.
     centre = points[:: max(1, len(points) // _CENTRE_SAMPLES)].sort(dim=0).values
     centre = centre[len(centre) // 2]
-    distances, indices = _in_blocks(queries, points, centre, int(k))
+    # Other devices have no kernel of their own, so torch is no fallback there.
+    search = _fused if queries.is_cpu and _backend.use_kernels(queries) else _in_blocks
+    distances, indices = search(queries, points, centre, int(k))
     return distances.to(queries.device, dtype), indices.to(queries.device)
+
+
+def _fused(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    queries, points, centre = (rows.float().contiguous() for rows in (queries, points, centre))
+    distances = queries.new_empty((len(queries), k))
+    indices = torch.empty_like(distances, dtype=torch.int64)
+    threads = torch.get_num_threads()
+    step = max(_PRODUCTS_PER_CALL // points.numel(), 1024) * threads
+    for first in range(0, len(queries), step):
+        tensors = (queries[first : first + step], points, centre, distances[first:], indices[first:])
+        search = (len(tensors[0]), *points.shape, k, *(tensor.data_ptr() for tensor in tensors))
+        workspace = _cpu_memory.workspace(_cpu.kernels.neighbours_workspace(search, threads))
+        _cpu.kernels.neighbours(search, workspace.data_ptr(), threads)
+    return distances, indices
 
 
 def _in_blocks(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,22 @@ using cpu::Kernels;
 
 namespace {
 
+using SearchTuple =
+    std::tuple<int64_t, int64_t, int64_t, int64_t, Address, Address, Address, Address, Address>;
+
+cpu::Search unpack_search(const SearchTuple& fields) {
+  const auto& [query_count, point_count, width, k, queries, points, centre, distances, indices] = fields;
+  return {query_count,
+          point_count,
+          width,
+          k,
+          pointer<float>(queries),
+          pointer<float>(points),
+          pointer<float>(centre),
+          pointer<float>(distances),
+          pointer<int64_t>(indices)};
+}
+
 // Every instruction set that was built, best first, with its kernels or None if this processor lacks it.
 py::dict instruction_sets() {
   py::dict sets;
@@ -81,6 +97,16 @@ PYBIND11_MODULE(_cpu_kernels, module) {
              Address kept, Address workspace, int threads) {
             kernels.loss_backward(unpack(loss), unpack(gradients), mean, pointer<float>(kept),
                                   pointer<float>(workspace), threads);
+          },
+          WithoutGil())
+      .def("neighbours_workspace",
+           [](const Kernels& kernels, const SearchTuple& search, int threads) {
+             return kernels.neighbours_workspace(unpack_search(search), threads);
+           })
+      .def(
+          "neighbours",
+          [](const Kernels& kernels, const SearchTuple& search, Address workspace, int threads) {
+            kernels.neighbours(unpack_search(search), pointer<float>(workspace), threads);
           },
           WithoutGil());
   module.def("instruction_sets", instruction_sets);

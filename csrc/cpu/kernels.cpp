@@ -5,11 +5,12 @@
 
 #include "loss_backward.h"
 #include "loss_forward.h"
+#include "neighbours.h"
 #include "structure.h"
 
 namespace gcfagg::cpu {
 
-const Kernels GCFAGG_TABLE = {structure_forward,  structure_backward, forward_workspace,
-                              backward_workspace, loss_forward,       loss_backward};
+const Kernels GCFAGG_TABLE = {structure_forward, structure_backward, forward_workspace,    backward_workspace,
+                              loss_forward,      loss_backward,      neighbours_workspace, neighbours};
 
 }  // namespace gcfagg::cpu

@@ -5,6 +5,19 @@
 
 namespace gcfagg::cpu {
 
+// Each query's k nearest points, nearest first. All arrays are contiguous, and all values finite.
+struct Search {
+  int64_t query_count;
+  int64_t point_count;
+  int64_t width;
+  int64_t k;
+  const float* queries;
+  const float* points;
+  const float* centre;  // any row gives the same result, but one among the points gives it soonest
+  float* distances;
+  int64_t* indices;
+};
+
 // Features and their gradients are float32 here; only the losses' S and its gradient may be narrower.
 struct Kernels {
   // Turns `logits` into probabilities in place. With dropout, `dropped` receives S.
@@ -20,6 +33,8 @@ struct Kernels {
   void (*loss_forward)(const Loss&, float* result, bool mean, float* kept, float* workspace, int threads);
   void (*loss_backward)(const Loss&, const LossGradients&, bool mean, float* kept, float* workspace,
                         int threads);
+  int64_t (*neighbours_workspace)(const Search&, int threads);
+  void (*neighbours)(const Search&, float* workspace, int threads);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../problem.h"
-#include "product.h"
+#include "arena.h"
 
 namespace gcfagg::cpu {
 namespace {
@@ -124,23 +124,6 @@ class Tiling {
   const Loss& loss_;
   int64_t earlier_tiles_;
   int64_t total_cost_;
-};
-
-// Hands out aligned pieces of the workspace. Given none, it only measures.
-class Arena {
- public:
-  explicit Arena(float* workspace = nullptr) : workspace_(workspace) {}
-
-  float* take(int64_t floats) {
-    float* piece = workspace_ ? workspace_ + used : nullptr;
-    used += round_up(floats, kLine);
-    return piece;
-  }
-
-  int64_t used = 0;
-
- private:
-  float* workspace_;
 };
 
 }  // namespace

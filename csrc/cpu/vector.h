@@ -111,6 +111,21 @@ GCFAGG_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// A bit for each lane in which a < b is false, as it is beside a NaN.
+GCFAGG_INLINE uint32_t lanes_not_below(Floats a, Floats b) {
+#if defined(__AVX512F__) && GCFAGG_LANES == 16
+  return _mm512_cmp_ps_mask(a, b, _CMP_NLT_UQ);
+#elif defined(__AVX__) && GCFAGG_LANES == 8
+  return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_NLT_UQ));
+#elif defined(__SSE__) && GCFAGG_LANES == 4
+  return _mm_movemask_ps(_mm_cmpnlt_ps(a, b));
+#else
+  uint32_t lanes = 0;
+  for (int lane = 0; lane < kLanes; ++lane) lanes |= static_cast<uint32_t>(!(a[lane] < b[lane])) << lane;
+  return lanes;
+#endif
+}
+
 template <typename Combine>
 GCFAGG_INLINE float reduce_lanes(Floats x, Combine combine) {
   Quad quads[kLanes / 4];

@@ -1,0 +1,27 @@
+// Cuts up a workspace that Python allocated.
+#pragma once
+
+#include "product.h"
+
+namespace gcfagg::cpu {
+namespace {
+
+// Hands out aligned pieces of the workspace. Given none, it only measures.
+class Arena {
+ public:
+  explicit Arena(float* workspace = nullptr) : workspace_(workspace) {}
+
+  float* take(int64_t floats) {
+    float* piece = workspace_ ? workspace_ + used : nullptr;
+    used += round_up(floats, kLine);
+    return piece;
+  }
+
+  int64_t used = 0;
+
+ private:
+  float* workspace_;
+};
+
+}  // namespace
+}  // namespace gcfagg::cpu
