@@ -45,6 +45,8 @@ def differences(first: dict[str, Any], second: dict[str, Any]) -> str:
 def _fingerprint(data: Views) -> str:
     """A hash of all that training can see: not the labels, nor what the rows of missing views hold."""
     digest = hashlib.sha256(repr(data.widths).encode() + data.present.tobytes())
+    if data.batch is not None:
+        digest.update(repr(data.batch.tolist()).encode())
     for v, view in enumerate(data.views):
         for rows in row_blocks(view):
             block = view[rows][data.present[rows, v]]

@@ -68,6 +68,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         y: Any = None,
         *,
         present: Any = None,
+        batch: Any = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
         checkpoint_seconds: float = 30.0,
@@ -79,6 +80,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
                 DataFrames with one row per sample.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
+            batch: Each sample's donor, site or the like, which should not become the clusters. Every method
+                that takes `Views` also reads it from there.
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
@@ -88,7 +91,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         if resume and checkpoint is None:
             raise ValueError("resume=True needs checkpoint=, the file to continue from.")
-        data = self._read(views, present)
+        data = self._read(views, present, batch)
         if data.n_samples < 2:
             raise ValueError("Fitting needs at least 2 samples, but the data has 1.")
         for name in np.array(data.view_names)[~data.present.any(axis=0)][:1]:
@@ -133,39 +136,39 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         return self.fit(views, y, **fit_options).labels_
 
-    def transform(self, views: Any, *, present: Any = None) -> Any:
+    def transform(self, views: Any, *, present: Any = None, batch: Any = None) -> Any:
         """The embedding that is clustered. A sample's row does not depend on the other samples given.
 
         Args:
-            views, present: As for `fit`.
+            views, present, batch: As for `fit`.
 
         Returns:
             A float32 array with a row for each sample, or the table that `set_output` asked for.
         """
-        data = self._matched(views, present)
+        data = self._matched(views, present, batch)
         return self._as_output(self._map(data, self._model.embed), data.sample_ids)
 
-    def predict(self, views: Any, *, present: Any = None) -> np.ndarray:
+    def predict(self, views: Any, *, present: Any = None, batch: Any = None) -> np.ndarray:
         """Assign samples to the clusters.
 
         Args:
-            views, present: As for `fit`.
+            views, present, batch: As for `fit`.
 
         Returns:
             Each sample's cluster, from 0.
         """
-        return self._labels(self._matched(views, present))
+        return self._labels(self._matched(views, present, batch))
 
-    def predict_proba(self, views: Any, *, present: Any = None) -> np.ndarray:
+    def predict_proba(self, views: Any, *, present: Any = None, batch: Any = None) -> np.ndarray:
         """Soft assignments. They rank samples by doubt, but are not calibrated.
 
         Args:
-            views, present: As for `fit`.
+            views, present, batch: As for `fit`.
 
         Returns:
             An n x K array whose rows sum to 1.
         """
-        embedding = self._map(self._matched(views, present), self._model.embed)
+        embedding = self._map(self._matched(views, present, batch), self._model.embed)
         return self._model.probabilities(embedding)
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:
@@ -278,13 +281,13 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def encoders_(self) -> list[torch.nn.Module | None]:
         return [own and own.module for own in own_encoders(self._model.network)]
 
-    def _read(self, views: Any, present: Any) -> Views:
-        return as_views(views, present, allow_nan=bool(self.fill_nan))
+    def _read(self, views: Any, present: Any, batch: Any = None) -> Views:
+        return as_views(views, present, allow_nan=bool(self.fill_nan), batch=batch)
 
-    def _matched(self, views: Any, present: Any) -> Views:
+    def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        data = self._schema.match(self._read(views, present))
+        data = self._schema.match(self._read(views, present, batch))
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
             if own and data._shapes.get(name, own.shape) != own.shape:
                 raise ValueError(

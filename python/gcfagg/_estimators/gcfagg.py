@@ -102,8 +102,8 @@ class GCFAgg(MultiViewEstimator):
         """
         return self._structure(self._matched(views, None), rows)
 
-    def _read(self, views: Any, present: Any) -> Views:
-        data = super()._read(views, present)
+    def _read(self, views: Any, present: Any, batch: Any = None) -> Views:
+        data = super()._read(views, present, batch)
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data import Views
 from .._seeds import bounded_sample, generator
+from .batches import BatchShifts
 from .blocks import Block, blocks, cells, repeatable, row_sums
 from .columns import Columns, column_statistics
 from .components import Centred, principal_axes
@@ -17,6 +18,7 @@ from .view import ViewPreparation
 
 _FITTED_SAMPLES = 10_000
 _MOST_NOISY_COMPONENTS = 40
+_BATCH_CELLS = 2**23
 _FOLLOWS_DEPTH = 0.75  # a correlation
 _FEWEST_COLUMNS_DRAWN_IN = 8
 _RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
@@ -44,7 +46,7 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
         fitted = ViewPreparation(scaling, raw.mean, offset, spread, np.zeros(width), np.ones(()))
         fitted.limits, fitted.unit = np.array(sample.limits), fitted_unit(scaling, sample.rows)
     rescales = not traits(scaling).linear and scaling not in BY_RARITY
-    if most_columns is None and not rescales:
+    if most_columns is None and not rescales and data.batch is None:
         return fitted
 
     read = repeatable(lambda: fitted.shaped(copies(), "drop"))
@@ -52,17 +54,33 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
     columns = raw if unchanged else column_statistics(read(), width)
     if rescales:
         fitted.offset, fitted.spread = _scale(scaling, columns, sample.rows, steady)
-    if most_columns is None:
-        return fitted
+    if most_columns is not None:
+        _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
+    reduced: Iterable[np.ndarray] = fitted.reduced(read())
+    if data.batch is not None:
+        kept = bounded_sample(len(chosen), max(_BATCH_CELLS // fitted.width, 2), seed, "batches")
+        points = np.concatenate(list(fitted.reduced(fitted.shaped(blocks(data, view, chosen[kept]), "drop"))))
+        batch = data.batch[chosen[kept]]
+        fitted.batches = BatchShifts.fit(points, batch, generator(seed, "batches", view))
+        reduced = reduced if fitted.batches is None else [fitted.batches.removed(points, batch)]
+    return fitted if most_columns is None else _with_radius_and_gain(fitted, reduced)
 
+
+def _reduce(
+    fitted: ViewPreparation,
+    read: Callable[[], Iterable[Block]],
+    columns: Columns,
+    most_columns: int,
+    rng: np.random.Generator,
+) -> None:
+    scaling, width = fitted.scaling, len(fitted.spread)
     fitted.centre = (columns.mean - fitted.offset) / fitted.divisor
     count = min(most_columns, _MOST_NOISY_COMPONENTS) if traits(scaling).noisy else most_columns
     if count < width:
         matrix = Centred(read, columns, fitted.divisor)
-        fitted.axes = principal_axes(matrix, count, generator(seed, "axes", view))
+        fitted.axes = principal_axes(matrix, count, rng)
         if scaling == "peaks":
             fitted.axes[:, _follow_depth(matrix.times(fitted.axes), read)] = 0
-    return _with_radius_and_gain(fitted, read)
 
 
 def _believed(
@@ -99,9 +117,9 @@ def _follow_depth(components: np.ndarray, read: Callable[[], Iterable[Block]]) -
     )
 
 
-def _with_radius_and_gain(fitted: ViewPreparation, read: Callable[[], Iterable[Block]]) -> ViewPreparation:
+def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]) -> ViewPreparation:
     """In many columns, a row's direction says more than its length, which noise and outliers set."""
-    lengths = np.concatenate([np.linalg.norm(part, axis=1) for part in fitted.reduced(read())])
+    lengths = np.concatenate([np.linalg.norm(part, axis=1) for part in reduced])
     if not lengths.any():
         return replace(fitted, gain=np.zeros(()))
     if fitted.width >= _FEWEST_COLUMNS_DRAWN_IN and fitted.scaling not in ("none", *BY_RARITY):

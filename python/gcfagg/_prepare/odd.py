@@ -55,13 +55,6 @@ class Limits(NamedTuple):
         values.flat[places] = np.where(codes | (wild & (wild_cells == "drop")), np.nan, found)
         return rows[codes], rows[wild]
 
-    def strangeness(self, block: Block) -> np.ndarray:
-        """By how many ranges each row's worst cell lies beyond its column's usual values."""
-        least, most, reach = (by_column(block, limit) if limit.ndim else limit for limit in self)
-        values = cells(block)
-        values[...] = np.fmax(np.maximum(least - values, values - most) / reach, 0)
-        return block.max(axis=1).toarray().ravel() if sparse.issparse(block) else block.max(axis=1)
-
 
 def usual_limits(sample: Block) -> Limits:
     if sparse.issparse(sample):

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data import Views
-from .blocks import blocks
+from .batches import check_batches
 from .fitting import fit_view
-from .odd import Limits
 from .view import ViewPreparation
 
 
@@ -26,7 +25,9 @@ class Preparation:
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
-        components, and brought to a mean variance of 1 per column."""
+        components, and brought to a mean variance of 1 per column. What `data.batch` adds is taken out."""
+        if data.batch is not None:
+            check_batches(data.batch)
         return cls([fit_view(data, v, name, most_columns, seed) for v, name in enumerate(scalings)])
 
     @property
@@ -45,16 +46,6 @@ class Preparation:
         index = np.arange(*rows.indices(data.n_samples)) if isinstance(rows, slice) else np.asarray(rows)
         return self.views[view].rows(data, view, np.where(index < 0, index + data.n_samples, index))
 
-    def strangeness(self, data: Views, view: int) -> np.ndarray:
-        """For each sample, by how many of its column's ranges its worst cell lies beyond the training data.
-
-        Prepared rows are bounded, and so cannot show this. It is 0 for a missing view, and without limits.
-        """
-        found, rows = np.zeros(data.n_samples), np.flatnonzero(data.present[:, view])
-        if (limits := self.views[view].limits) is not None and len(rows):
-            found[rows] = np.concatenate([Limits(*limits).strangeness(b) for b in blocks(data, view, rows)])
-        return found
-
     def arrays(self) -> dict[str, np.ndarray]:
         """Named "{view}/{meaning}"."""
         return {f"{v}/{name}": a for v, view in enumerate(self.views) for name, a in view.arrays().items()}
@@ -65,4 +56,4 @@ class Preparation:
             prefix = f"{view}/"
             return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
-        return cls([ViewPreparation(scaling, **of(v)) for v, scaling in enumerate(scalings)])
+        return cls([ViewPreparation.from_arrays(scaling, of(v)) for v, scaling in enumerate(scalings)])

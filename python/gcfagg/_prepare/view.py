@@ -1,6 +1,6 @@
 """What is done to one view's rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from .._data import Views
+from .batches import BatchShifts
 from .blocks import Block, blocks, by_column, cells, dense_parts, row_sums
 from .odd import Limits, WildCells
 from .scalings import BY_RARITY, BY_ROW_TOTAL, shape
 
 _SHORTEST = 1e-12
+_BATCH = "batch_"
 
 
 @dataclass(eq=False)
@@ -32,6 +34,13 @@ class ViewPreparation:
     limits: np.ndarray | None = None  # the three arrays of `Limits`
     unit: np.ndarray | None = None  # see `fitted_unit`
     radius: np.ndarray | None = None  # rows longer than this are drawn in towards one length
+    batches: BatchShifts | None = None
+
+    @classmethod
+    def from_arrays(cls, scaling: str, arrays: Mapping[str, np.ndarray]) -> "ViewPreparation":
+        own = {name: value for name, value in arrays.items() if not name.startswith(_BATCH)}
+        shifts = {name.removeprefix(_BATCH): value for name, value in arrays.items() if name not in own}
+        return cls(scaling, **own, batches=BatchShifts(**shifts) if shifts else None)
 
     @property
     def width(self) -> int:
@@ -44,6 +53,8 @@ class ViewPreparation:
 
     def arrays(self) -> dict[str, np.ndarray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        if self.batches is not None:
+            values |= {_BATCH + name: value for name, value in vars(self.batches).items()}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def rows(self, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
@@ -55,8 +66,11 @@ class ViewPreparation:
             result[:] = self._blank
         start = 0
         for part in self.reduced(self.shaped(blocks(data, view, rows[places]))):
+            own = places[start : start + len(part)]
+            if self.batches is not None:
+                part = self.batches.removed(part, None if data.batch is None else data.batch[rows[own]])
             with np.errstate(over="ignore"):  # whoever uses an infinite row names it
-                result[places[start : start + len(part)]] = self.drawn_in(part) * self.gain
+                result[own] = self.drawn_in(part) * self.gain
             start += len(part)
         return result
 

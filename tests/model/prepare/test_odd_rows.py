@@ -93,9 +93,3 @@ def test_zeros_are_named_only_where_other_rows_are_full(store):
     with pytest.warns(UserWarning, match=r"2 rows hold nothing but zeros.*\(5, 8, counting"):
         prepared(store(view))
     prepared(store(view * (view > 2)))
-
-
-def test_strangeness_is_the_distance_beyond_the_training_range():
-    view = np.c_[np.linspace(0, 2, N), np.linspace(10, 20, N)]
-    new = np.array([[1, 15], [5, 15], [1, -990], [np.nan, 15], [np.nan, np.nan]])
-    np.testing.assert_allclose(fitted(view).strangeness(paired(new), 0), [0, 1.5, 100, 0, 0])

@@ -57,7 +57,7 @@ def test_antibodies_are_centred_log_ratios():
 def test_proportions_are_the_roots_of_shares():
     shares = np.random.default_rng(0).dirichlet(np.ones(4), 40)
     np.testing.assert_allclose(
-        scale(scaled("proportions", shares, 100 * shares)), scale(shares**0.5), atol=1e-4
+        scale(scaled("proportions", shares, 100 * shares).astype(float)), scale(shares**0.5), atol=1e-4
     )
 
 
