@@ -16,7 +16,12 @@ _HIDDEN_WIDTHS = (500, 500, 2000)
 
 
 class TransformerEncoderLayer(AggregationBlock):
-    """Maps rows [n, d_model] to `(out, S)`, with no change to torch's own source."""
+    """Maps rows to `(out, S)`, with no change to torch's own source.
+
+    Args:
+        d_model, dim_feedforward, dropout: As for torch's layer of this name.
+        nhead: Must be 1.
+    """
 
     def __init__(
         self, d_model: int, nhead: int = 1, dim_feedforward: int = 2048, dropout: float = 0.1
@@ -34,7 +39,13 @@ def _nested_mlp(name: str, widths: Sequence[int]) -> nn.Sequential:
 
 
 class GCFAggMVC(nn.Module):
-    """The released network. Checkpoints load strictly in both directions."""
+    """The released network. Checkpoints load strictly in both directions.
+
+    Args:
+        view, input_size: The number of views, and each one's number of columns.
+        low_feature_dim, high_feature_dim: The widths of z, and of h and the consensus.
+        device: Where the parameters go.
+    """
 
     def __init__(
         self,
@@ -60,13 +71,27 @@ class GCFAggMVC(nn.Module):
         self.to(device)
 
     def forward(self, xs: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
-        """The reconstructions, z^v and h^v."""
+        """Run the autoencoders.
+
+        Args:
+            xs: A batch of each view.
+
+        Returns:
+            Lists of the reconstructions, z^v and h^v.
+        """
         latents = self._encode(xs)
         reconstructions = [decoder(z) for decoder, z in zip(self.decoders, latents, strict=True)]
         return reconstructions, latents, [F.normalize(self.Specific_view(z), dim=1) for z in latents]
 
     def GCFAgg(self, xs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """The consensus and S."""
+        """Aggregate.
+
+        Args:
+            xs: A batch of each view.
+
+        Returns:
+            The consensus and S.
+        """
         out, S = self.TransformerEncoderLayer(torch.cat(self._encode(xs), dim=1))
         return F.normalize(self.Common_view(out), dim=1), S
 
@@ -77,7 +102,12 @@ class GCFAggMVC(nn.Module):
 
 
 class Loss(nn.Module):
-    """The released loss. Size and device follow the inputs, so a short last batch works too."""
+    """The released loss.
+
+    Args:
+        batch_size, device: Not used: both follow the inputs, so a short last batch works too.
+        temperature_f: The temperature.
+    """
 
     def __init__(self, batch_size: int, temperature_f: float, device: torch.device | str) -> None:
         super().__init__()
@@ -86,5 +116,13 @@ class Loss(nn.Module):
         self.device = device
 
     def Structure_guided_Contrastive_Loss(self, h_i: Tensor, h_j: Tensor, S: Tensor) -> Tensor:
-        """SgCL between one view's features `h_i` and the consensus `h_j`."""
+        """SgCL for one view.
+
+        Args:
+            h_i, h_j: The view's features and the consensus, both [n, d].
+            S: The structure, [n, n].
+
+        Returns:
+            The mean loss.
+        """
         return SgCLLoss(temperature=self.temperature_f)([h_i], h_j, S)

@@ -18,6 +18,9 @@ def load_digit_views() -> tuple[list[np.ndarray], np.ndarray]:
     The views are the 64 pixels, histograms of edge directions (128 columns), and the ink in each row and
     column with its distance from each border (48 columns). The images are E. Alpaydin and C. Kaynak's
     "Optical Recognition of Handwritten Digits", from the UCI Machine Learning Repository.
+
+    Returns:
+        A list of three float32 arrays, and the digits.
     """
     digits = load_digits()
     images = digits.images / 16
@@ -51,10 +54,18 @@ def make_views(
     noise: float = 0.5,
     random_state: _Seed = None,
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Views of the given widths that share clusters of near-equal size, and each sample's cluster.
+    """Generate views that share clusters of near-equal size, with rows in random order.
 
-    In each view the clusters have centres of their own, drawn from a standard normal distribution, and a
-    sample is its centre plus normal noise of standard deviation `noise`. Rows come in random order.
+    In each view the clusters have centres of their own, drawn from a standard normal distribution.
+
+    Args:
+        n_samples, n_clusters: How many of each.
+        widths: Each view's number of columns.
+        noise: The standard deviation of the normal noise that a sample adds to its centre.
+        random_state: A seed, a numpy generator, or None for a new seed.
+
+    Returns:
+        A list of float32 arrays, and each sample's cluster.
     """
     if not 1 <= n_clusters <= n_samples:
         raise ValueError(f"n_clusters must be from 1 to n_samples ({n_samples}), not {n_clusters}")
@@ -73,10 +84,16 @@ def make_views(
 
 
 def make_mask(n_samples: int, n_views: int, missing_rate: float, *, random_state: _Seed = None) -> np.ndarray:
-    """A boolean n_samples × n_views mask, True where a sample has the view.
+    """Choose views to take away.
 
-    The missing rate is the share of samples that are incomplete: exactly `round(missing_rate * n_samples)`
-    of them. Each keeps a random subset of its views, of a size drawn evenly from 1 to n_views − 1.
+    Args:
+        n_samples, n_views: The mask's shape.
+        missing_rate: The share of samples that are incomplete: exactly `round(missing_rate * n_samples)` of
+            them. Each keeps a random subset of its views, of a size drawn evenly from 1 to n_views − 1.
+        random_state: A seed, a numpy generator, or None for a new seed.
+
+    Returns:
+        Booleans, True where a sample has the view.
     """
     if not 0 <= missing_rate <= 1:
         raise ValueError(f"missing_rate is a share of the samples, from 0 to 1, not {missing_rate}")
@@ -91,7 +108,15 @@ def make_mask(n_samples: int, n_views: int, missing_rate: float, *, random_state
 
 
 def apply_mask(views: Sequence[ArrayLike], present: ArrayLike) -> list[np.ndarray]:
-    """Dense floating-point copies of the views, with a row of NaN wherever `present` is False."""
+    """Take views away from samples.
+
+    Args:
+        views: One matrix for each view.
+        present: n x V booleans, as from `make_mask`.
+
+    Returns:
+        Dense floating-point copies of the views, with a row of NaN wherever `present` is False.
+    """
     mask = np.asarray(present, dtype=bool)
     arrays = [
         sparse.csr_array(view).toarray() if sparse.issparse(view) else np.asarray(view) for view in views

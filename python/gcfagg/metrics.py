@@ -14,29 +14,64 @@ __all__ = ["accuracy", "ari", "nmi", "purity", "scores"]
 
 
 def accuracy(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """ACC: the share of samples that are right under the best one-to-one matching of clusters to classes."""
+    """ACC: the share of samples that are right under the best one-to-one matching of clusters to classes.
+
+    Args:
+        labels, clusters: Each sample's known class, and the cluster that it was given.
+
+    Returns:
+        A number from 0 to 1.
+    """
     counts = contingency_matrix(*_as_codes(labels, clusters))
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
 
 
 def nmi(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """NMI: mutual information, divided by the arithmetic mean of the two entropies."""
+    """NMI: mutual information, divided by the arithmetic mean of the two entropies.
+
+    Args:
+        labels, clusters: Each sample's known class, and the cluster that it was given.
+
+    Returns:
+        A number from 0 to 1.
+    """
     return float(normalized_mutual_info_score(*_as_codes(labels, clusters), average_method="arithmetic"))
 
 
 def purity(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """PUR: the share of samples that belong to the commonest class of their cluster."""
+    """PUR: the share of samples that belong to the commonest class of their cluster.
+
+    Args:
+        labels, clusters: Each sample's known class, and the cluster that it was given.
+
+    Returns:
+        A number from 0 to 1.
+    """
     counts = contingency_matrix(*_as_codes(labels, clusters))
     return float(counts.max(axis=0).sum() / counts.sum())
 
 
 def ari(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """ARI: agreement over pairs of samples, 0 for chance and 1 for the same partition."""
+    """ARI: agreement over pairs of samples, 0 for chance and 1 for the same partition.
+
+    Args:
+        labels, clusters: Each sample's known class, and the cluster that it was given.
+
+    Returns:
+        A number from -0.5 to 1.
+    """
     return float(adjusted_rand_score(*_as_codes(labels, clusters)))
 
 
 def scores(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]:
-    """All four scores, under the keys ACC, NMI, PUR and ARI."""
+    """All four scores.
+
+    Args:
+        labels, clusters: Each sample's known class, and the cluster that it was given.
+
+    Returns:
+        The scores under the keys ACC, NMI, PUR and ARI.
+    """
     codes = _as_codes(labels, clusters)
     return {"ACC": accuracy(*codes), "NMI": nmi(*codes), "PUR": purity(*codes), "ARI": ari(*codes)}
 

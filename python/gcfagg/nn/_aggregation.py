@@ -13,6 +13,11 @@ class AggregationBlock(nn.Module):
 
     The parameters have the names and the initial distribution of a one-headed
     `torch.nn.TransformerEncoderLayer`.
+
+    Args:
+        width: Of the rows that go in and come out.
+        feedforward_width: Of the hidden layer after the attention.
+        dropout: Its probability, on S and on the layers' outputs.
     """
 
     def __init__(self, width: int, *, feedforward_width: int = 256, dropout: float = 0.1) -> None:
@@ -34,11 +39,17 @@ class AggregationBlock(nn.Module):
         group: Group = None,
         seed: Tensor | None = None,
     ) -> tuple[Tensor, Structure]:
-        """Return the aggregated rows of `z` [n, width], and S after dropout.
+        """Aggregate.
 
-        Given `anchors`, from `keys_and_values`, the rows attend to those and not to each other.
-        `stream` and `group` are passed to `gcfagg_ext.structure`. Given `seed`, one int64 on the device
-        of `z`, all dropout is a function of it, and torch's generator is left alone.
+        Args:
+            z: The views' latents side by side, [n, width].
+            anchors: From `keys_and_values`. The rows then attend to those, and not to each other.
+            stream, group: As for `gcfagg_ext.structure`.
+            seed: One int64 on the device of `z`. All dropout is then a function of it, and torch's generator
+                is left alone.
+
+        Returns:
+            The aggregated rows, and S after dropout.
         """
         if anchors is None:
             queries, keys, values = self._project(z).chunk(3, dim=1)
@@ -53,12 +64,26 @@ class AggregationBlock(nn.Module):
     def structure(
         self, z: Tensor, *, stream: bool = False, group: Group = None, seed: Tensor | None = None
     ) -> Structure:
-        """S alone, without the cost of aggregating."""
+        """S alone, without the cost of aggregating.
+
+        Args:
+            z, stream, group, seed: As for `forward`.
+
+        Returns:
+            S after dropout.
+        """
         queries, keys = self._project(z, slice(2 * self.width)).chunk(2, dim=1)
         return self._structure(queries, keys, stream, group, seed)
 
     def keys_and_values(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        """What other samples need in order to attend to the rows of `z`."""
+        """What other samples need in order to attend to these.
+
+        Args:
+            z: The views' latents side by side, [n, width].
+
+        Returns:
+            Two tensors of that shape.
+        """
         keys, values = self._project(z, slice(self.width, None)).chunk(2, dim=1)
         return keys, values
 

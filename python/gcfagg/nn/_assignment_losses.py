@@ -1,7 +1,4 @@
-"""Losses on soft assignments: [n, K] matrices whose rows sum to 1, one for each view.
-
-Each takes optional `weights`, [n], which are divided by their sum and then replace every mean over samples.
-"""
+"""Losses on soft assignments: [n, K] matrices whose rows sum to 1, one for each view."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +15,16 @@ class AssignmentContrastLoss(nn.Module):
     def forward(
         self, views: Sequence[Tensor] | Tensor, consensus: Tensor, *, weights: Tensor | None = None
     ) -> Tensor:
+        """Compute the loss.
+
+        Args:
+            views: Each view's assignments, [n, K].
+            consensus: The consensus's assignments, [n, K].
+            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+
+        Returns:
+            A scalar.
+        """
         columns = _unit_columns(_stacked([consensus, *views]), weights)
         cosines = columns[0].T @ columns[1:]
         return (_log_sum_of_others(cosines) - cosines.diagonal(dim1=1, dim2=2)).mean(dim=1).sum()
@@ -27,6 +34,15 @@ class ClusterBalanceLoss(nn.Module):
     """DSIMVC++'s Eq. 3: the negative entropy of the clusters' shares, summed over the views."""
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
+        """Compute the loss.
+
+        Args:
+            views: Each view's assignments, [n, K].
+            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+
+        Returns:
+            A scalar.
+        """
         return _negative_entropy(_stacked(views), weights)
 
 
@@ -37,6 +53,15 @@ class PairwiseAssignmentLoss(nn.Module):
     """
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
+        """Compute the loss.
+
+        Args:
+            views: Each view's assignments, [n, K].
+            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+
+        Returns:
+            A scalar.
+        """
         assignments = _stacked(views)
         n_views, _, n_clusters = assignments.shape
         if n_views < 2:

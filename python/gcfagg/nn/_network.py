@@ -20,9 +20,14 @@ class GCFAggOutput(NamedTuple):
 class GCFAggNetwork(nn.Module):
     """An autoencoder per view, the aggregation block, and the heads for view features and the consensus.
 
-    `encoders` holds, for each view, either its number of columns, for which an MLP is made, or your own
-    module, which maps a batch of that view to [n, latent_width]. `decoders` is the same in reverse. Left out,
-    it mirrors the encoders if they are all numbers; otherwise the network has no decoders.
+    Args:
+        encoders: For each view, either its number of columns, for which an MLP is made, or your own module,
+            which maps a batch of that view to [n, latent_width].
+        decoders: The same in reverse. None mirrors the encoders if they are all numbers; otherwise the
+            network has no decoders.
+        hidden_widths: Of the MLPs.
+        latent_width, feature_width: Of each z, and of h and c.
+        feedforward_width, dropout: As for `AggregationBlock`.
     """
 
     def __init__(
@@ -56,11 +61,28 @@ class GCFAggNetwork(nn.Module):
         self.consensus_head = nn.Linear(joined_width, feature_width)
 
     def forward(self, views: Sequence[Tensor], *, stream: bool = False, group: Group = None) -> GCFAggOutput:
+        """Run all stages but the decoders.
+
+        Args:
+            views: A batch of each view.
+            stream, group: As for `gcfagg_ext.structure`.
+
+        Returns:
+            The latents, the features, the consensus and S.
+        """
         latents = self.encode(views)
         consensus, S = self.aggregate(latents, stream=stream, group=group)
         return GCFAggOutput(latents, self.view_features(latents), consensus, S)
 
     def encode(self, views: Sequence[Tensor]) -> list[Tensor]:
+        """Run the encoders.
+
+        Args:
+            views: A batch of each view.
+
+        Returns:
+            Each view's z, [n, latent_width].
+        """
         if len(views) != len(self.encoders):
             raise ValueError(f"the network has {len(self.encoders)} encoders but got {len(views)} views")
         latents = [encoder(view) for encoder, view in zip(self.encoders, views, strict=True)]
@@ -73,11 +95,27 @@ class GCFAggNetwork(nn.Module):
         return latents
 
     def decode(self, latents: Sequence[Tensor]) -> list[Tensor]:
+        """Run the decoders.
+
+        Args:
+            latents: From `encode`.
+
+        Returns:
+            Each view's reconstruction.
+        """
         if not self.decoders:
             raise ValueError("this network has no decoders: pass decoders= beside your own encoders")
         return [decoder(latent) for decoder, latent in zip(self.decoders, latents, strict=True)]
 
     def view_features(self, latents: Sequence[Tensor]) -> Tensor:
+        """Run the head that the views share.
+
+        Args:
+            latents: From `encode`.
+
+        Returns:
+            h, [V, n, feature_width], with rows of unit length.
+        """
         return F.normalize(self.view_head(torch.stack(list(latents))), dim=2)
 
     def aggregate(
@@ -88,10 +126,27 @@ class GCFAggNetwork(nn.Module):
         stream: bool = False,
         group: Group = None,
     ) -> tuple[Tensor, Structure]:
-        """The consensus and S. With `anchors`, a row's result does not depend on the other rows."""
+        """Run the block and the consensus's head.
+
+        Args:
+            latents: From `encode`.
+            anchors: From the method of that name. With them, a row's result does not depend on the other
+                rows.
+            stream, group: As for `gcfagg_ext.structure`.
+
+        Returns:
+            The consensus and S.
+        """
         out, S = self.block(torch.cat(list(latents), dim=1), anchors=anchors, stream=stream, group=group)
         return F.normalize(self.consensus_head(out), dim=1), S
 
     def anchors(self, latents: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Make these samples the ones that others attend to, for `aggregate`."""
+        """Make these samples the ones that others attend to, for `aggregate`.
+
+        Args:
+            latents: From `encode`.
+
+        Returns:
+            Their keys and values.
+        """
         return self.block.keys_and_values(torch.cat(list(latents), dim=1))
