@@ -51,6 +51,7 @@ lint: .venv/requirements
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(FORMATTED_NATIVE)
 
 format: .venv/requirements
