@@ -37,13 +37,10 @@ class Learner:
         return state
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """A parameter that never had a gradient may lack Adam's state."""
-        wanted = {
-            name: tensor
-            for name, tensor in self.state().items()
-            if name in arrays or name.startswith("value/")
-        }
-        restore(wanted, arrays)
+        """Format 1 has no moments for a parameter that never had a gradient, and idle decoders lag behind."""
+        stored = {name: array for name, array in arrays.items() if not name.startswith("updates/decoder/")}
+        state = self.state()
+        restore({name: state[name] for name in state if name in stored or name.startswith("value/")}, stored)
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

@@ -28,7 +28,7 @@ def write_estimator(estimator: Any, path: Path) -> None:
     if callable(options["loss"]):
         options["loss"] = _NOT_STORED
     if options["extra_losses"]:
-        options["extra_losses"] = dict.fromkeys(options["extra_losses"], _NOT_STORED)
+        options["extra_losses"] = _NOT_STORED
     history = {
         name: [None if isinstance(value, float) and math.isnan(value) else value for value in values]
         for name, values in estimator.history_.items()

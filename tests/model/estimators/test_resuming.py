@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from gcfagg import Views
 from gcfagg._engine.adam import Adam
 from gcfagg._estimators import load_model
 from gcfagg._store.files import CHECKPOINT
@@ -92,6 +93,46 @@ def test_checkpoints_of_earlier_releases_resume(path, checkpoint):
     earlier = [entry["loss"] for entry in stored["history"]["entries"]]
     assert model.history_["loss"][: len(earlier)] == earlier != []
     assert saved_step(checkpoint) == model.history_["step"][-1] > stored["step"]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.checkpoint")), ids=lambda path: path.stem)
+def test_an_earlier_checkpoint_gives_its_state_and_settings_to_the_new_run(path, checkpoint):
+    shutil.copy(path, checkpoint)
+    arrays, stored = CHECKPOINT.read(path)
+    model = load_model(path.with_suffix(".safetensors"), device="cpu")
+    with np.load(path.with_suffix(".npz")) as data:
+        views = [data["view0"], data["view1"]]
+
+    def save_and_stop(phases, run, diagnose, checkpoints):
+        checkpoints.write(*checkpoints.start)
+        raise ZeroDivisionError
+
+    with mock.patch("gcfagg._estimators.fitting.train", save_and_stop), pytest.raises(ZeroDivisionError):
+        model.fit(views, checkpoint=checkpoint, resume=True)
+    again = CHECKPOINT.read(checkpoint)[0]
+    assert any("first_moment" in name for name in arrays)
+    for name, array in arrays.items():
+        assert "updates/decoder" in name or np.array_equal(again[name], array), name
+
+    model.fit(views, checkpoint=checkpoint, resume=True)  # now from format 2
+    assert {name: model.settings_[name] for name in stored["settings"]} == stored["settings"]
+    with pytest.raises(ValueError, match="neighbours changed"):
+        model.set_params(settings=model.settings | {"neighbours": 3}).fit(
+            views, checkpoint=checkpoint, resume=True
+        )
+
+
+@pytest.mark.parametrize("name", ["gcfagg-default-format1", "dsimvcplusplus-default-format1"])
+def test_the_network_of_a_format_1_checkpoint_gets_the_inputs_that_it_was_trained_on(name, checkpoint):
+    """The file holds the first complete rows as that release prepared them."""
+    shutil.copy(SAVED / f"{name}.checkpoint", checkpoint)
+    with np.load(SAVED / f"{name}.npz") as file, np.load(SAVED / "inputs-of-checkpoints.npz") as released:
+        data, expected = Views([file["view0"], file["view1"]]), released[name]
+    model = load_model(SAVED / f"{name}.safetensors", device="cpu").fit(
+        data, checkpoint=checkpoint, resume=True
+    )
+    rows = model._model.inputs(data)[np.flatnonzero(data.present.all(axis=1))[:8]]
+    np.testing.assert_allclose(torch.cat(rows.encoded, dim=1), expected, atol=1e-4)
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(make, views, checkpoint, monkeypatch):

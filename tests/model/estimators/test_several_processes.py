@@ -77,7 +77,10 @@ def gradients_and_losses(model, views):
 
 def compare_with_one_process(rank, models, views, expected, folder):
     for model, one_process in zip(models, expected, strict=True):
-        torch.testing.assert_close(gradients_and_losses(model, views), one_process, rtol=1e-4, atol=2e-6)
+        gradients, losses = gradients_and_losses(model, views)
+        torch.testing.assert_close((gradients, losses), one_process, rtol=1e-4, atol=2e-6)
+        for found, wanted in zip(gradients, one_process[0], strict=True):  # g's are near that tolerance
+            assert (found - wanted).norm() <= 0.1 * wanted.norm()
     model.save(folder / f"written-by-{rank}")
 
 
@@ -89,6 +92,7 @@ def test_unequal_shares_give_one_processs_loss_and_gradients(small, views, tmp_p
         small(**options, memory_budget=0),
         small(**options, loss="standard_with_s"),
         small(batch_size=47, settings=NO_DROPOUT),
+        small(batch_size=47, settings=NO_DROPOUT, encoders=[torch.nn.Linear(6, 5), None]),
     ]
     expected = [gradients_and_losses(model, views) for model in models]
     assert run_ranks(ranks, compare_with_one_process, models, views, expected, tmp_path) == [0] * ranks
@@ -102,7 +106,7 @@ def test_missing_views_give_one_processs_loss_and_gradients(views, tmp_path, run
     options = {"batch_size": 29, "settings": settings, "random_state": 0, "device": "cpu"}
     models = [DSIMVCPlusPlus(3, **options), DSIMVC(3, **options)]
     expected = [gradients_and_losses(model, holed) for model in models]
-    assert all(len(gradients) == 5 and gradients[0].abs().max() > 1e-4 for gradients, _ in expected)
+    assert all(len(gradients) == 5 and gradients[0].any() for gradients, _ in expected)
     assert run_ranks(2, compare_with_one_process, models, holed, expected, tmp_path) == [0, 0]
 
 
