@@ -32,6 +32,7 @@ READING_OPTIONS: dict[str, dict] = {
     },
     "mask": {"metavar": "NAME", "help": "variable or file of samples x views, 1 where a sample has the view"},
     "fold": {"type": int, "metavar": "N", "help": "which mask to use if there are several, counted from 1"},
+    "layer": {"nargs": "+", "metavar": "NAME", "help": "the layer of .h5ad or .h5mu to read in place of X"},
     "id_column": {
         "metavar": "NAME",
         "help": "the column of sample ids, 'first', or 'none' to match by position",

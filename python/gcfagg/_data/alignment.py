@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .errors import DataError, listing, option
 
@@ -21,10 +23,14 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
     return rows
 
 
-def align(views: list[np.ndarray], ids: Sequence[Ids], names: list[str]) -> tuple[list[np.ndarray], Ids]:
-    """The views over every id, in order of first appearance, with a row of NaN where a view lacks one."""
+def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = ()) -> tuple[list[Any], Ids]:
+    """The views over every id, in `order` and then in order of first appearance.
+
+    Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.
+    """
     known = [positions(own, f"View '{name}'") for own, name in zip(ids, names, strict=True)]
-    union = list(dict.fromkeys(sample for own in ids for sample in own))
+    held = dict.fromkeys(sample for own in ids for sample in own)
+    union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
     _check_spelling(union, known)
     row_of = {sample: row for row, sample in enumerate(union)}
     aligned = []
@@ -37,11 +43,32 @@ def align(views: list[np.ndarray], ids: Sequence[Ids], names: list[str]) -> tupl
                 f"If tables have their samples in columns, say so with {option('samples_in')}."
             )
         if list(own) != union:
-            spread = np.full((len(union), view.shape[1]), np.nan, np.result_type(view.dtype, np.float32))
-            spread[[row_of[sample] for sample in own]] = view
-            view = spread
+            view = _spread(view, np.array([row_of[sample] for sample in own], np.intp), len(union))
         aligned.append(view)
     return aligned, union
+
+
+def _spread(view: Any, rows: np.ndarray, n: int) -> Any:
+    """The view's rows, put at `rows` among n."""
+    if not sparse.issparse(view):
+        spread = np.full((n, view.shape[1]), np.nan, np.result_type(view.dtype, np.float32))
+        spread[rows] = view
+        return spread
+    view = view.tocsr()
+    if (np.diff(rows) < 0).any():
+        view = view[np.argsort(rows)]
+    ends = np.zeros(n + 1, view.indptr.dtype)
+    ends[np.sort(rows) + 1] = view.indptr[1:]
+    return sparse.csr_matrix((view.data, view.indices, np.maximum.accumulate(ends)), shape=(n, view.shape[1]))
+
+
+def presence(ids: Sequence[Ids | None], union: Ids) -> np.ndarray:
+    """Samples x views: whether the view lists the sample. One without ids has them all."""
+    present = np.ones((len(union), len(ids)), bool)
+    for v, own in enumerate(ids):
+        if own is not None and len(own) < len(union):
+            present[:, v] = list(map(set(own).__contains__, union))
+    return present
 
 
 def _check_spelling(union: Ids, known: list[dict[Hashable, int]]) -> None:

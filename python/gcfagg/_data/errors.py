@@ -1,10 +1,25 @@
 """The error that bad or ambiguous data raises, and the wording that its messages share."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
 
 
 class DataError(ValueError):
     """The data cannot be used as given. The message names the cause and what settles it."""
+
+
+class MissingExtraError(DataError, ImportError):
+    """An optional library is needed. The message gives the command that installs it."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'{purpose} needs {module}. Install it with: pip install "gcfagg[{extra}]"'
+        ) from error
 
 
 def option(name: str) -> str:

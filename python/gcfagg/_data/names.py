@@ -23,6 +23,7 @@ _VIEWS = r"(x|v|f|views?|data|dataviews?|fea|feats?|features?|mod|modality)"
 _CLASS_COLUMN = re.compile(
     r"y|cls|lbl|groups?|(cell|sub|geno|pheno)?type|species|outcome|diagnosis|condition|digit|response|topic|genre"
 )
+_CELL_TYPE = re.compile(r"cell(types?|labels?|class)|labels?|(ground)?truth|true(labels?|class)")
 _SAMPLE_SHEET = re.compile(r"meta(data)?|annotations?|sample(info|sheet)")
 _INVERTED_MASK = re.compile(r".*(miss|absent).*")
 
@@ -43,6 +44,11 @@ def is_label_variable(name: str) -> bool:
 def may_name_classes(name: str) -> bool:
     """A column's name that means labels only if its values are classes."""
     return bool(_CLASS_COLUMN.fullmatch(_plain(name)))
+
+
+def is_cell_type(name: str) -> bool:
+    """Narrower than for tables, since a column of obs called cluster is an earlier result."""
+    return ":" not in name and bool(_CELL_TYPE.fullmatch(_plain(name)))
 
 
 def is_sample_sheet(name: str) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .alignment import Ids, look_up
+from . import cells
+from .alignment import Ids, align, look_up, presence
 from .errors import DataError, listing, option, shape_text
 from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
 from .views import Views
@@ -18,7 +19,7 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch:
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames
-            (aligned by index); or a Views.
+            (aligned by index); a MuData or AnnData; or a Views.
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
@@ -30,6 +31,8 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch:
         data = views._with(views=list(map(as_matrix, views.views, views.view_names)))
         _check_row_counts(data.views, data.view_names)
         data.present = _as_mask(data.present, data)
+    elif cells.holds_cells(views):
+        data, batch = gather_cells(views, batch)
     else:
         values, names = _split(views)
         data = gather(values, names, has_view_names=isinstance(views, Mapping))
@@ -94,6 +97,22 @@ def gather(
             if getattr(x, "ndim", 0) > 2
         },
     )
+
+
+def gather_cells(
+    value: Any, batch: Any = None, layer: Sequence[str] = (), wanted: Sequence[str] = ()
+) -> tuple[Views, Any]:
+    """As `gather`, in the order of obs; and `batch`, or the column of obs that it names."""
+    found = cells.from_memory(value, layer, wanted)
+    names, ids = [m.name for m in found.modalities], [m.cells for m in found.modalities]
+    order = list(map(str, value.obs.index)) if cells.is_cells(value) else []
+    values, union = align([m.matrix for m in found.modalities], ids, names, order)
+    data = gather(
+        values, names, has_view_names=True, ids=union, columns=[m.features for m in found.modalities]
+    )
+    data.present = presence(ids, union)
+    data._has_view_names = not isinstance(value, list | tuple)
+    return data, cells.obs_column(found.obs, batch, "batch") if isinstance(batch, str) else batch
 
 
 def find_missing(data: Views, *, allow_nan: bool) -> Views:

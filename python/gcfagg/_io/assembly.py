@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._data import Views
-from .._data.alignment import Ids, align, positions
+from .._data.alignment import Ids, align, positions, presence
 from .._data.errors import DataError, listing, option
 from .._data.matrices import count_not_finite, is_numeric
 from .._data.validation import find_missing, gather
@@ -70,6 +70,7 @@ def assemble(variables: list[Variable], options: Options, notes: list[str], *, a
         columns=[view.columns for view in views],
     )
     data.notes = notes
+    data.present &= presence([view.ids for view in views], ids) if ids else True
     reading = Reading(data, views, turned)
     id_holders = [] if options.id_column == NONE else _take_ids(data, [v for v in rest if is_ids(v)])
     if options.mask != NONE:
@@ -187,9 +188,10 @@ def _apply_mask(
             f"Name one with {option('mask')}, as FILE:VARIABLE."
         )
     if asked:
-        data.present, reading.mask = asked_mask(asked[0], data, every_view, options.fold), asked[0]
+        data.present &= asked_mask(asked[0], data, every_view, options.fold)
+        reading.mask = asked[0]
     elif candidates:
         has_nan_rows = any((count_not_finite(view)[0] == view.shape[1]).any() for view in data.views)
         if found := unasked_mask(candidates, data, every_view, has_nan_rows=has_nan_rows):
-            data.present, reading.mask = found
+            data.present, reading.mask = data.present & found[0], found[1]
             data.notes.append(f"{reading.mask.name} is applied as the mask of missing views.")

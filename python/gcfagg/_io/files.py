@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from scipy import sparse
-
-from .._data.errors import DataError, listing
+from .._data.errors import DataError, listing, option
 from .._data.names import natural_order
-from .formats import numpy_files
+from .formats import matrix_folders, numpy_files
+from .formats.checks import blaming
 from .options import Options
 from .sizes import SizeLimit
 from .tables.reading import read_table
@@ -23,7 +22,8 @@ from .variable import Unreadable, Variable
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".h5", ".hdf5")
+_SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".h5", ".hdf5", ".h5ad", ".h5mu")
+_CELL_KINDS = ("AnnData", "Cell Ranger", "mtx")
 _TEXT_SUFFIXES = (".txt", ".tab", ".dat")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _NOT_DATA = {
@@ -48,13 +48,16 @@ def list_files(paths: Paths, notes: list[str]) -> list[Path]:
     for path, count in Counter(path.resolve() for path in files).items():
         if count > 1:
             raise DataError(f"{path} is given twice.")
-    return files
+    return matrix_folders.without_companions(files)
 
 
 def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
+    if inner := matrix_folders.filtered_output(folder):
+        notes.append(f"Of Cell Ranger's output in {folder.name or folder}, only {inner.name} is read.")
+        return _folder_files(inner, notes) if inner.is_dir() else [inner]
     visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    visible.sort(key=lambda path: natural_order(path.name))
-    files = [path for path in visible if path.is_file() and path.suffix.lower() in _SUFFIXES]
+    visible = matrix_folders.without_companions(sorted(visible, key=lambda path: natural_order(path.name)))
+    files = [path for path in visible if path.is_file() and _is_data(path)]
     if not files:
         text = [path for path in visible if path.is_file() and path.suffix.lower() in _TEXT_SUFFIXES]
         files = [path for path in text if not path.name.lower().startswith(("readme", "licen"))]
@@ -65,6 +68,10 @@ def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
     return files
 
 
+def _is_data(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES or matrix_folders.is_matrix_file(path)
+
+
 def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: list[str]) -> list[Variable]:
     stems = Counter(path.stem for path in files)
     names = {path: path.stem if stems[path.stem] == 1 else str(path) for path in files}
@@ -72,6 +79,7 @@ def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: lis
     n_sources = sum(not options.is_side_file(path) for path in files)
     variables: list[Variable] = []
     tables: list[Table] = []
+    cell_kinds = {path: kinds.pop(path) for path in files if kinds[path] in _CELL_KINDS}
     for path, kind in kinds.items():
         if kind == "table":
             limit.add(path.stat().st_size, path)
@@ -89,10 +97,13 @@ def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: lis
             variables.append(
                 Variable(name, value, path, key, is_file=is_file, from_matlab=kind in ("mat", "hdf5"))
             )
-    for item in (item for variable in variables for item in variable.items()):
-        if sparse.issparse(item.value):  # its rows cost nothing in the file, but an index each in memory
-            limit.add(8 * item.value.shape[0], item.path)
     variables += table_variables(tables, variables, options, notes)
+    if cell_kinds:
+        from .cells import cell_variables
+
+        variables += cell_variables(cell_kinds, names, variables, options, limit, notes)
+    elif options.layer:
+        raise DataError(f"{option('layer')} is for .h5ad and .h5mu files, and the data has none.")
     return sorted(variables, key=lambda variable: files.index(variable.path))
 
 
@@ -102,6 +113,8 @@ def _format(path: Path) -> str:
         start = file.read(1024)
     if not start:
         raise DataError(f"{path} is empty.")
+    if matrix_folders.is_matrix_file(path):
+        return "mtx"
     for signatures, what in _NOT_DATA.items():
         if start.lstrip().lower().startswith(signatures):
             raise DataError(f"{path} is {what}.")
@@ -109,7 +122,11 @@ def _format(path: Path) -> str:
     if suffix in (".pkl", ".pickle", ".joblib") or (start[0] == 0x80 and start[1:2] in b"\2\3\4\5"):
         raise numpy_files.pickled(str(path))
     if _HDF5 in (start[:8], start[512:520]):
-        return "hdf5"
+        from .cells import hdf5_kind  # only here is h5py worth importing
+
+        return hdf5_kind(path)
+    if suffix in (".h5ad", ".h5mu"):
+        raise DataError(f"{path} is cut off or damaged: it does not begin as an HDF5 file does.")
     if start.startswith(b"\x93NUMPY"):
         return "npy"
     if start.startswith(b"PK\3\4"):
@@ -126,11 +143,5 @@ def _read_arrays(path: Path, kind: str, limit: SizeLimit, notes: list[str]) -> d
         from .formats.matlab import read
     else:
         read = numpy_files.read_npy if kind == "npy" else numpy_files.read_npz
-    try:
+    with blaming(path, kind):
         return read(path, limit, notes)
-    except DataError:
-        raise
-    except MemoryError as error:
-        raise MemoryError(f"{path} is damaged, or holds more than fits in memory: {error}") from error
-    except Exception as error:  # on damaged input these libraries raise nearly every kind
-        raise DataError(f"{path} is cut off or damaged, or is not a valid {kind} file: {error}") from error

@@ -23,6 +23,7 @@ def load(
     *,
     mask: Name = None,
     fold: int | None = None,
+    layer: str | Sequence[str] | None = None,
     id_column: str | bool | None = None,
     ignore_columns: str | Sequence[str] | None = None,
     keep_columns: str | Sequence[str] | None = None,
@@ -36,6 +37,8 @@ def load(
 ) -> Views:
     """Read multi-view data from a .mat or .npz file, one .npy or CSV/TSV per view, or a folder of those.
 
+    Single-cell data comes from .h5mu, .h5ad and Cell Ranger's files, joined by cell name.
+
     Whatever is left as None is found from the files. Where they are ambiguous, a ValueError lists the
     candidates and the argument that settles it. A table's column is given by its name, as "first" or "last",
     or as "column3" if it stands between those and has no name; FILE:COLUMN means that table's alone.
@@ -46,6 +49,7 @@ def load(
         labels: The variable, column, file or FILE:NAME with the classes; or "none".
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
+        layer: The layer of single-cell files to read in place of X, or "raw"; or MODALITY:LAYER.
         id_column: The tables' column of sample ids; "none" matches rows by position.
         ignore_columns: Columns to leave out.
         keep_columns: Columns that are features, although they look like ids or labels.

@@ -21,6 +21,7 @@ class Options:
     labels: str | None
     mask: str | None
     fold: int | None
+    layer: list[str]
     id_column: str | None
     ignore_columns: list[str]
     keep_columns: list[str]
@@ -41,6 +42,7 @@ class Options:
             labels=_name_or_none(given.get("labels"), "labels"),
             mask=_name_or_none(given.get("mask"), "mask"),
             fold=None if fold is None else int(fold),
+            layer=_name_list(given.get("layer")),
             id_column=_name_or_none(given.get("id_column"), "id_column"),
             ignore_columns=_name_list(given.get("ignore_columns")),
             keep_columns=_name_list(given.get("keep_columns")),

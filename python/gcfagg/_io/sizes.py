@@ -1,6 +1,8 @@
 """Sizes in bytes, and the limit on what the files may unpack to."""
 
+import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from .._data.errors import DataError, option
@@ -23,6 +25,14 @@ class SizeLimit:
                 f"{path} is too large: the data declares at least {_size_text(self.used)} unpacked, past the "
                 f"limit of {_size_text(self.limit)}. If it fits in memory, raise {option('max_bytes')}."
             )
+
+    def add_array(self, shape: Iterable[int], itemsize: int, path: Path) -> None:
+        """An axis or an item of no length does not make the other axes free."""
+        self.add(math.prod(max(1, int(length)) for length in shape) * max(1, itemsize), path)
+
+    def add_sparse(self, shape: Iterable[int], path: Path) -> None:
+        """Empty rows and columns cost nothing in a file, but a number each in memory."""
+        self.add(8 * sum(max(0, int(length)) for length in shape), path)
 
 
 def parse_size(size: int | str) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,19 +13,39 @@ from scipy import sparse
 
 from ..sizes import SizeLimit
 from ..variable import Unreadable
+from .checks import checked
 
 _DEEPEST = 6  # references and links can form loops
+_OBJECT_BYTES = 56  # a string or a reference becomes a Python object
 
 
 def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
     with h5py.File(path, "r") as file:
         nodes = dict(_members(file, "", 0))
         for node in nodes.values():
-            for dataset in _datasets(node, 0):
-                limit.add(dataset.nbytes, path)
-                if dataset.external or dataset.is_virtual:
-                    raise ValueError(f"{dataset.name} keeps its values in another file")
+            _declare_variable(node, limit, path, 0)
         return {name: _convert(node) for name, node in nodes.items()}
+
+
+def declare(node: h5py.Group | h5py.Dataset, limit: SizeLimit, path: Path, depth: int = 0) -> None:
+    """Count what reading a data set, or all of a group, would take."""
+    if depth > _DEEPEST:
+        raise ValueError("its groups are nested too deeply")
+    if isinstance(node, h5py.Group):
+        for name in node:
+            declare(member(node, name), limit, path, depth + 1)
+        return
+    if node.external or node.is_virtual:
+        raise ValueError(f"{node.name} keeps its values in another file")
+    # A chunk is unpacked whole, even where it is larger than its data set.
+    shape = max(node.shape or (), node.chunks or (), key=math.prod)
+    limit.add_array(shape, node.dtype.itemsize + _OBJECT_BYTES * node.dtype.hasobject, path)
+
+
+def member(group: h5py.Group, name: str) -> Any:
+    if isinstance(group.get(name, getlink=True), h5py.ExternalLink):
+        raise ValueError(f"{name} keeps its values in another file")
+    return group[name]
 
 
 def _members(group: h5py.Group, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -39,16 +60,17 @@ def _members(group: h5py.Group, prefix: str, depth: int) -> Iterator[tuple[str, 
             yield prefix + name, node
 
 
-def _datasets(node: Any, depth: int) -> Iterator[h5py.Dataset]:
-    """Every data set that `_convert` reads, each given out before it is opened."""
+def _declare_variable(node: Any, limit: SizeLimit, path: Path, depth: int) -> None:
+    """Count all that `_convert` reads, each part before it is opened."""
     if depth > _DEEPEST:
         raise ValueError("its cells are nested too deeply")
     if _is_sparse(node):
-        yield from (node[part] for part in ("data", "ir", "jc") if part in node)
+        limit.add_sparse([node.attrs["MATLAB_sparse"]], path)
+        declare(node, limit, path)
     elif isinstance(node, h5py.Dataset):
-        yield node
+        declare(node, limit, path)
         for item in _cell_items(node) or ():
-            yield from _datasets(item, depth + 1)
+            _declare_variable(item, limit, path, depth + 1)
 
 
 def _is_sparse(node: Any) -> bool:
@@ -64,9 +86,7 @@ def _convert(node: Any) -> Any:
         starts = node["jc"][()].astype(np.int64)
         values, rows = (node[part][()] if part in node else np.zeros(0) for part in ("data", "ir"))
         shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
-        matrix = sparse.csc_matrix((values, rows.astype(np.int64), starts), shape=shape)
-        matrix.check_format(full_check=True)
-        return matrix
+        return checked(sparse.csc_matrix((values, rows.astype(np.int64), starts), shape=shape))
     if not isinstance(node, h5py.Dataset):
         return Unreadable("struct")
     if "MATLAB_object_decode" in node.attrs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import zipfile
 from pathlib import Path
@@ -12,15 +13,20 @@ from scipy import sparse
 
 from ..._data.errors import DataError
 from ..sizes import SizeLimit
+from .checks import checked
+
+_LONGEST_HEADER = 1 << 14
 
 
 def read_npy(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
     with path.open("rb") as file:
-        size, can_map = _header(file, str(path))
+        shape, fortran_order, dtype = _header(file, str(path))
+        size = math.prod(shape) * dtype.itemsize
         if file.tell() + size > path.stat().st_size:
             raise EOFError(f"it declares {size} bytes of values, but is {path.stat().st_size} bytes long")
+    can_map = size > 0 and (len(shape) == 2 or (len(shape) > 2 and not fortran_order))
     if not can_map:
-        limit.add(size, path)
+        limit.add_array(shape, dtype.itemsize, path)
     return {"": np.load(path, mmap_mode="r" if can_map else None, allow_pickle=False)}
 
 
@@ -36,14 +42,13 @@ def read_npz(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
             )
         for member in members:
             with archive.open(member) as file:
-                limit.add(_header(file, f"'{member[:-4]}' in {path}")[0], path)
-    if {"format.npy", "shape.npy", "data.npy"} <= set(members):
-        matrix = sparse.load_npz(path)
-        if hasattr(matrix, "check_format"):
-            matrix.check_format(full_check=True)
-        return {"": matrix.tocsr()}
+                shape, _, dtype = _header(file, f"'{member[:-4]}' in {path}")
+            limit.add_array(shape, dtype.itemsize, path)
     with np.load(path, allow_pickle=False) as arrays:
-        return dict(arrays)
+        if not {"format", "shape", "data"} <= set(arrays):
+            return dict(arrays)
+        limit.add_sparse(arrays["shape"], path)
+    return {"": checked(sparse.load_npz(path)).tocsr()}
 
 
 def pickled(what: str) -> DataError:
@@ -53,12 +58,13 @@ def pickled(what: str) -> DataError:
     )
 
 
-def _header(file: IO[bytes], what: str) -> tuple[int, bool]:
-    """The declared size, and whether a memory map of it can serve as a view."""
+def _header(file: IO[bytes], what: str) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The declared shape, whether it is in Fortran's order, and the type. Leaves the file at the values."""
     npy = np.lib.format
-    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, fortran_order, dtype = read(file)
+    start = io.BytesIO(file.read(_LONGEST_HEADER))  # numpy would read whatever length is declared
+    read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read(start)
+    file.seek(start.tell())
     if dtype.hasobject:
         raise pickled(what)
-    size = math.prod(shape) * dtype.itemsize
-    return size, size > 0 and (len(shape) == 2 or (len(shape) > 2 and not fortran_order))
+    return shape, fortran_order, dtype

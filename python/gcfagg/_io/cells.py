@@ -1,0 +1,135 @@
+"""From single-cell files to variables: their modalities, and the labels and batches in obs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from scipy import sparse
+
+from .._data import cells as single_cell
+from .._data import names
+from .._data.cells import Cells, Modality, SingleModalityError, is_named
+from .._data.errors import listing, option
+from .formats import anndata_files, cell_ranger, matrix_folders
+from .formats.checks import blaming
+from .options import NONE, Options
+from .sizes import SizeLimit
+from .variable import Variable
+
+_READERS = {"AnnData": anndata_files.read, "Cell Ranger": cell_ranger.read, "mtx": matrix_folders.read}
+
+
+def hdf5_kind(path: Path) -> str:
+    with blaming(path, "hdf5"), h5py.File(path, "r") as file:
+        return (
+            "AnnData" if anndata_files.holds(file) else "Cell Ranger" if cell_ranger.holds(file) else "hdf5"
+        )
+
+
+def cell_variables(
+    kinds: dict[Path, str],
+    file_names: dict[Path, str],
+    others: list[Variable],
+    options: Options,
+    limit: SizeLimit,
+    notes: list[str],
+) -> list[Variable]:
+    """`others` are the variables of the files that are in other formats."""
+    sources: dict[Path, Cells] = {}
+    for path, kind in kinds.items():
+        with blaming(path, kind):
+            sources[path] = _READERS[kind](path, options, limit)
+    single_cell.check_layer(list(sources.values()), options.layer)
+    file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
+    n_data_files = sum(not options.is_side_file(path) for path in {*kinds, *(v.path for v in others)})
+    variables, modalities = [], []
+    for path, source in sources.items():
+        named = source.modalities
+        if n_data_files > 1:
+            named = single_cell.qualified(named, file_names[path])
+        elif len(named) == 1 and not options.widths:
+            raise SingleModalityError(str(path), named[0], source.spare)
+        variables += [_view(m, path, own.name) for m, own in zip(named, source.modalities, strict=True)]
+        modalities += named
+        notes += _notes(source, path, options)
+    single_cell.check_are_not_donors(modalities)
+    return variables + _columns(sources, others, options, notes)
+
+
+def _view(modality: Modality, path: Path, key: str) -> Variable:
+    return Variable(
+        modality.name,
+        modality.matrix,
+        path,
+        key,
+        is_file=True,
+        from_table=True,
+        ids=modality.cells,
+        columns=modality.features,
+    )
+
+
+def _notes(source: Cells, path: Path, options: Options) -> list[str]:
+    notes = []
+    if source.from_layer:
+        notes.append(f"Read in place of X, in {path.name}: {listing(source.from_layer)}.")
+    if source.spare and not options.views:
+        notes.append(f"Not used in {path.name}: {listing(source.spare)}.")
+    matrices = [modality.matrix for modality in source.modalities]
+    if matrices and all(map(sparse.issparse, matrices)) and (n_empty := _count_empty(matrices)):
+        notes.append(
+            f"{n_empty} cells of {path.name} have no counts at all. Cell Ranger's raw matrix holds empty "
+            "droplets too: give the filtered one."
+        )
+    return notes
+
+
+def _count_empty(matrices: list[Any]) -> int:
+    if len({matrix.shape[0] for matrix in matrices}) > 1:
+        return 0
+    return int(np.count_nonzero(sum(np.diff(matrix.indptr) for matrix in matrices) == 0))
+
+
+def _columns(
+    sources: dict[Path, Cells], others: list[Variable], options: Options, notes: list[str]
+) -> list[Variable]:
+    """obs holds clusterings, measures of quality and much else, so only a name makes a column the labels."""
+    obs: dict[str, Any] = {}
+    homes: dict[str, Path] = {}
+    for path, source in sources.items():
+        for name, values in source.obs.items():
+            single_cell.add_column(obs, name, values)
+            homes.setdefault(name, path)
+    asked = {role: getattr(options, role, None) for role in ("labels", "batch")}
+    chosen = []
+    for role, wanted in asked.items():
+        if wanted not in (None, NONE) and (role not in options.side_files or options.side_files[role][1]):
+            found = [wanted] if wanted in obs else [name for name in obs if is_named(name, [wanted])]
+            if obs and not found and not others:
+                single_cell.obs_column(obs, wanted, role)
+            chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
+    if asked["labels"] is None and not any(variable.is_labels for variable in others):
+        found = [name for name in obs if names.is_cell_type(name) and name not in dict(chosen)]
+        if len(found) > 1:
+            notes.append(f"No labels are taken: choose among {listing(found)} with {option('labels')}.")
+        else:
+            chosen += [(name, "labels") for name in found]
+    return [_column(name, obs[name], homes[name], is_labels=role == "labels") for name, role in chosen]
+
+
+def _column(name: str, column: Any, path: Path, *, is_labels: bool) -> Variable:
+    column = column.astype(object).infer_objects()
+    is_numbers = column.dtype.kind in "iuf"
+    return Variable(
+        name,
+        column.to_numpy(float) if is_numbers else column.where(column.notna(), "").to_numpy(str),
+        path,
+        name,
+        from_table=True,
+        is_side_column=True,
+        is_labels=is_labels,
+        ids=list(map(str, column.index)),
+    )

@@ -1,0 +1,105 @@
+"""Cell Ranger's matrix folders: a Matrix Market file, beside the lists of its cells and features."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._data.cells import Cells, modality, split_by_type
+from ..._data.errors import DataError
+from ..options import Options
+from ..sizes import SizeLimit
+from .checks import blaming
+
+_MATRIX = re.compile(r"(.*?)(matrix)?\.mtx(\.gz)?", re.IGNORECASE)
+_FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
+GENES = "Gene Expression"  # all that there was before Cell Ranger 3
+_LINE_BYTES = 64  # a name costs this much as a Python string, however short it is
+
+
+def is_matrix_file(path: Path) -> bool:
+    return bool(_MATRIX.fullmatch(path.name))
+
+
+def names_of(paths: list[Path]) -> dict[Path, str]:
+    """GEO puts a sample's name before matrix.mtx, where Cell Ranger gives it a folder."""
+    names = {path: _prefix(path).rstrip("._-") or path.absolute().parent.name for path in paths}
+    return names if len(set(names.values())) == len(paths) else {path: str(path) for path in paths}
+
+
+def _prefix(path: Path) -> str:
+    return _MATRIX.sub(r"\1", path.name, count=1)
+
+
+def companions(path: Path) -> list[Path | None]:
+    """The files that name a matrix's cells, and its features."""
+    beside = {other.name.casefold().removesuffix(".gz"): other for other in sorted(path.parent.iterdir())}
+    prefix = _prefix(path).casefold()
+    return [
+        next((beside[prefix + name] for name in names if prefix + name in beside), None)
+        for names in (["barcodes.tsv"], _FEATURE_FILES)
+    ]
+
+
+def without_companions(paths: list[Path]) -> list[Path]:
+    """A matrix file stands for all three."""
+    taken = [other for path in paths if is_matrix_file(path) for other in companions(path)]
+    return [path for path in paths if path not in taken]
+
+
+def filtered_output(folder: Path) -> Path | None:
+    """In the folder that Cell Ranger calls outs, the matrix of the droplets that hold a cell."""
+    return max(folder.glob("*filtered_feature_bc_matrix*"), default=None)
+
+
+def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
+    from scipy.io import mminfo, mmread
+
+    cell_file, feature_file = companions(path)
+    if cell_file is None or feature_file is None:
+        absent = _prefix(path) + ("features.tsv" if cell_file else "barcodes.tsv")
+        raise DataError(f"{path} needs {absent} (or {absent}.gz) beside it, for its cells and features.")
+    n_features, n_cells, n_values, *_ = mminfo(path)
+    limit.add_sparse((n_features, n_cells), path)
+    limit.add(16 * n_values, path)
+    cells, rows = [row[0] for row in _rows(cell_file, limit)], _rows(feature_file, limit)
+    if (n_features, n_cells) != (len(rows), len(cells)):
+        raise DataError(
+            f"{path} declares {n_features} features x {n_cells} cells, but {feature_file.name} lists "
+            f"{len(rows)} and {cell_file.name} lists {len(cells)}."
+        )
+    if ".bed" in feature_file.name.casefold():
+        features, kinds = ["{}:{}-{}".format(*row) for row in rows], ["Peaks"] * len(rows)
+    else:
+        features, kinds = [row[:2][-1] for row in rows], [row[2] if row[2:] else GENES for row in rows]
+    return by_type(_narrow(mmread(path)).T.tocsr(), cells, features, kinds, options)
+
+
+def _narrow(values: Any) -> Any:
+    matrix = sparse.coo_matrix(values)
+    matrix.data = matrix.data.astype(np.float32)
+    return matrix
+
+
+def _rows(path: Path, limit: SizeLimit) -> list[list[str]]:
+    """Counted as they are unpacked, since gzip declares no size that can be trusted."""
+    with blaming(path, "tsv"), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = io.BytesIO()
+        while block := file.read(1 << 16):
+            limit.add(len(block) + _LINE_BYTES * (block.count(b"\n") + block.count(b"\t")), path)
+            content.write(block)
+        lines = content.getvalue().decode("utf-8-sig").splitlines()
+    return [[cell.strip().strip('"') for cell in line.split("\t")] for line in lines if line.strip()]
+
+
+def by_type(matrix: Any, cells: list[str], features: list[str], kinds: list[str], options: Options) -> Cells:
+    found = Cells()
+    whole = modality(kinds[0] if kinds else GENES, matrix, cells, features)
+    found.modalities = split_by_type(whole, kinds, options.views, found.spare)
+    return found
