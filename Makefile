@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SINGLE_CELL := .venv/single-cell/bin/python
+SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 NATIVE_SOURCES := $(shell find csrc -type f)
 
-.PHONY: setup demo test test-sanitizers test-install test-cuda-host test-gpu lint format clean
+.PHONY: setup demo test test-sanitizers test-install test-single-cell test-cuda-host test-gpu lint format clean
 
 setup: .venv/built
 
@@ -26,6 +28,16 @@ test-sanitizers: setup
 
 test-install: setup
 	$(BIN)/pytest tests/install
+
+# anndata needs pandas 2, so this environment lies over the main one. The tables' tests run here too.
+.venv/single-cell/ready: .venv/requirements tests/single_cell/requirements.txt
+	$(BIN)/python -m venv .venv/single-cell
+	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(SINGLE_CELL) -c '$(SITE)')/main.pth"
+	$(SINGLE_CELL) -m pip install --quiet --no-compile --requirement tests/single_cell/requirements.txt
+	touch $@
+
+test-single-cell: setup .venv/single-cell/ready
+	$(SINGLE_CELL) -m pytest tests/single_cell tests/model/data
 
 .venv/cuda-tools: .venv/requirements tests/cuda/requirements.txt
 	$(BIN)/pip install --quiet --no-deps --requirement tests/cuda/requirements.txt
