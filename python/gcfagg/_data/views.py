@@ -52,6 +52,7 @@ class Views:
     _shapes: Mapping[str, tuple[int, ...]] = MappingProxyType(
         {}
     )  # of one sample, by view, if it was not a row
+    _reading: Mapping[str, Any] = {}  # the options of `load` by which new files are to be read
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
     def __init__(self, views: Any, *, present: Any = None, labels: Any = None, batch: Any = None) -> None:

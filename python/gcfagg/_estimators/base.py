@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 import sklearn
 import torch
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
@@ -23,11 +24,11 @@ from .._engine.devices import resolve_device, working_on
 from .._engine.imputation import Imputation
 from .._engine.inputs import Rows
 from .._engine.memory import require_memory
-from .._engine.options import one_of
+from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
 from .._graph.kmeans import SCORE_NAME
 from .._seeds import derived_seed
-from . import fitting, request
+from . import fitting, request, results
 from .encoders import own_encoders
 from .model import Model
 from .schema import Schema
@@ -108,7 +109,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             ):
                 self._model, attributes = fitting.fit(job, saving)
         vars(self).update(attributes)
-        self._schema, self._sample_ids = Schema.of(data), data.sample_ids
+        self._schema, self._reading, self.sample_ids_ = Schema.of(data), dict(data._reading), data.sample_ids
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_, self.cluster_score_name_ = sum(data._nan_cells), SCORE_NAME
         return self
@@ -123,7 +124,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             What `transform` would return.
         """
         self.fit(views, y, **fit_options)
-        return self._as_output(self.embedding_, self._sample_ids)
+        return self._as_output(self.embedding_, self.sample_ids_)
 
     def fit_predict(self, views: Any, y: Any = None, **fit_options: Any) -> np.ndarray:
         """Fit, and return `labels_`.
@@ -170,6 +171,43 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         embedding = self._map(self._matched(views, present, batch), self._model.embed)
         return self._model.probabilities(embedding)
+
+    def assign(self, views: Any, *, present: Any = None) -> pd.DataFrame:
+        """Assign samples to the clusters, by id, and say how far each result can be trusted.
+
+        Args:
+            views, present: As for `fit`.
+
+        Returns:
+            A DataFrame indexed by sample id, with the `cluster`; the `confidence`, which is the largest of
+            `predict_proba`; and the `novelty`, which is near 0 for a usual sample, and above 1 for one that
+            is unlike the training samples in some view. A novel sample's confidence means nothing.
+        """
+        data = self._matched(views, present)
+        return results.assignments(self._model, data, *self._model.assign(self._map(data, self._model.embed)))
+
+    def explain(
+        self, views: Any, *, present: Any = None, clusters: Any = None, top: int | None = 20
+    ) -> pd.DataFrame:
+        """The features that set each cluster apart from the other samples given.
+
+        Args:
+            views, present: As for `fit`.
+            clusters: Each sample's cluster or other group, if not what `predict` gives.
+            top: The most features to list for a cluster in a view, or None for all.
+
+        Returns:
+            A DataFrame, strongest first in each `cluster` and `view`. `feature` is a column's name, or its
+            number from 0 as text. `effect` is Cliff's delta: 1 if every member is higher than every other
+            sample, -1 if lower. `score` is its size, by which rows are ranked. `mean` and `rest_mean` are in
+            the data's units, `n_known` counts the members that have a value, and `view_share` is the view's
+            share of what sets the cluster apart.
+        """
+        top = None if top is None else whole_number("top", top, least=1)
+        data = self._matched(views, present)
+        clusters = self._labels(data) if clusters is None else clusters
+        named = data._with(view_names=self.view_names_) if self._schema.has_view_names else data
+        return results.explanation(self._model, named, clusters).table(top)
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:
         """The consensus features c. For missing views, the mean of the features h that a sample has.

@@ -23,6 +23,7 @@ from .._engine.own import OwnLosses
 from .._engine.run import Run
 from .._engine.settings import Settings
 from .._engine.training import Training
+from .._explain import fit_reference
 from .._graph.kmeans import Centres, best_candidate
 from .._graph.neighbours import AGREEMENT_SAMPLES, agreement_weights
 from .._graph.spectral import Voters
@@ -100,6 +101,7 @@ def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     embeddings = [inputs.map(model.embed) for model in models]
     best, n_clusters, scores = _cluster(job, models, embeddings, inputs)
     labels, confidence = models[best].assign(embeddings[best])
+    models[best].references = fit_reference(job.data, labels, n_clusters)
     attributes = {
         "embedding_": embeddings[best],
         "labels_": labels,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from .._engine.inputs import Inputs, Rows, Source
 from .._engine.network import Network
 from .._engine.own import OwnEncoder
 from .._engine.settings import Settings
+from .._explain import Reference
 from .._graph.donors import Described, StoredDonors, donor_pool
 from .._graph.kmeans import Centres
 from .._graph.spectral import Voters
@@ -47,6 +49,7 @@ class Model:
     anchors: Anchors | None = None
     donors: StoredDonors | None = None
     clusters: Voters | Centres | None = None  # None: the network's assignments are the clusters
+    references: Sequence[Reference] = ()  # for novelty, one for each view; format 1 has none
 
     @property
     def settings(self) -> Settings:

@@ -26,6 +26,8 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
     for name, samples in (("anchors", model.anchors), ("donors", model.donors)):
         if samples is not None:
             arrays |= within(name, as_arrays(samples._asdict()))
+    for view, reference in enumerate(model.references):
+        arrays |= within(f"novelty/{view}", reference)
     return arrays if model.clusters is None else arrays | within("clusters", vars(model.clusters))
 
 
@@ -61,4 +63,7 @@ def model_from_arrays(
         stored(Anchors, "anchors"),
         stored(StoredDonors, "donors"),
         kind(**under("clusters", arrays)) if kind else None,
+        references=[
+            kept for view in range(len(preparation.views)) if (kept := under(f"novelty/{view}", arrays))
+        ],
     )

@@ -41,6 +41,7 @@ def write_estimator(estimator: Any, path: Path) -> None:
             None if own is None else own.shape for own in own_encoders(estimator._model.network)
         ],
         "facts": {name: getattr(estimator, name) for name in _FACTS} | {"history_": history},
+        "reading": estimator._reading,
         "cluster_scores": list(estimator.cluster_scores_.items()),
     }
     MODEL.write(path, model_arrays(estimator._model), document)
@@ -58,6 +59,7 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
             for name, values in facts["history_"].items()
         }
         estimator.cluster_scores_ = dict(document["cluster_scores"])
+        estimator._reading = dict(document.get("reading", {}))
         estimator._schema = Schema(**document["schema"])
         settings, weights = Settings(method=estimator._method, **estimator.settings_), arrays["view_weights"]
     except (KeyError, TypeError, ValueError) as error:

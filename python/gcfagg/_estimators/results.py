@@ -1,0 +1,46 @@
+"""Results by sample id and by feature name: what `assign` and `explain` return."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._blocks import dense_blocks
+from .._data import Views
+from .._data.validation import per_sample
+from .._explain import Explanation, novelty
+from .._prepare import BY_ROW_TOTAL
+from .model import Model
+
+_COUNTS = {*BY_ROW_TOTAL, "lognorm"} - {"proportions"}
+_FAR = 5  # root mean squares of a prepared view
+
+
+def assignments(model: Model, data: Views, clusters: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
+    if model.references:
+        by_view = novelty(model.references, data, clusters)
+    else:
+        by_view = np.column_stack([_prepared_size(model, data, v) for v in range(data.n_views)]) / _FAR
+    columns = {"cluster": clusters, "confidence": confidence, "novelty": by_view.max(axis=1)}
+    index = pd.Index(data.sample_ids.tolist())
+    return pd.DataFrame(columns, index=index.rename("id") if index.nlevels == 1 else index)
+
+
+def explanation(model: Model, data: Views, clusters: Any) -> Explanation:
+    clusters = per_sample(clusters, data, "clusters")
+    if pd.isna(clusters).any():
+        raise ValueError("clusters has no value for some samples. Explain only those that have one.")
+    return Explanation(data, clusters, [scaling in _COUNTS for scaling in model.preparation.scalings])
+
+
+def _prepared_size(model: Model, data: Views, view: int) -> np.ndarray:
+    """All that a model of format 1 can tell. It kept no record of its training rows but their scaling."""
+    sizes = np.zeros(len(data))
+    for rows in dense_blocks(len(data), data.widths[view]):
+        prepared = model.preparation.rows(data, view, rows).astype(np.float64)
+        sizes[rows] = np.sqrt(np.square(prepared).mean(axis=1))
+    if model.preparation.scalings[view] == "none" and not model.settings.input_width:  # in the data's units
+        sizes /= max(1, np.sqrt(np.square(model.preparation.views[view].column_means).mean()))
+    return np.where(data.present[:, view], np.nan_to_num(sizes, nan=np.inf), 0)

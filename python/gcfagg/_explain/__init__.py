@@ -1,0 +1,20 @@
+"""What sets clusters apart, and what sets a sample apart from all of them. Nothing here imports torch."""
+
+from .explanation import Explanation
+from .members import sample_rows, typical_rows
+from .novelty import Reference, fit_reference, novelty
+from .portraits import Trait, cluster_name, member_value, trait, traits
+
+__all__ = [
+    "Explanation",
+    "Reference",
+    "Trait",
+    "cluster_name",
+    "fit_reference",
+    "member_value",
+    "novelty",
+    "sample_rows",
+    "trait",
+    "traits",
+    "typical_rows",
+]

@@ -1,0 +1,62 @@
+"""The features that set each cluster apart, as a table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .._data import Views
+from .contrasts import contrast
+
+
+class Explanation:
+    """Every cluster that occurs against the other samples, in every view.
+
+    Args:
+        data: The values as the user gave them, NaN cells included.
+        clusters: Each sample's cluster.
+        counts: For each view, whether it holds counts whose total in a row is a matter of depth or length.
+    """
+
+    def __init__(self, data: Views, clusters: np.ndarray, counts: Sequence[bool]) -> None:
+        self.data = data
+        self.clusters, codes = np.unique(clusters, return_inverse=True)
+        self.contrasts = [
+            contrast(view, data.present[:, v], codes, len(self.clusters), counts[v])
+            for v, view in enumerate(data.views)
+        ]
+        strengths = np.column_stack([found.strength for found in self.contrasts])
+        totals = strengths.sum(axis=1, keepdims=True)
+        self.view_shares = strengths / np.where(totals > 0, totals, 1)  # clusters x views
+
+    def strongest(self, code: int, view: int, top: int | None) -> np.ndarray:
+        """The view's columns that best set `clusters[code]` apart. Among equals, what it has comes first."""
+        found = self.contrasts[view]
+        columns = np.flatnonzero(~np.isnan(found.effect[code]))
+        score = found.score[code, columns]
+        if top is not None and top < len(columns):
+            columns = columns[score >= np.partition(score, -top)[-top]]
+        mean, rest = found.mean[code, columns], found.rest_mean[code, columns]
+        gap = np.abs(mean - rest) / np.maximum(np.abs(mean) + np.abs(rest), np.finfo(float).tiny)
+        return columns[np.lexsort([-gap, found.effect[code, columns] < 0, -found.score[code, columns]])[:top]]
+
+    def table(self, top: int | None) -> pd.DataFrame:
+        """At most `top` rows for each cluster and view, strongest first."""
+        parts = []
+        for v, found in enumerate(self.contrasts):
+            chosen = [self.strongest(code, v, top) for code in range(len(self.clusters))]
+            codes, columns = np.repeat(np.arange(len(chosen)), list(map(len, chosen))), np.concatenate(chosen)
+            names = self.data.column_names[v] or range(self.data.widths[v])
+            part = {
+                "cluster": self.clusters[codes],
+                "view": self.data.view_names[v],
+                "feature": np.array([str(names[column]) for column in columns], object),
+                **{name: getattr(found, name)[codes, columns] for name in _MEASURES},
+                "view_share": self.view_shares[codes, v],
+            }
+            parts.append(pd.DataFrame(part))
+        filled = [part for part in parts if len(part)] or parts[:1]
+        return pd.concat(filled).sort_values("cluster", kind="stable", ignore_index=True)
+
+
+_MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")

@@ -1,0 +1,32 @@
+"""Choosing some members of each cluster."""
+
+import numpy as np
+
+_TYPICAL_AMONG = 2000
+
+
+def members(clusters: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
+    """For each cluster that occurs, its rows among `order`, in that order."""
+    sizes = np.unique(clusters[order], return_counts=True)[1]
+    return np.split(order[np.argsort(clusters[order], kind="stable")], sizes.cumsum()[:-1])
+
+
+def sample_rows(clusters: np.ndarray, rows: np.ndarray, limit: int, least: int) -> list[np.ndarray]:
+    """A random choice of `rows` for each cluster, the same on each call.
+
+    Large clusters are thinned until about `limit` rows are left in all, but never below `least`.
+    """
+    groups = members(clusters, np.random.default_rng(0).permutation(rows))
+    sizes = np.sort([len(group) for group in groups])
+    even_shares = (limit - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)
+    return [group[: max(least, even_shares.max())] for group in groups]
+
+
+def typical_rows(embedding: np.ndarray, clusters: np.ndarray, present: np.ndarray, count: int) -> list:
+    """For each cluster that occurs, the rows nearest its median, those with the most views first."""
+    typical = []
+    for rows in members(clusters, np.random.default_rng(0).permutation(len(clusters))):
+        rows = np.sort(rows[:_TYPICAL_AMONG])
+        distances = np.linalg.norm(embedding[rows] - np.median(embedding[rows], axis=0), axis=1)
+        typical.append(rows[np.lexsort([distances, -present[rows].sum(axis=1)])[:count]])
+    return typical

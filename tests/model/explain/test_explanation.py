@@ -1,0 +1,148 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from gcfagg import Views
+from gcfagg._explain import Explanation, cluster_name, contrasts, sample_rows, traits, typical_rows
+from gcfagg._explain.portraits import number_text
+
+
+def explain(views, clusters, counts=False, **options):
+    return Explanation(Views(views, **options), np.asarray(clusters), [counts] * len(views))
+
+
+def names(explanation):
+    return [cluster_name(traits(explanation, code)) for code in range(len(explanation.clusters))]
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_matrix])
+def test_effects_and_means_are_those_of_all_pairs_of_known_values(as_matrix):
+    rng = np.random.default_rng(0)
+    clusters, values = (
+        rng.integers(4, size=80),
+        rng.integers(-2, 4, size=(80, 5)) * (rng.random((80, 5)) < 0.6),
+    )
+    values = np.where(rng.random((80, 5)) < 0.1, np.nan, values)
+    present = np.column_stack([rng.random(80) < 0.8, np.ones(80, bool)])
+    values[~present[:, 0]] = 1e9
+    table = explain([as_matrix(values), np.eye(80, 2)], clusters, present=present).table(None)
+    assert len(table) == 4 * 7
+    for row in table[table.view == "view0"].itertuples():
+        column = values[:, int(row.feature)]
+        known = present[:, 0] & ~np.isnan(column)
+        inside, rest = column[known & (clusters == row.cluster)], column[known & (clusters != row.cluster)]
+        expected = np.sign(inside[:, None] - rest).mean(), inside.mean(), rest.mean(), len(inside)
+        assert (row.effect, row.mean, row.rest_mean, row.n_known) == pytest.approx(expected, abs=1e-6)
+    assert table.groupby(["cluster", "view"]).score.is_monotonic_decreasing.all()
+
+
+def test_thinning_large_clusters_leaves_effects_and_means_as_they_were(monkeypatch):
+    clusters = np.repeat([0, 1, 2], [6000, 400, 30])
+    values = np.random.default_rng(0).normal(np.array([0, 3, 1.5])[clusters, None], size=(len(clusters), 2))
+    exact = explain([values, values], clusters).contrasts[0]
+    monkeypatch.setattr(contrasts, "_MOST_RANKED", 1200)
+    thinned = explain([values, values], clusters).contrasts[0]
+    assert 0 < np.abs(thinned.effect - exact.effect).max() < 0.05
+    np.testing.assert_array_equal(thinned.mean, exact.mean)
+
+
+def test_units_and_sentinels_do_not_decide_what_comes_first():
+    rng, clusters = np.random.default_rng(0), np.arange(300) % 2
+    table = pd.DataFrame(
+        {"income": rng.normal(5e4, 1e4, 300), "rate": 1e9 + rng.normal(-3 * clusters) / 1000}
+    )
+    table.loc[[1, 3], "income"], table.loc[5, "rate"] = -9999e6, 1e12
+    noise = rng.normal(size=(300, 400))
+    found = explain({"money": table, "noise": noise}, clusters)
+    first = found.table(1).query("view == 'money'")
+    assert first.feature.tolist() == ["rate", "rate"]
+    assert first.effect.iloc[1] < -0.9
+    assert (first.view_share > 0.95).all()
+    assert names(found) == ["high rate", "low rate"]
+
+
+def test_a_column_that_few_members_have_does_not_come_first():
+    clusters = np.arange(200) % 2
+    values = np.random.default_rng(0).normal(1.5 * clusters[:, None], size=(200, 2))
+    values[:, 0] = np.where(clusters, np.nan, 0)
+    values[1, 0] = 1
+    assert explain([values, values], clusters).table(1).query("cluster == 1").feature.tolist() == ["1", "1"]
+
+
+def test_a_view_that_a_cluster_lacks_says_nothing_of_it():
+    clusters = np.arange(90) % 3
+    values = np.eye(3)[clusters]
+    found = explain([values, np.where(clusters[:, None] == 2, np.nan, values)], clusters)
+    assert set(found.table(3).query("cluster == 2").view) == {"view0"}
+    assert found.view_shares[2].tolist() == [1, 0]
+
+
+def test_one_cluster_has_nothing_to_differ_from():
+    found = explain([np.eye(5), np.eye(5)], np.zeros(5, int))
+    assert (len(found.table(3)), names(found)) == (0, ["no feature stands out"])
+
+
+def test_depth_does_not_make_every_count_a_marker():
+    rng, clusters = np.random.default_rng(0), np.arange(200) % 2
+    rates = np.where(clusters[:, None], 50.0, 10.0) * np.ones(120)
+    rates[clusters == 0, 7] = 30  # fewer than in the deep cluster, but a far larger share
+    counts = rng.poisson(rates)
+    first = explain([counts, counts], clusters, counts=True).table(1).iloc[0]
+    assert (first.feature, first["mean"], first.rest_mean) == (
+        "7",
+        counts[::2, 7].mean(),
+        counts[1::2, 7].mean(),
+    )
+    assert first.effect > 0.95
+
+
+def test_a_sparse_view_stays_sparse():
+    rng = np.random.default_rng(0)
+    view = sparse.csr_matrix(
+        (np.ones(30_000), rng.integers([[3000], [50_000]], size=(2, 30_000))), (3000, 50_000)
+    )
+    tracemalloc.start()
+    explain([view, view], np.arange(3000) % 3, counts=True).table(5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000 * 50_000 / 3  # bytes
+
+
+def test_a_category_is_told_once_and_as_a_share():
+    clusters = np.arange(60) % 2
+    plans = pd.DataFrame({"plan=basic": 1 - clusters, "plan=gold": clusters})
+    found = explain([plans, np.ones((60, 1))], clusters)
+    assert names(found) == ["mostly plan=basic", "mostly plan=gold"]
+    assert [(each.value, each.rest_value) for each in traits(found, 0)] == [("100%", "0%")]
+
+
+@pytest.mark.parametrize(
+    ("value", "gap", "text"),
+    [
+        (1234567.8, 1e5, "1,234,568"),
+        (43.149, 20, "43.1"),
+        (0.00123, 1, "0.00123"),
+        (0, 1, "0"),
+        (100, 50, "100"),
+        (52.5213, 0.003, "52.5213"),
+        (-2e20, 1, "-2e+20"),
+        (np.nan, np.nan, ""),
+    ],
+)
+def test_numbers_show_the_digits_that_differ(value, gap, text):
+    assert number_text(value, gap) == text
+
+
+def test_a_sample_thins_the_large_clusters_only():
+    clusters = np.repeat([5, 1, 2], [1000, 300, 4])
+    groups = sample_rows(clusters, np.arange(1304), 104, 1)
+    assert [(len(rows), set(clusters[rows])) for rows in groups] == [(50, {1}), (4, {2}), (50, {5})]
+
+
+def test_typical_members_are_central_and_complete():
+    embedding, present = np.array([[0.0], [4], [5], [7], [1e6]]), np.ones((5, 2), bool)
+    present[2, 0] = False
+    assert typical_rows(embedding, np.zeros(5, int), present, 2)[0].tolist() == [1, 3]
