@@ -18,7 +18,7 @@ _LONGEST_NAME = 24
 
 def prepare_axes(ax: Axes | None) -> Axes:
     if ax is None:
-        from matplotlib import pyplot  # only here: the report must not start a window system
+        from matplotlib import pyplot  # only here: drawing on given axes must not start a window system
 
         ax = pyplot.figure(layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)

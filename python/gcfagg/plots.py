@@ -1,4 +1,4 @@
-"""The pictures of the report. Each takes arrays, draws on `ax` (or on a new figure), and returns the axes."""
+"""Pictures of a clustering, drawn with matplotlib from arrays."""
 
 from collections.abc import Mapping, Sequence
 
@@ -45,7 +45,17 @@ __all__ = [
 def plot_embedding(
     embedding: ArrayLike, clusters: ArrayLike, *, max_samples: int = 1200, ax: Axes | None = None
 ) -> Axes:
-    """About `max_samples` samples, coloured by cluster: by t-SNE, unless the embedding has two columns."""
+    """About `max_samples` samples, coloured by cluster: by t-SNE, unless the embedding has two columns.
+
+    Args:
+        embedding: n x d, such as `embedding_`.
+        clusters: Each sample's cluster.
+        max_samples: About how many samples to use, with some of every cluster.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     embedding, clusters = per_sample(embedding=embedding, clusters=clusters)
     names, codes = np.unique(clusters, return_inverse=True)
     rows = sample_rows(codes, max_samples)
@@ -82,7 +92,16 @@ def plot_embedding(
 
 
 def plot_structure(structure: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The square matrix S, its rows and columns ordered by cluster. On the colour bar, 1 is an even share."""
+    """The square matrix S, its rows and columns ordered by cluster. On the colour bar, 1 is an even share.
+
+    Args:
+        structure: S among the samples.
+        clusters: Each sample's cluster.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     structure, clusters = per_sample(structure=structure, clusters=clusters)
     if structure.shape != (len(clusters),) * 2:
         raise ValueError(f"structure must be square, but has shape {structure.shape}")
@@ -102,7 +121,15 @@ def plot_structure(structure: ArrayLike, clusters: ArrayLike, *, ax: Axes | None
 
 
 def plot_losses(history: Mapping[str, Sequence], *, ax: Axes | None = None) -> Axes:
-    """Each loss of an estimator's `history_` against the step, with a dotted line where the phase changes."""
+    """Each loss of an estimator's `history_` against the step, with a dotted line where the phase changes.
+
+    Args:
+        history: An estimator's `history_`.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     curves = {name: np.asarray(values) for name, values in history.items()}
     steps, phases = curves.pop("step"), curves.pop("phase", np.array([]))
     ax = prepare_axes(ax)
@@ -120,7 +147,15 @@ def plot_losses(history: Mapping[str, Sequence], *, ax: Axes | None = None) -> A
 
 
 def plot_cluster_sizes(clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The number of samples in each cluster."""
+    """The number of samples in each cluster.
+
+    Args:
+        clusters: Each sample's cluster.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     names, sizes = np.unique(per_sample(clusters=clusters)[0], return_counts=True)
     ax = prepare_axes(ax)
     bars = ax.bar(range(len(names)), sizes, color=cluster_colours(len(names)))
@@ -136,7 +171,17 @@ def plot_cluster_sizes(clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
 def plot_silhouettes(
     embedding: ArrayLike, clusters: ArrayLike, *, max_samples: int = 5000, ax: Axes | None = None
 ) -> Axes:
-    """Each cluster's median silhouette and 10th to 90th percentiles, among about `max_samples` samples."""
+    """Each cluster's median silhouette and 10th to 90th percentiles, among about `max_samples` samples.
+
+    Args:
+        embedding: n x d, such as `embedding_`.
+        clusters: Each sample's cluster.
+        max_samples: About how many samples to use, with some of every cluster.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     embedding, clusters = per_sample(embedding=embedding, clusters=clusters)
     names, codes = np.unique(clusters, return_inverse=True)
     rows = sample_rows(codes, max_samples)
@@ -167,7 +212,14 @@ def plot_view_agreement(
 ) -> Axes:
     """For each view, the share of the samples having it that it alone puts in their consensus cluster.
 
-    `view_labels` is samples × views: the cluster that each view suggests, or −1 where the view is missing.
+    Args:
+        view_labels: n x V: the cluster that each view suggests, or −1 where the view is missing.
+        clusters: Each sample's cluster.
+        view_names: One name for each view.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
     """
     view_labels, clusters = per_sample(view_labels=view_labels, clusters=clusters)
     names = view_names_or_numbers(view_names, view_labels.shape[1])
@@ -187,7 +239,16 @@ def plot_view_agreement(
 def plot_missing(
     present: ArrayLike, *, view_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Which samples have which views, with like samples side by side and the complete ones first."""
+    """Which samples have which views, with like samples side by side and the complete ones first.
+
+    Args:
+        present: n x V booleans, False where a sample lacks a view.
+        view_names: One name for each view.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     present = per_sample(present=present)[0].astype(bool)
     names = view_names_or_numbers(view_names, present.shape[1])
     order = np.lexsort([*~present.T[::-1], -present.sum(axis=1)])
@@ -215,7 +276,16 @@ def plot_missing(
 
 
 def plot_confusion(labels: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Samples by class and cluster, ordered so that the best matching of the two lies on the diagonal."""
+    """Samples by class and cluster, ordered so that the best matching of the two lies on the diagonal.
+
+    Args:
+        labels: Each sample's known class.
+        clusters: Each sample's cluster.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     labels, clusters = per_sample(labels=labels, clusters=clusters)
     counts = contingency_matrix(labels, clusters)
     rows, columns = (
@@ -243,7 +313,17 @@ def plot_confusion(labels: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = 
 def plot_confidence(
     confidence: ArrayLike, clusters: ArrayLike, *, labels: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A histogram of confidence. With `labels`, samples in the wrong cluster are counted apart."""
+    """A histogram of confidence. With `labels`, samples in the wrong cluster are counted apart.
+
+    Args:
+        confidence: Each sample's confidence.
+        clusters: Each sample's cluster.
+        labels: Each sample's known class.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     confidence, clusters = per_sample(confidence=confidence, clusters=clusters)
     bins = np.linspace(min(confidence.min(), confidence.max() - 0.05), confidence.max(), 21).tolist()
     ax = prepare_axes(ax)
@@ -265,7 +345,16 @@ def plot_confidence(
 def plot_cluster_choice(
     scores: Mapping[int, float], *, score_name: str = "score", ax: Axes | None = None
 ) -> Axes:
-    """The score of each number of clusters that was tried, with the highest marked."""
+    """The score of each number of clusters that was tried, with the highest marked.
+
+    Args:
+        scores: The score of each number of clusters, as in `cluster_scores_`.
+        score_name: The name of the vertical axis.
+        ax: Where to draw; by default on a new figure.
+
+    Returns:
+        The axes.
+    """
     if not scores:
         raise ValueError("scores is empty: give the estimator a range of cluster counts to choose from")
     counts = sorted(scores)

@@ -1,24 +1,25 @@
-import base64
-import xml.etree.ElementTree as ElementTree
 from dataclasses import replace
 from html.parser import HTMLParser
 
-import matplotlib
 import numpy as np
 import pytest
+from sklearn.manifold import trustworthiness
+from sklearn.metrics import silhouette_score
 
 from gcfagg import datasets
-from gcfagg._report import Findings, render_report
-from gcfagg._report.panels import choose_panels
+from gcfagg._report import Cluster, Feature, Findings, View, render_report
+from gcfagg._report.layout import lay_out
+from gcfagg._report.shapes import structure_between
 
 MARKUP = '<script>"a"&</script>'
 
 
 class Page(HTMLParser):
-    def __init__(self, text):
+    def __init__(self, findings):
         super().__init__()
-        self.elements, self.texts = [], []
-        self.feed(text)
+        self.elements, self.texts, self.source = [], [], render_report(findings)
+        self.feed(self.source)
+        self.text = " ".join(" ".join(self.texts).split())
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
@@ -26,68 +27,108 @@ class Page(HTMLParser):
     def handle_data(self, text):
         self.texts.append(text)
 
-    def pictures(self):
-        return {attributes["alt"]: attributes["src"] for tag, attributes in self.elements if tag == "img"}
 
-
-def make_findings(n_samples, n_clusters):
-    (embedding, _), clusters = datasets.make_views(n_samples, n_clusters, widths=(2, 2), random_state=0)
-    present = datasets.make_mask(n_samples, 2, 0.25, random_state=0)
-    labels = clusters.copy()
-    labels[:2] = (labels[:2] + 1) % n_clusters
-    return Findings(
-        clusters=clusters,
-        embedding=embedding,
-        confidence=np.linspace(0.5, 1, n_samples),
-        present=present,
-        view_labels=np.where(present, clusters[:, None], -1),
-        view_names=[MARKUP, "基因 $^$"],
-        history={"step": [1, 2], "phase": ["train"] * 2, "loss": [2.0, 1.0]},
-        labels=labels,
-        structure=np.full((40, 40), 1 / 40),
-        structure_rows=np.arange(40),
-        cluster_scores={2: 0.1, n_clusters: 0.5},
-    )
-
-
-@pytest.fixture(scope="module")
-def page():
-    with matplotlib.rc_context({"text.usetex": True}):  # a user's own settings must not reach the report
-        text = render_report(
-            make_findings(100_000, 100),
-            title=MARKUP,
-            headlines={MARKUP: MARKUP},
-            notes=[MARKUP],
-            tables={MARKUP: {MARKUP: MARKUP}},
+def make_findings(n_clusters, name="spend", **changes):
+    (points, _), clusters = datasets.make_views(3 * n_clusters, n_clusters, random_state=0)
+    feature = Feature(name=name, view=name, effect=0.9, value="12.5", rest_value="3")
+    described = [
+        Cluster(
+            number=number,
+            name=name,
+            size=1000 + number,
+            stability=0.5 if number == 1 else 0.9,
+            is_stable=number != 1,
+            features=[feature] * (number % 5),
+            view_shares=[1.0],
+            typical={name: ["12"] * (number % 5)},
+            profile=[feature, replace(feature, effect=np.nan)] * 30,
         )
-    return Page(text)
-
-
-def test_the_page_is_small_and_needs_no_other_file(page):
-    pictures = page.pictures()
-    assert len(pictures) == 10
-    assert all(source.startswith("data:image/svg+xml;base64,") for source in pictures.values())
-    assert sum(map(len, pictures.values())) < 2_000_000
-    assert not [
-        tag for tag, attributes in page.elements if tag != "img" and {"src", "href"} & set(attributes)
+        for number in range(n_clusters)
     ]
+    findings = Findings(
+        title=name,
+        has_structure=True,
+        n_clusters=n_clusters,
+        clusters=described,
+        views=[View(name=name, n_columns=2, n_missing=0, preparation=name, agreement=0.5)],
+        points=points,
+        point_clusters=clusters,
+        structure=np.full((len(points),) * 2, 1 / len(points)),
+        history={"step": [1, 2], "phase": ["train"] * 2, "loss": [2.0, 1.0], name: [np.nan, 1.0]},
+        warnings=[name],
+        notes=[name],
+        candidates={2: -0.1, n_clusters: 0.5},
+        unusual=[(name, 0, np.inf)],
+        classes={name: [1] * n_clusters},
+        facts={name: {name: name}},
+    )
+    return replace(findings, **changes)
 
 
-def test_names_stay_text_in_the_page_and_its_pictures(page):
-    assert "script" not in [tag for tag, _ in page.elements]
-    assert page.texts.count(MARKUP) == 8
-    svg = ElementTree.fromstring(base64.b64decode(page.pictures()["Missing views"].partition(",")[2]))
-    assert {MARKUP, "基因 $^$"} <= {node.text for node in svg.findall(".//{*}text")}
+def test_a_readers_questions_come_first_and_the_curves_last():
+    text = Page(make_findings(3)).text
+    expected = [
+        *(
+            "Is there structure? Yes",
+            "How many clusters? 3 Among 3,003 samples",
+            "2 of 3 stable Read with care: 1.",
+        ),
+        *("What each cluster is", "12.5", "Heat map", "Typical members", "How each view was prepared"),
+        *("Unusual samples", "Number of clusters", "Classes against clusters", "Training curves"),
+    ]
+    places = list(map(text.index, expected))
+    assert places == sorted(places)
 
 
-def test_captions_give_the_missing_share_and_the_errors_by_confidence():
-    captions = {panel.title: panel.caption for panel in choose_panels(make_findings(40, 3))}
-    assert "10 of 40 samples (25.0%)" in captions["Missing views"]
-    assert "tenth 50.0% are in the wrong cluster, and of the rest 0.0%" in captions["Confidence"]
+def test_noise_is_called_noise():
+    assert "Is there structure? None found" in Page(make_findings(3, has_structure=False)).text
 
 
-def test_pictures_with_nothing_to_show_are_left_out():
-    full = make_findings(40, 3)
-    bare = replace(full, labels=None, structure=None, cluster_scores={})
-    dropped = {panel.title for panel in choose_panels(full)} - {panel.title for panel in choose_panels(bare)}
-    assert dropped == {"Global structure S", "Classes against clusters", "Number of clusters"}
+def test_the_page_is_small_and_needs_no_other_file():
+    page = Page(make_findings(200))
+    assert len(page.source) < 1_000_000
+    assert "Only the 60 largest clusters" in page.text
+    assert not [tag for tag, attributes in page.elements if "src" in attributes or tag in ("link", "script")]
+    anchors = {f"#{attributes.get('id')}" for _, attributes in page.elements}
+    assert {attributes["href"] for _, attributes in page.elements if "href" in attributes} <= anchors
+
+
+def test_names_stay_text():
+    page, plain = Page(make_findings(3, MARKUP)), Page(make_findings(3))
+    assert [tag for tag, _ in page.elements] == [tag for tag, _ in plain.elements]
+    assert page.text == plain.text.replace("spend", MARKUP)
+
+
+def test_parts_with_nothing_to_show_are_left_out():
+    text = Page(make_findings(1, structure=None, candidates={}, classes={}, unusual=[], history={})).text
+    parts = [
+        "Global structure S",
+        "Number of clusters",
+        "Classes against",
+        "Unusual samples",
+        "Training curves",
+    ]
+    assert [part for part in parts if part in text] == []
+
+
+def test_the_map_keeps_clusters_apart_and_neighbours_together():
+    (pixels, *_), digits = datasets.load_digit_views()
+    places = lay_out(pixels[:300])
+    assert trustworthiness(pixels[:300], places) > 0.97
+    assert silhouette_score(places, digits[:300]) > 0.5
+
+
+@pytest.mark.parametrize(
+    "points", [np.ones((6, 4)), np.eye(1), np.eye(2), np.eye(3), np.arange(9.0)[:, None] // 3]
+)
+def test_degenerate_points_still_lie_on_the_map(points):
+    places = lay_out(points)
+    assert places.shape == (len(points), 2)
+    assert ((places >= 0) & (places <= 1)).all()
+
+
+def test_structure_is_shown_as_a_multiple_of_an_even_share():
+    clusters = np.array([0, 2, 2, 2])
+    within = clusters[:, None] == clusters
+    between = structure_between(within / within.sum(axis=1, keepdims=True), clusters, [0, 2])
+    np.testing.assert_allclose(between, [[4, 0], [0, 4 / 3]])

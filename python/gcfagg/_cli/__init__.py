@@ -1,15 +1,20 @@
 """The command line. Each command's module is imported on demand, so that `--help` waits for none."""
 
+import errno
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 
 from .arguments import build_parser
 
 __all__ = ["main"]
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,21 +24,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            options.warned = []  # for the report
+            warnings.showwarning = partial(_show_warning, options.warned)
             import_module(f".{options.command}", __name__).run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("gcfagg: interrupted", file=sys.stderr)
         return 130
-    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as under `| head`
+        _discard_output()
         return 141
     except Exception as error:
         if options.traceback or not _user_can_mend(error):
             raise
+        if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
+            error.filename = "standard output"  # the files that we write name themselves
+            _discard_output()
         print(f"gcfagg: error: {_explain(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _discard_output() -> None:
+    """Python would complain again when it flushes at exit."""
+    with suppress(io.UnsupportedOperation):
+        descriptor = sys.stdout.fileno()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def _user_can_mend(error: Exception) -> bool:
@@ -48,5 +64,8 @@ def _explain(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+def _show_warning(shown: list[str], message: Warning | str, *where: object, **more: object) -> None:
+    if str(message) in shown:
+        return
+    shown.append(str(message))
     print(f"gcfagg: warning: {message}", file=sys.stderr)

@@ -73,7 +73,7 @@ MODEL_OPTIONS: dict[str, dict] = {
 }
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -151,13 +151,19 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     )
     group = command.add_argument_group("reading the data (detected unless given)")
     for name, details in READING_OPTIONS.items():
-        group.add_argument(_flag(name), **details)
+        group.add_argument(flag(name), **details)
 
 
 def _add_results(command: argparse.ArgumentParser, *, required: bool) -> None:
     group = command.add_argument_group("results")
     group.add_argument(
         "--out", type=Path, required=required, metavar="DIR", help="the folder for the results"
+    )
+    group.add_argument(
+        "--annotate",
+        type=Path,
+        metavar="FILE",
+        help="also write the data with its clusters: an .xlsx workbook, or .h5mu for single-cell data",
     )
     group.add_argument("--overwrite", action="store_true", help="replace earlier results")
     group.add_argument(
@@ -185,7 +191,7 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
     for name, details in MODEL_OPTIONS.items():
-        group.add_argument(_flag(name), default=argparse.SUPPRESS, **details)
+        group.add_argument(flag(name), default=argparse.SUPPRESS, **details)
     group.add_argument(
         "--set",
         type=values.setting,

@@ -4,7 +4,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import gcfagg_ext
 
 from .. import _estimators
 from .._data import Views
+from .._engine.checkpoint import UnfitCheckpointError
 from .._engine.distributed import (
     default_group,
     from_writer,
@@ -19,40 +20,32 @@ from .._engine.distributed import (
     launched_group,
     lost_rank_as_connection_error,
 )
-from .._io import load
-from . import folder, messages, results
+from . import annotation, folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
-from .reading import input_paths, reading_options
+from .outcome import Outcome
+from .reading import input_paths, read_for_fit
+from .report import save_report
 from .summary import summarise
 
 
 def run(options: Namespace) -> None:
-    data = load(options.data, allow_nan="fill_nan" in options, **reading_options(options))
+    data = read_for_fit(options)
     cluster(data, ", ".join(Path(path).absolute().name for path in options.data), options)
 
 
 def cluster(data: Views, title: str, options: Namespace) -> None:
     """Train on every process that torchrun started, if it did, and leave the rest to the first."""
-    out = options.out
-    with gcfagg_ext.backend(options.backend), launched_group(options.device):
+    with gcfagg_ext.backend(options.backend), launched_group(options.device), ExitStack() as claims:
         say = messages.printer(quiet=options.quiet or not is_writer())
         name, reason = choose_estimator(data, options.method)
         model = _build_estimator(name, options)
-        if out:
-            _prepare_folder(options)
+        with lost_rank_as_connection_error():
+            from_writer(lambda: _prepare_files(data, options, claims), default_group())
         say(*messages.data_lines(data, title), reason)
-        with _pointing_to_resume(out):
+        with _pointing_to_resume(options.out):
             seconds = _train(model, data, options, say)
-            if not is_writer():
-                return
-            summary = summarise(model, data, options, seconds)
-            say(*messages.outcome_lines(summary))
-            if out:
-                results.save(model, data, summary, out)
-                if not options.no_report:
-                    results.save_report(model, data, summary, title, out)
-                (out / folder.CHECKPOINT).unlink(missing_ok=True)
-                say(f"Wrote {out}: {', '.join(file for file in folder.RESULTS if (out / file).exists())}")
+            if is_writer():
+                _conclude(Outcome(model, data, title, list(options.warned)), options, seconds, say)
 
 
 def choose_estimator(data: Views, method: str) -> tuple[str, str]:
@@ -82,24 +75,51 @@ def _build_estimator(name: str, options: Namespace) -> Any:
     )
 
 
-def _prepare_folder(options: Namespace) -> None:
-    def prepare() -> None:
-        inputs = input_paths(options)
-        folder.prepare_run(options.out, inputs, overwrite=options.overwrite, resume=options.resume)
-
-    with lost_rank_as_connection_error():
-        from_writer(prepare, default_group())
+def _prepare_files(data: Views, options: Namespace, claims: ExitStack) -> None:
+    inputs, out = input_paths(options), options.out
+    if options.annotate:
+        annotation.check(options.annotate, data, options)
+    if out:
+        claims.enter_context(folder.claimed(out, folder.LABELS, inputs))
+    if path := options.annotate:
+        claims.enter_context(folder.claimed(path.parent, path.name, []))
+        is_resumed = options.resume and (out / folder.CHECKPOINT).exists()
+        folder.prepare_files(path.parent, [path.name], inputs, overwrite=options.overwrite or is_resumed)
+    if out:
+        folder.prepare_run(out, inputs, overwrite=options.overwrite, resume=options.resume)
 
 
 def _train(model: Any, data: Views, options: Namespace, say: Callable[..., None]) -> float:
     checkpoint = options.out / folder.CHECKPOINT if options.out else None
+    saving = {"checkpoint": checkpoint, "checkpoint_seconds": options.checkpoint_seconds}
     if checkpoint and options.resume:
         say(f"Resuming from {checkpoint}." if checkpoint.exists() else "No checkpoint yet: starting afresh.")
     started = time.perf_counter()
-    model.fit(
-        data, checkpoint=checkpoint, resume=options.resume, checkpoint_seconds=options.checkpoint_seconds
-    )
+    try:
+        model.fit(data, resume=options.resume, **saving)
+    except UnfitCheckpointError as error:
+        if not (checkpoint and options.overwrite):
+            raise ValueError(f"{error} With --overwrite as well, the run starts again.") from error
+        say("The checkpoint is damaged or belongs to another run: starting afresh.")
+        with lost_rank_as_connection_error():
+            from_writer(checkpoint.unlink, default_group())
+        model.fit(data, **saving)
     return time.perf_counter() - started
+
+
+def _conclude(outcome: Outcome, options: Namespace, seconds: float, say: Callable[..., None]) -> None:
+    summary, out = summarise(outcome, options, seconds), options.out
+    say(*messages.outcome_lines(outcome, summary))
+    if out:
+        results.save(outcome, summary, out)
+        if not options.no_report:
+            save_report(outcome, summary, out / folder.REPORT)
+        say(f"Wrote {out}: {', '.join(file for file in folder.RESULTS if (out / file).exists())}")
+    if options.annotate:
+        annotation.save(options.annotate, outcome, options)
+        say(f"Wrote {options.annotate}")
+    if out:
+        (out / folder.CHECKPOINT).unlink(missing_ok=True)
 
 
 @contextmanager

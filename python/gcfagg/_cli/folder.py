@@ -1,19 +1,53 @@
 """The files of a run, and the checks that keep earlier work safe."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import filelock
+import numpy as np
 
 from .._store.atomic import atomic_path, remove_leftovers
 
 LABELS = "labels.csv"
+CLUSTERS = "clusters.csv"
+EXPLANATION = "explanation.csv"
+CANDIDATES = "candidates.csv"
 EMBEDDING = "embedding.npy"
 MODEL = "model.safetensors"
 SUMMARY = "run.json"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.safetensors"
-RESULTS = (LABELS, EMBEDDING, MODEL, SUMMARY, REPORT)
+RESULTS = (LABELS, CLUSTERS, EXPLANATION, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
+
+
+@contextmanager
+def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
+    """Make the folder, and keep other runs from writing `name` there. A run that is killed lets go."""
+    _refuse_input(folder, inputs)
+    path = folder / f".{name}.lock"
+    lock = filelock.FileLock(path, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"probe")
+        lock.acquire()
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"another run is writing {folder / name}: wait for it, or choose another --out"
+        ) from None
+    except OSError as error:
+        reason = "it is a file" if folder.is_file() else error.strerror
+        raise OSError(f"cannot write to the folder {folder}: {reason}") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release instead
+            path.unlink()
+        lock.release()
 
 
 def prepare_run(folder: Path, inputs: Sequence[Path], *, overwrite: bool, resume: bool) -> None:
@@ -38,9 +72,8 @@ def prepare_run(folder: Path, inputs: Sequence[Path], *, overwrite: bool, resume
 
 def prepare_files(folder: Path, names: Sequence[str], inputs: Sequence[Path], *, overwrite: bool) -> None:
     earlier = [folder / name for name in names if (folder / name).exists()]
-    for path in [folder, *earlier]:
-        if path.exists() and any(path.samefile(source) for source in inputs):
-            raise ValueError(f"{path} is an input, and results must not mix with it: choose another --out")
+    for path in earlier:
+        _refuse_input(path, inputs)
     for path in earlier:
         if not path.is_file():
             raise FileExistsError(
@@ -50,15 +83,13 @@ def prepare_files(folder: Path, names: Sequence[str], inputs: Sequence[Path], *,
         raise FileExistsError(
             f"{earlier[0]} already exists: add --overwrite to replace it, or choose another --out"
         )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"probe")
-    except OSError as error:
-        reason = "it is a file" if folder.is_file() else error.strerror
-        raise OSError(f"cannot write to the folder {folder}: {reason}") from error
     for name in names:
         remove_leftovers(folder / name)
+
+
+def _refuse_input(path: Path, inputs: Sequence[Path]) -> None:
+    if path.exists() and any(path.samefile(source) for source in inputs):
+        raise ValueError(f"{path} is an input, and results must not mix with it: choose another --out")
 
 
 def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]]) -> None:
@@ -66,3 +97,10 @@ def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]]
     with ExitStack() as renames:
         for name, write in writers.items():
             write(renames.enter_context(atomic_path(folder / name)))
+
+
+def save_array(path: Path, array: np.ndarray) -> None:
+    """Given a real file, numpy writes through C, which does not say that the disk is full."""
+    with path.open("wb") as file:
+        only_writes: Any = SimpleNamespace(write=file.write)
+        np.save(only_writes, array)

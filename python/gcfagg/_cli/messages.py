@@ -3,7 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import pandas as pd
+
 from .._data import Views
+from .._data.errors import listing
+from .outcome import STABLE, Outcome, novel_rows
+
+_LISTED_CLUSTERS = 40
 
 
 def printer(*, quiet: bool) -> Callable[..., None]:
@@ -16,35 +22,44 @@ def printer(*, quiet: bool) -> Callable[..., None]:
 
 def data_lines(data: Views, title: str) -> list[str]:
     views = ", ".join(f"{name} ({width:,})" for name, width in zip(data.view_names, data.widths, strict=True))
-    return [f"Read {title}: {data.n_samples:,} samples. Views (columns): {views}.", *data.notes]
+    return [f"Read {title}: {len(data):,} samples. Views (columns): {views}.", *data.notes]
 
 
-def outcome_lines(summary: Mapping[str, Any]) -> Iterator[str]:
-    clusters = summary["clusters"]
-    count, sizes = clusters["n_clusters"], clusters["sizes"]
+def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]:
+    for view in summary["data"]["views"]:
+        yield f"Prepared {view['name']}: {view['preparation']}."
+    yield from outcome.notes()
+    clusters, sizes = summary["clusters"], outcome.clusters["size"]
     if choice := clusters["choice"]:
-        yield f"Chose {count} clusters, by {choice['score']} (higher is better):"
+        yield f"Chose {clusters['n_clusters']} clusters, by {choice['score']} (higher is better):"
         for candidate in choice["candidates"]:
-            mark = "  <- chosen" if candidate["n_clusters"] == count else ""
-            yield f"{candidate['n_clusters']:>6}  {candidate['score']:7.4f}{mark}"
+            mark = "  <- chosen" if candidate["n_clusters"] == clusters["n_clusters"] else ""
+            yield f"{candidate['n_clusters']:>9}  {candidate['score']:7.4f}{mark}"
     seconds = summary["training"]["seconds"]
-    yield f"Found {count} clusters of {min(sizes):,} to {max(sizes):,} samples in {seconds:.1f} s."
-    yield from remarks(summary)
+    yield f"Found {len(sizes)} clusters of {sizes.min():,} to {sizes.max():,} samples in {seconds:.1f} s:"
+    yield from _cluster_lines(outcome.clusters)
+    yield from outcome.cautions()
+    yield from novelty_lines(outcome.labels, "the rest")
     if summary["scores"]:
         yield scores_line(summary["scores"])
 
 
-def remarks(summary: Mapping[str, Any]) -> Iterator[str]:
-    """What the user should know before trusting the clusters."""
-    clusters = summary["clusters"]
-    if n_filled := summary["data"]["n_filled_cells"]:
-        yield f"Empty cells filled with their column's mean: {n_filled:,}."
-    if n_empty := clusters["sizes"].count(0):
-        yield f"Clusters that received no sample: {n_empty}."
-    if clusters["choice"]:
-        tried = [candidate["n_clusters"] for candidate in clusters["choice"]["candidates"]]
-        if clusters["n_clusters"] == max(tried) or clusters["n_clusters"] == min(tried) > 2:
-            yield "The chosen number of clusters is at an end of the range: try a wider one."
+def _cluster_lines(clusters: pd.DataFrame) -> Iterator[str]:
+    yield "  cluster    samples  stability  what sets it apart"
+    for number, name, size, stability in clusters[:_LISTED_CLUSTERS].itertuples(index=False):
+        yield f"{number:>9}  {size:>9,}  {stability:>9.0%}  {' '.join(name.split())}"
+    if len(clusters) > _LISTED_CLUSTERS:
+        yield f"  and {len(clusters) - _LISTED_CLUSTERS:,} more"
+    if unstable := clusters.cluster[clusters.stability < STABLE].tolist():
+        yield f"Unstable clusters, which change when the clustering is repeated: {listing(unstable)}."
+
+
+def novelty_lines(labels: pd.DataFrame, others: str) -> Iterator[str]:
+    if len(novel := novel_rows(labels)):
+        yield (
+            f"Samples unlike {others} (novelty above 1), whose clusters mean little: {len(novel):,} of "
+            f"{len(labels):,}. The strangest: {', '.join(novel.id[:5])}."
+        )
 
 
 def scores_line(scores: Mapping[str, float]) -> str:

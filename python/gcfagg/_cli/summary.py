@@ -9,14 +9,16 @@ import numpy as np
 import gcfagg_ext
 
 from .. import metrics
-from .._data import Views
+from .._prepare import describe
 from .info import versions
+from .outcome import Outcome, novel_rows
 from .reading import reading_options
 
 FORMAT_VERSION = 1
 
 
-def summarise(model: Any, data: Views, options: Namespace, seconds: float) -> dict[str, Any]:
+def summarise(outcome: Outcome, options: Namespace, seconds: float) -> dict[str, Any]:
+    model, data = outcome.model, outcome.data
     n_missing = (~data.present).sum(axis=0).tolist()
     choice = {
         "score": model.cluster_score_name_,
@@ -32,8 +34,10 @@ def summarise(model: Any, data: Views, options: Namespace, seconds: float) -> di
             "n_incomplete": int((~data.present.all(axis=1)).sum()),
             "n_filled_cells": int(model.n_filled_),
             "views": [
-                {"name": name, "n_columns": width, "n_missing": missing}
-                for name, width, missing in zip(data.view_names, data.widths, n_missing, strict=True)
+                {"name": name, "n_columns": width, "n_missing": missing, "preparation": describe(scaling)}
+                for name, width, missing, scaling in zip(
+                    data.view_names, data.widths, n_missing, model.settings_["scaling"], strict=True
+                )
             ],
             "notes": list(data.notes),
         },
@@ -52,7 +56,11 @@ def summarise(model: Any, data: Views, options: Namespace, seconds: float) -> di
             "sizes": np.bincount(model.labels_, minlength=model.n_clusters_).tolist(),
             "mean_confidence": float(model.confidence_.mean()),
             "choice": choice if model.cluster_scores_ else None,
+            "has_structure": bool(getattr(model, "has_structure_", True)),
+            "stability": np.nan_to_num(getattr(model, "stability_", [])).astype(float).round(4).tolist(),
+            "n_novel": len(novel_rows(outcome.labels)),
         },
+        "warnings": [*outcome.warned, *outcome.cautions()],
         "scores": None if data.labels is None else metrics.scores(data.labels, model.labels_),
         "versions": versions(),
         "kernels": {name: str(value) for name, value in gcfagg_ext.info().items()},

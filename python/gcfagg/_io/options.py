@@ -25,6 +25,7 @@ class Options:
     id_column: str | None
     ignore_columns: list[str]
     keep_columns: list[str]
+    absent_ok: list[str]  # of those two, the columns that a model remembers and new files need not have
     header: bool | None
     decimal: str | None
     encoding: str
@@ -46,6 +47,7 @@ class Options:
             id_column=_name_or_none(given.get("id_column"), "id_column"),
             ignore_columns=_name_list(given.get("ignore_columns")),
             keep_columns=_name_list(given.get("keep_columns")),
+            absent_ok=_name_list(given.get("absent_ok")),
             header=_yes_or_no(given.get("header"), "header"),
             decimal=_one_of(given.get("decimal"), "decimal", ".", ","),
             encoding=given.get("encoding") or "utf-8",

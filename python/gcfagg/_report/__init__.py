@@ -1,6 +1,10 @@
-"""One self-contained HTML page about a clustering, made from plain arrays."""
+"""One self-contained HTML page about a clustering, made from plain arrays and text.
 
+It is HTML and SVG written by a template, since importing matplotlib and drawing with it would take longer
+than a small fit.
+"""
+
+from .findings import Cluster, Feature, Findings, View
 from .page import render_report
-from .panels import Findings
 
-__all__ = ["Findings", "render_report"]
+__all__ = ["Cluster", "Feature", "Findings", "View", "render_report"]

@@ -1,44 +1,45 @@
-"""Drawing the panels and filling the page's template."""
-
-import base64
-import io
-import warnings
-from collections.abc import Mapping, Sequence
+"""Filling the page's template."""
 
 import jinja2
-import matplotlib.style
-from matplotlib.figure import Figure
 
-from .panels import Findings, Panel, choose_panels
+from . import shapes
+from .findings import Findings
 
-# Text stays text in the SVG, so that the browser's fonts supply scripts that matplotlib's lack.
-_STYLE = {"svg.fonttype": "none", "font.size": 9.5, "axes.edgecolor": "0.45", "savefig.dpi": 160}
-_WIDTH = 5.6
+_MOST_IN_A_GRID = 60  # clusters or classes; beyond that a table of all pairs is only large
 
 
-def render_report(
-    findings: Findings,
-    *,
-    title: str,
-    headlines: Mapping[str, str],
-    notes: Sequence[str],
-    tables: Mapping[str, Mapping[str, object]],
-) -> str:
-    """The page: the headline figures and notes, every picture, then the tables of facts."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        pictures = [(panel, _draw(panel)) for panel in choose_panels(findings)]
+def render_report(found: Findings) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    templates.filters.update(
+        grouped="{:,}".format, percent=_percent, fixed=format, colour=shapes.colour, shade=shapes.shade
+    )
+    by_size = sorted(range(len(found.clusters)), key=lambda place: -found.clusters[place].size)
+    places = sorted(by_size[:_MOST_IN_A_GRID])
+    in_grids = [found.clusters[place] for place in places]
+    classes = sorted(found.classes.items(), key=lambda pair: -sum(pair[1]))[:_MOST_IN_A_GRID]
+    class_rows = [(name, [counts[place] for place in places], sum(counts)) for name, counts in classes]
+    numbers = [cluster.number for cluster in in_grids]
+    structure = found.structure
     return templates.get_template("page.html").render(
-        title=title, headlines=headlines, notes=notes, pictures=pictures, tables=tables
+        vars(found),
+        n_samples=sum(cluster.size for cluster in found.clusters),
+        in_grids=in_grids,
+        class_rows=sorted(class_rows, key=lambda row: row[1].index(max(row[1]))),
+        structure=None
+        if structure is None
+        else shapes.structure_between(structure, found.point_clusters, numbers),
+        clouds=shapes.clouds(found.points, found.point_clusters),
+        curves=shapes.curves(found.history),
+        map_size=shapes.MAP_SIZE,
+        curve_size=shapes.CURVE_SIZE,
     )
 
 
-def _draw(panel: Panel) -> str:
-    figure = Figure(figsize=(_WIDTH * (2.1 if panel.wide else 1), panel.height), layout="constrained")
-    panel.draw(ax=figure.add_subplot())
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg")
-    return base64.b64encode(svg.getvalue()).decode("ascii")
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -1,6 +1,8 @@
 """Whatever goes wrong, nothing that the user had is lost."""
 
+import contextlib
 import errno
+import io
 import os
 import shutil
 import signal
@@ -11,6 +13,7 @@ import numpy as np
 import pytest
 
 import gcfagg as package
+from gcfagg._cli import main
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 LONG_RUN = ["-k", 3, "--set", "steps=120", "--batch-size", 16, "--no-report"]
@@ -26,6 +29,19 @@ def wait_for(condition, child):
         assert child.poll() is None, child.communicate()
         assert time.monotonic() < deadline
         time.sleep(0.002)
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    """Unlike permissions, this also binds root."""
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.fixture
@@ -66,7 +82,8 @@ def test_overwrite_replaces_only_our_files_and_leaves_no_stale_one(fit, tables, 
     before = contents(earlier)
     assert fit(tables, earlier, "--overwrite", "-k", 2).status == 0
     after = contents(earlier)
-    assert set(after) == {"notes.txt", "labels.csv", "embedding.npy", "model.safetensors", "run.json"}
+    tables = {"labels.csv", "clusters.csv", "explanation.csv"}
+    assert set(after) == {"notes.txt", *tables, "embedding.npy", "model.safetensors", "run.json"}
     assert [name for name in after if after[name] == before[name]] == ["notes.txt"]
 
 
@@ -93,20 +110,14 @@ def test_a_folder_that_cannot_be_made_is_found_before_training(fit, tables, tmp_
 
 @posix_only
 def test_a_folder_that_takes_no_bytes_is_found_before_training(fit, tables, tmp_path, no_training):
-    import resource
-
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)  # unlike permissions, this also binds root
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-    try:
+    with files_of_at_most(0):
         result = fit(tables, tmp_path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot write to the folder" in result.err
 
 
 def test_a_full_disk_keeps_the_earlier_results_and_the_training(fit, tables, earlier, monkeypatch):
-    def fill_the_disk(path, array):
-        path.write_bytes(b"half")
+    def fill_the_disk(file, array):
+        file.write(b"half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     before = contents(earlier)
@@ -121,6 +132,60 @@ def test_a_full_disk_keeps_the_earlier_results_and_the_training(fit, tables, ear
     assert after == before
     assert "Resuming" in fit(tables, earlier, "--resume").out
     assert contents(earlier)["embedding.npy"] != before["embedding.npy"]
+
+
+@posix_only
+@pytest.mark.parametrize("room", ["for none", "for half", "for all but a byte"])
+def test_a_full_disk_in_predict_names_the_file_and_keeps_the_earlier_ones(
+    gcfagg, finished, tables, earlier, room
+):
+    before = contents(earlier)
+    size = len(before["embedding.npy"])
+    with files_of_at_most({"for none": 100, "for half": size // 2}.get(room, size - 1)):
+        result = gcfagg("predict", finished.folder, tables, "--out", earlier, "--overwrite")
+    name = "labels.csv" if room == "for none" else "embedding.npy"
+    assert result.status == 1
+    assert result.err.endswith(f"gcfagg: error: {earlier / name}: File too large\n")
+    assert contents(earlier) == before
+
+
+@posix_only
+def test_a_full_disk_behind_standard_output_is_named(finished, tables, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    with (tmp_path / "out.csv").open("w") as file, contextlib.redirect_stdout(file), files_of_at_most(100):
+        assert main(["predict", str(finished.folder), str(tables)]) == 1
+    assert sys.stderr.getvalue().endswith("gcfagg: error: standard output: File too large\n")
+
+
+def test_a_second_run_into_a_folder_in_use_is_refused(gcfagg, fit, finished, tables, tmp_path, monkeypatch):
+    train, others = package.GCFAgg.fit, []
+
+    def train_while_others_start(*arguments, **options):
+        monkeypatch.undo()
+        others.extend(fit(tables, tmp_path, "-k", 2, *more) for more in ([], ["--overwrite"], ["--resume"]))
+        others.append(gcfagg("predict", finished.folder, tables, "--out", tmp_path))
+        return train(*arguments, **options)
+
+    monkeypatch.setattr(package.GCFAgg, "fit", train_while_others_start)
+    assert fit(tables, tmp_path).status == 0
+    assert [(other.status, "another run is writing" in other.err) for other in others] == [(1, True)] * 4
+    assert package.GCFAgg.load(tmp_path / "model.safetensors").n_clusters_ == 3
+
+
+@pytest.mark.parametrize("fault", ["another seed", "damaged"])
+def test_resume_with_overwrite_starts_again_if_the_checkpoint_does_not_fit(fit, tables, tmp_path, fault):
+    checkpoint = tmp_path / "checkpoint.safetensors"
+    package.GCFAgg(3, settings={"steps": 10}, random_state=1).fit(package.load(tables), checkpoint=checkpoint)
+    if fault == "damaged":
+        os.truncate(checkpoint, 500)
+    before = contents(tmp_path)
+    assert "--overwrite" in fit(tables, tmp_path, "--resume").err
+    if fault != "damaged":  # a slip of the hand must not cost the checkpoint
+        assert fit(tables, tmp_path, "--resume", "--overwrite", "--set", "stepz=1").status == 1
+    assert contents(tmp_path) == before
+    result = fit(tables, tmp_path, "--resume", "--overwrite")
+    assert (result.status, "starting afresh" in result.out) == (0, True)
+    assert package.GCFAgg.load(tmp_path / "model.safetensors").seed_ == 0
 
 
 def test_resume_without_a_checkpoint_starts_afresh(fit, tables, tmp_path):

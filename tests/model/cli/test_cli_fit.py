@@ -37,10 +37,13 @@ def test_mnist_usps_is_clustered_on_the_native_kernels(gcfagg, data_folder, tmp_
 
 def test_the_files_agree_with_each_other(finished, tables):
     names = sorted(path.name for path in finished.folder.iterdir())
-    assert names == ["embedding.npy", "labels.csv", "model.safetensors", "report.html", "run.json"]
+    assert names == [
+        *("candidates.csv", "clusters.csv", "embedding.npy", "explanation.csv", "labels.csv"),
+        *("model.safetensors", "report.html", "run.json"),
+    ]
     table, data = read_labels(finished.folder), package.load(tables)
     model = package.GCFAgg.load(finished.folder / "model.safetensors")
-    assert list(table) == ["id", "cluster", "confidence", "views_present"]
+    assert list(table) == ["id", "cluster", "confidence", "views_present", "novelty"]
     assert table.id.tolist() == [f"{number:03}" for number in range(60)]
     assert table.cluster.tolist() == model.predict(data).tolist()
     assert table.views_present.tolist() == [2] * 60
@@ -56,7 +59,7 @@ def test_the_summary_holds_settings_versions_and_scores(finished, tables):
     assert summary["scores"] == metrics.scores(
         package.load(tables).labels, read_labels(finished.folder).cluster
     )
-    assert summary["data"]["views"][1] == {"name": "lipids", "n_columns": 6, "n_missing": 0}
+    assert summary["data"]["views"][1].items() > {"name": "lipids", "n_columns": 6, "n_missing": 0}.items()
     assert summary["clusters"]["sizes"] == np.bincount(read_labels(finished.folder).cluster).tolist()
 
 
@@ -66,7 +69,7 @@ def test_a_range_shows_its_evidence_everywhere(finished):
     assert all(f"{candidate['score']:.4f}" in finished.out for candidate in candidates)
     assert "Chose 3 clusters" in finished.out
     assert "end of the range" not in finished.out
-    assert 'alt="Number of clusters"' in (finished.folder / "report.html").read_text(encoding="utf-8")
+    assert "<h2>Number of clusters" in (finished.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_choice_at_the_end_of_the_range_is_pointed_out(fit, tables, tmp_path):

@@ -62,3 +62,59 @@ def test_a_damaged_or_absent_model_is_named(gcfagg, finished, tables, tmp_path):
     result = gcfagg("predict", tmp_path, tables)
     assert result.status == 1
     assert "damaged" in result.err
+
+
+def test_an_absurd_row_is_named(gcfagg, finished, new_tables):
+    table = read_table(new_tables[0])
+    table.loc["025"] *= 1000
+    table.to_csv(new_tables[0])
+    result = gcfagg("predict", finished.folder, *new_tables)
+    assert read_table(io.StringIO(result.out)).query("novelty > 1").index.tolist() == ["025"]
+    assert "1 of 10. The strangest: 025." in result.err
+
+
+@pytest.fixture(scope="module")
+def particular(fit, tables, tmp_path_factory):
+    """A run that needed reading options, and whose classes are numbers in a column of any name."""
+    folder = tmp_path_factory.mktemp("particular")
+    (folder / "tables").mkdir()
+    for name in ("genes", "lipids"):
+        table = read_table(tables / f"{name}.csv").rename(columns={"gene0": "gène"})
+        if "label" in table:
+            table["diet"] = table.pop("label").str[-1].astype(int)
+        table.to_csv(folder / "tables" / f"{name}.csv", encoding="cp1252")
+    options = ["--encoding", "cp1252", "--ignore-columns", "gene1,lipid2", "--labels", "diet"]
+    assert fit(folder / "tables", folder / "run", *options, "--views", "lipids", "genes").status == 0
+    return folder
+
+
+def test_the_model_remembers_how_to_read(gcfagg, particular, tmp_path):
+    model = shutil.copy(particular / "run" / "model.safetensors", tmp_path)
+    result = gcfagg("predict", model, particular / "tables")
+    assert result.status == 0, result.err
+    assert "--encoding cp1252" in result.err
+    assert read_table(io.StringIO(result.out)).cluster.equals(
+        read_table(particular / "run/labels.csv").cluster
+    )
+
+
+@pytest.mark.parametrize(
+    ("dropped", "encoding"),
+    [
+        ([], "cp1252"),
+        (["diet", "gene1"], "cp1252"),
+        (["diet", "gene1", "lipid2"], "utf-8"),
+        (["diet"], "utf-8"),
+    ],
+)
+def test_new_files_need_not_be_as_the_old_ones_were(gcfagg, particular, tmp_path, dropped, encoding):
+    for old, new in [("lipids", "a"), ("genes", "b")]:
+        table = pd.read_csv(particular / "tables" / f"{old}.csv", dtype={"id": str}, encoding="cp1252")
+        table.drop(columns=dropped, errors="ignore").to_csv(
+            tmp_path / f"{new}.csv", index=False, encoding=encoding
+        )
+    result = gcfagg("predict", particular / "run", tmp_path)
+    assert result.status == 0, result.err
+    assert read_table(io.StringIO(result.out)).cluster.equals(
+        read_table(particular / "run/labels.csv").cluster
+    )

@@ -97,7 +97,8 @@ def compare_widths(tables: list[Columns], options: Options) -> None:
 def apply_options(tables: list[Columns], options: Options) -> None:
     for name in ("ignore_columns", "keep_columns"):
         for wanted in getattr(options, name):
-            _require(tables, wanted, name)
+            if wanted not in options.absent_ok:
+                _require(tables, wanted, name)
             for columns in tables:
                 (columns.kept.extend if name == "keep_columns" else columns.remove)(columns.named(wanted))
     if options.id_column not in (None, NONE):

@@ -1,0 +1,64 @@
+"""What a fit found, gathered once for the screen, the files and the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data import Views
+from .._estimators.results import assignments, explanation
+from .._explain import cluster_name, traits
+from .csv_files import labels_table
+
+STABLE = 0.75
+_LISTED_FEATURES = 20
+
+
+class Outcome:
+    """`warned` holds the warnings that reading and fitting gave."""
+
+    def __init__(self, model: Any, data: Views, title: str, warned: list[str]) -> None:
+        self.model, self.data, self.title, self.warned = model, data, title, warned
+        self.assigned = assignments(model._model, data, model.labels_, model.confidence_)
+        self.labels = labels_table(data, self.assigned)
+        self.explanation = explanation(model._model, data, model.labels_)
+        numbers = self.explanation.clusters
+        self.traits = [traits(self.explanation, code) for code in range(len(numbers))]
+        self.clusters = pd.DataFrame(
+            {
+                "cluster": numbers,
+                "name": [cluster_name(found) for found in self.traits],
+                "size": np.bincount(model.labels_)[numbers],
+                "stability": np.asarray(
+                    getattr(model, "stability_", np.full(model.n_clusters_, np.nan)), float
+                )[numbers].round(4),
+            }
+        )
+
+    def features(self) -> pd.DataFrame:
+        return self.explanation.table(_LISTED_FEATURES).round({"score": 4, "effect": 4, "view_share": 4})
+
+    def candidates(self) -> pd.DataFrame:
+        """Each sample's cluster under every number of clusters that was tried."""
+        tried = {
+            f"k{count}": labels
+            for count, labels in sorted(getattr(self.model, "candidate_labels_", {}).items())
+        }
+        return pd.DataFrame({"id": self.labels.id, **tried})
+
+    def cautions(self) -> Iterator[str]:
+        """What the user should know before trusting the clusters, beyond the warnings."""
+        model = self.model
+        tried = list(model.cluster_scores_) if not isinstance(model.n_clusters, str) else []
+        if tried and (model.n_clusters_ == max(tried) or model.n_clusters_ == min(tried) > 2):
+            yield "The chosen number of clusters is at an end of the range: try a wider one."
+
+    def notes(self) -> Iterator[str]:
+        if self.model.n_filled_:
+            yield f"Empty cells filled with their column's mean: {self.model.n_filled_:,}."
+
+
+def novel_rows(labels: pd.DataFrame) -> pd.DataFrame:
+    """The samples that are unlike those in training, the strangest first."""
+    return labels[labels.novelty > 1].sort_values("novelty", ascending=False, kind="stable")

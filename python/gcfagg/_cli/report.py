@@ -1,0 +1,109 @@
+"""report.html: from a fit's outcome to the findings that the page shows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._explain import Trait, member_value, sample_rows, trait, typical_rows
+from .._report import Cluster, Feature, Findings, View, render_report
+from .._store.atomic import atomic_path
+from .outcome import STABLE, Outcome, novel_rows
+
+_MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
+_COMPARED_SAMPLES = 2000
+_TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
+_HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
+
+
+def save_report(outcome: Outcome, summary: dict[str, Any], path: Path) -> None:
+    page = render_report(_findings(outcome, summary))
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:
+    model, data, novel = outcome.model, outcome.data, novel_rows(outcome.labels)
+    groups = sample_rows(model.labels_, np.arange(len(data)), _MAPPED_SAMPLES, _FEWEST_MAPPED)
+    mapped = np.concatenate(groups)
+    return Findings(
+        title=f"Clusters of {outcome.title}",
+        has_structure=bool(getattr(model, "has_structure_", True)),
+        n_clusters=model.n_clusters_,
+        clusters=list(_clusters(outcome)),
+        views=list(_views(outcome, summary)),
+        points=model.embedding_[mapped],
+        point_clusters=model.labels_[mapped],
+        structure=model.structure(data, mapped) if hasattr(model, "structure") else None,
+        history=model.history_,
+        warnings=[*outcome.warned, *outcome.cautions()],
+        notes=[*data.notes, *outcome.notes()],
+        candidates=model.cluster_scores_,
+        score_name=model.cluster_score_name_,
+        unusual=list(novel[["id", "cluster", "novelty"]][:_UNUSUAL_SAMPLES].itertuples(index=False)),
+        n_unusual=len(novel),
+        classes={} if data.labels is None else _classes(data.labels, model.labels_),
+        scores=summary["scores"] or {},
+        facts={
+            "Training": {"estimator": summary["estimator"], "preset": model.preset, **summary["training"]},
+            "Versions": summary["versions"],
+            "Kernels": summary["kernels"],
+            "Settings": summary["settings"],
+        },
+    )
+
+
+def _clusters(outcome: Outcome) -> Iterator[Cluster]:
+    model, data, explanation = outcome.model, outcome.data, outcome.explanation
+
+    def feature(found: Trait) -> Feature:
+        view = data.view_names[found.view]
+        return Feature(
+            name=found.feature, view=view, effect=found.effect, value=found.value, rest_value=found.rest_value
+        )
+
+    each = max(1, _HEAT_MAP_ROWS // len(outcome.traits))
+    heat_map = list(dict.fromkeys((t.view, t.column) for found in outcome.traits for t in found[:each]))
+    typical = typical_rows(model.embedding_, model.labels_, data.present, _TYPICAL_SAMPLES)
+    for code, (number, name, size, stability) in enumerate(outcome.clusters.itertuples(index=False)):
+        found = outcome.traits[code]
+        yield Cluster(
+            number=number,
+            name=name,
+            size=size,
+            stability=stability,
+            is_stable=stability >= STABLE,
+            features=list(map(feature, found)),
+            view_shares=explanation.view_shares[code].tolist(),
+            typical={
+                ("" if data._has_sample_ids else "row ") + str(data.sample_ids[row]): [
+                    member_value(explanation, row, shown) for shown in found
+                ]
+                for row in typical[code]
+            },
+            profile=[feature(trait(explanation, code, *place)) for place in heat_map[:_MOST_HEAT_MAP_ROWS]],
+        )
+
+
+def _views(outcome: Outcome, summary: dict[str, Any]) -> Iterator[View]:
+    rows = np.sort(np.random.default_rng(0).permutation(len(outcome.data))[:_COMPARED_SAMPLES])
+    alone = outcome.model.view_labels(outcome.data[rows])
+    agreement = (alone == outcome.model.labels_[rows, None]).sum(axis=0) / np.maximum(
+        (alone >= 0).sum(axis=0), 1
+    )
+    for view, share in zip(summary["data"]["views"], agreement.tolist(), strict=True):
+        yield View(
+            name=view["name"],
+            n_columns=view["n_columns"],
+            n_missing=view["n_missing"],
+            preparation=view["preparation"],
+            agreement=share,
+        )
+
+
+def _classes(labels: np.ndarray, clusters: np.ndarray) -> dict[str, list[int]]:
+    (names, rows), (numbers, columns) = (np.unique(each, return_inverse=True) for each in (labels, clusters))
+    counts = np.zeros((len(names), len(numbers)), int)
+    np.add.at(counts, (rows, columns), 1)
+    return dict(zip(map(str, names), counts.tolist(), strict=True))

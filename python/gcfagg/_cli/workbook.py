@@ -1,0 +1,105 @@
+"""An Excel workbook of the clusters, what sets them apart, and each view's rows with their cluster."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._data import Views
+from .._data.matrices import dense, row_blocks
+from .outcome import Outcome
+
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
+_MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
+
+
+def check(data: Views) -> None:
+    if not find_spec("openpyxl"):
+        raise ValueError("writing a workbook needs openpyxl: pip install openpyxl")
+    if len(data) > _MOST_ROWS:
+        raise ValueError(
+            f"a sheet holds {_MOST_ROWS:,} samples, and the data has {len(data):,}: leave out --annotate"
+        )
+    for view, name in enumerate(data.view_names):
+        if not _fits(data, view):
+            warnings.warn(
+                f"The view '{name}' is too large for a sheet, so the workbook will lack it.", stacklevel=1
+            )
+
+
+def write(path: Path, outcome: Outcome) -> None:
+    from openpyxl import Workbook
+
+    book, data = Workbook(write_only=True), outcome.data
+    labels = outcome.labels.copy()
+    labels.insert(2, "cluster_name", labels.cluster.map(outcome.clusters.set_index("cluster")["name"]))
+    for title, table in (
+        ("Clusters", outcome.clusters),
+        ("Explanation", outcome.features()),
+        ("Samples", labels),
+    ):
+        _add_sheet(book, title, list(table.columns), table.itertuples(index=False, name=None))
+    leading = labels[["id", "cluster", "cluster_name"]]
+    for view, name in enumerate(data.view_names):
+        if _fits(data, view):
+            columns = data.column_names[view] or map(str, range(data.widths[view]))
+            _add_sheet(
+                book, name, [*leading.columns, *columns], _view_rows(data, view, leading.to_numpy(object))
+            )
+    book.save(path)
+
+
+def _fits(data: Views, view: int) -> bool:
+    return (
+        data.widths[view] <= _MOST_COLUMNS and data.widths[view] * data.present[:, view].sum() <= _MOST_CELLS
+    )
+
+
+def _view_rows(data: Views, view: int, leading: np.ndarray) -> Iterator[list[Any]]:
+    for block in row_blocks(data.views[view]):
+        for row in block.start + np.flatnonzero(data.present[block, view]):
+            yield [*leading[row], *dense(data.views[view][row : row + 1])[0].tolist()]
+
+
+def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    title = _NOT_IN_A_TITLE.sub("_", _NOT_IN_XML.sub("_", name))[
+        : _LONGEST_TITLE - 3
+    ]  # room to number a twin
+    sheet = book.create_sheet(title or "view")
+    sheet.freeze_panes = "B2"
+    for number, text in enumerate(header, 1):
+        width = (
+            45
+            if text in ("name", "cluster_name")
+            else 28
+            if text == "feature"
+            else min(max(len(text) + 4, 12), 30)
+        )
+        sheet.column_dimensions[get_column_letter(number)].width = width
+    heads = [_cell(sheet, text) for text in header]
+    for head in heads:
+        head.font = Font(bold=True)
+    sheet.append(heads)
+    for row in rows:
+        sheet.append([_cell(sheet, value) for value in row])
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    """Text stays text, although it starts with = or spells an error such as #N/A."""
+    if not isinstance(value, str):
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
+    cell.data_type = "s"
+    return cell
