@@ -1,12 +1,13 @@
 """The command line. Each command's module is imported on demand, so that `--help` waits for none."""
 
 import errno
+import gc
 import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 
@@ -18,7 +19,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one command and return its exit status. Without `argv`, this is the program itself."""
     options = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not stop a run
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -26,7 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             options.warned = []  # for the report
             warnings.showwarning = partial(_show_warning, options.warned)
-            import_module(f".{options.command}", __name__).run(options)
+            with _lasting_objects() if argv is None else nullcontext():
+                command = import_module(f".{options.command}", __name__)
+            command.run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("gcfagg: interrupted", file=sys.stderr)
@@ -43,6 +46,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"gcfagg: error: {_explain(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector from searching what the imports make, then and again at exit.
+
+    With torch and scikit-learn, that is over a quarter of the time that it takes to start and stop.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _discard_output() -> None:
