@@ -30,6 +30,11 @@ def structure(
     return (*shape, first_row, scale, address, dropout_threshold(dropout_p), 1 / (1 - dropout_p))
 
 
+def logit_gradient_dtype(S: Tensor) -> torch.dtype:
+    """Its entries go as 1 / n, and float16 would lose them. The CPU multiplies in float32 anyway."""
+    return S.dtype if S.dtype == torch.bfloat16 and S.device.type != "cpu" else torch.float32
+
+
 def loss(
     views: Tensor,
     consensus: Tensor,

@@ -113,7 +113,7 @@ def structure_forward(
 
 
 def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: float) -> Tensor:
-    result = S.new_empty(S.shape)
+    result = S.new_empty(S.shape, dtype=_arguments.logit_gradient_dtype(S))
     matrices = map(_arguments.matrix, (grad, S, probabilities, result))
     _launch(module.structure_backward, S, *S.shape, scale, *matrices)
     return result

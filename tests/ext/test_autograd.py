@@ -9,7 +9,7 @@ from cases import LOSSES, assert_all_close, assert_as_accurate_as_torch, loss_in
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 
-from gcfagg_ext import _library, aggregate, backend, sgcl_loss, structure
+from gcfagg_ext import _library, _passes, aggregate, backend, sgcl_loss, structure
 
 each_kind = pytest.mark.parametrize("kind", LOSSES)
 each_storage = pytest.mark.parametrize("stream", [False, True])
@@ -274,6 +274,13 @@ def test_the_diagonal_of_S_is_never_read(default_device, name, kind):
         assert_all_close(results(LOSSES[kind], [views, consensus, S.fill_diagonal_(torch.nan)]), expected, 0)
 
 
-def test_small_float16_gradients_survive_on_the_cpu():
-    inputs = list(torch.randn(2, 512, 8).half())
+def test_small_float16_gradients_survive(default_device):
+    inputs = list(torch.randn(2, 512, 8).to(default_device, torch.float16))
     assert_as_accurate_as_torch(lambda q, k: structure(q, k) * 2**-10, inputs)
+
+
+@pytest.mark.parametrize("size", [0.0, 1e-12, 1e6])
+def test_a_gpus_float16_products_lose_no_range(size):
+    x, ones = size * torch.rand(4, 2**17), torch.ones(2**17, 1)
+    scaled, unit = _passes._in_float16(x)
+    assert_all_close([(scaled @ ones.half()).float() * unit], [x @ ones], 1e-3)
