@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .adam import Adam, descend
+from .captured import CapturedSteps, can_capture
 from .history import Terms
 from .objective import Objective
 
@@ -41,4 +42,6 @@ class Step:
 
 def stepper(step: Step) -> Stepper:
     """The fastest way that serves this step."""
+    if can_capture(step):
+        return CapturedSteps(step)
     return lambda most: [step()]
