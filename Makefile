@@ -4,7 +4,7 @@ SINGLE_CELL := .venv/single-cell/bin/python
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 NATIVE_SOURCES := $(shell find csrc -type f)
 
-.PHONY: setup demo test test-sanitizers test-install test-single-cell test-cuda-host test-gpu lint format clean
+.PHONY: setup demo test test-sanitizers test-install test-single-cell test-cuda-host gpu-check test-gpu lint format clean
 
 setup: .venv/built
 
@@ -46,15 +46,16 @@ test-single-cell: setup .venv/single-cell/ready
 test-cuda-host: setup .venv/cuda-tools
 	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests/cuda
 
-# Without torch's cache, each tensor is an allocation of its own, whose ends the sanitizer can guard.
-COMPUTE_SANITIZER = PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1
+DEVICE ?= cuda
+RESULTS ?= build/gpucheck/results
+GPU_CHECK = -m gpucheck --device '$(DEVICE)' --results '$(RESULTS)'
+
+# Needs no .venv and no network.
+gpu-check:
+	$(PYTHON) $(GPU_CHECK) --stages '$(STAGES)'
 
 test-gpu: setup
-	$(BIN)/python -c "import torch, gcfagg_ext._cuda as cuda; exit(cuda.obstacle(torch.device('cuda')))"
-	$(BIN)/pytest tests/cuda/test_on_a_gpu.py tests/cuda/test_tiles.py -k "not emulated"
-	$(COMPUTE_SANITIZER) --tool memcheck $(BIN)/python tests/cuda/workout.py
-	$(COMPUTE_SANITIZER) --tool racecheck $(BIN)/python tests/cuda/workout.py
-	$(COMPUTE_SANITIZER) --tool synccheck $(BIN)/python tests/cuda/workout.py
+	$(BIN)/python $(GPU_CHECK) --stages all
 	$(BIN)/pytest
 
 FORMATTED_NATIVE = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')

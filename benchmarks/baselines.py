@@ -20,7 +20,10 @@ def released_sgcl(views: Tensor, consensus: Tensor, S: Tensor) -> Tensor:
             is_negative[i, n + i] = 0
             is_negative[n + i, i] = 0
         positives = torch.cat([similarity.diagonal(n), similarity.diagonal(-n)])
-        logits = torch.cat([positives[:, None], weighted[is_negative.bool()].view(2 * n, -1)], dim=1)
+        # The release leaves its mask on the host, where a GPU would wait far longer for the indices.
+        logits = torch.cat(
+            [positives[:, None], weighted[is_negative.bool().to(S.device)].view(2 * n, -1)], dim=1
+        )
         losses.append(F.cross_entropy(logits, torch.zeros(2 * n, dtype=torch.long, device=S.device)))
     return torch.stack(losses).sum()
 
@@ -74,5 +77,13 @@ def released_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p: float) -
 
 def eager_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p: float) -> tuple[Tensor, Tensor]:
     S = torch.softmax(torch.addmm(q.new_zeros(()), q, k.T, beta=0, alpha=q.shape[1] ** -0.5), dim=1)
-    S = S * ((torch.rand_like(S) >= dropout_p) / (1 - dropout_p))
+    if S.is_cuda or S.dtype != torch.float32:  # there, torch's own dropout is one fused kernel
+        S = F.dropout(S, dropout_p)
+    else:
+        S = S * ((torch.rand_like(S) >= dropout_p) / (1 - dropout_p))
     return S @ values, S
+
+
+def scaled_dot_product_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p: float) -> Tensor:
+    """With a batch and a head, without which torch would not use its fused kernels."""
+    return F.scaled_dot_product_attention(*(x[None, None] for x in (q, k, values)), dropout_p=dropout_p)[0, 0]

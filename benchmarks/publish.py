@@ -1,19 +1,23 @@
 """Rewrites the tables and charts in docs/ from the files in results/.
 
-python benchmarks/publish.py
+python benchmarks/publish.py [FOLDER]
+
+Given the FOLDER of results from `make gpu-check`, it first copies that run's timings to results/.
 """
 
 import re
+import shutil
+import sys
 from pathlib import Path
 
-from pages import accuracy, charts, missing_views, speed
+from pages import accuracy, charts, gpu, missing_views, speed
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 # Each table stands between <!-- its name --> and <!-- end -->.
 PAGES = {
     "accuracy.md": accuracy.tables,
-    "benchmarks.md": speed.benchmark_tables,
+    "benchmarks.md": lambda: speed.benchmark_tables() | gpu.tables(),
     "missing-views.md": missing_views.tables,
     "scaling.md": speed.scaling_tables,
 }
@@ -28,7 +32,13 @@ def current_text(page: str) -> str:
     )
 
 
-def main() -> None:
+def main(folder: str | None = None) -> None:
+    if folder is not None:
+        timings = list(Path(folder).glob(gpu.FILES))
+        if not timings:
+            raise SystemExit(f"{folder} holds no timings ({gpu.FILES}) of `make gpu-check`")
+        for path in timings:
+            shutil.copyfile(path, gpu.RESULTS / path.name)
     for page in PAGES:
         (DOCS / page).write_text(current_text(page), "utf-8")
     charts.speed_chart(speed.read("operations_cpu")).savefig(DOCS / "images/speed.png", dpi=120)
@@ -36,4 +46,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

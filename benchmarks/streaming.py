@@ -13,7 +13,7 @@ import baselines
 import psutil
 import timing
 import torch
-from operations import DROPOUT, both_passes, check_agreement
+from operations import DROPOUT, both_passes, disagreement
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -45,7 +45,7 @@ def work_of(
 
     torch.manual_seed(0)
     inputs = [*torch.randn(3, n, joined_width), normalize(torch.randn(views, n, width), dim=2)]
-    return partial(both_passes, chain, [x.requires_grad_() for x in inputs], None)
+    return partial(both_passes, chain, inputs, None)
 
 
 def memory(way: str, sizes: list[int]) -> dict[int, float | None]:
@@ -66,9 +66,10 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[4096, 8192, 16384, 32768, 65536])
     arguments = parser.parse_args()
     with gcfagg_ext.backend("native"):
-        check_agreement(
-            {"ours" if way == "streamed" else way: work_of(way, 512, 2, 64, 64, 0) for way in WAYS}
-        )
+        expected = work_of("streamed", 512, 2, 64, 64, 0)()
+        for way in WAYS:
+            if wrong := disagreement(expected, work_of(way, 512, 2, 64, 64, 0)):
+                raise SystemExit(f"{way} {wrong}")
         timed = {way: work_of(way, arguments.sizes[0], 2, 1024, 128) for way in ("streamed", "dense")}
         results = {"n": arguments.sizes[0], "ms": timing.interleaved(timed, 0, fewest_rounds=7)}
         print(results, flush=True)

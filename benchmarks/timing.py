@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import gc
 import json
+import math
 import platform
 import random
 import re
@@ -11,6 +12,7 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -21,39 +23,71 @@ from gcfagg_ext import _cpu_memory
 
 RESULTS = Path(__file__).parent / "results"
 CPU = torch.device("cpu")
+TURN_MS = 20  # so that a quick contender is not timed only on caches that a slow one emptied
 
 Work = Callable[[], object]
 
 
 def _seconds(work: Work, device: torch.device, calls: int = 1) -> float:
-    wait = torch.get_device_module(device).synchronize
-    wait(device)
-    start = time.perf_counter()
+    if device.type == "cuda":  # from an idle device, so that the time to launch counts
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda.synchronize()
+        start.record()
+        for _ in range(calls):
+            work()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) / 1e3 / calls
+    started = time.perf_counter()
     for _ in range(calls):
         work()
-    wait(device)
-    return (time.perf_counter() - start) / calls
+    return (time.perf_counter() - started) / calls
 
 
 def interleaved(
-    contenders: Mapping[str, Work], seconds: float, device: torch.device = CPU, fewest_rounds: int = 5
+    contenders: Mapping[str, Work],
+    seconds: float,
+    device: torch.device = CPU,
+    fewest_rounds: int = 5,
+    guard: Callable[[str], AbstractContextManager[object]] = nullcontext,
 ) -> dict[str, dict[str, float]]:
-    """Quantiles of each one's time, in ms. Every round runs them all, in a new order, to share the noise."""
-    # A turn lasts about 20 ms, so that a quick one is not timed only on caches that a slow one emptied.
-    calls = {name: max(1, int(0.02 / _seconds(work, device))) for name, work in contenders.items()}
+    """Quantiles of each one's time, in ms. Every round runs them all, in a new order, to share the noise.
+
+    A contender is left out once `guard(name)` has swallowed an error of its.
+    """
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    order, shuffler, rounds, end = list(contenders), random.Random(0), 0, time.perf_counter() + seconds
+
+    def turn(name: str, calls: int) -> float:
+        with guard(name):
+            return 1e3 * _seconds(contenders[name], device, calls)
+        del times[name]
+        return math.inf
+
+    calls = {name: max(1, int(TURN_MS / turn(name, 1))) for name in contenders}
+    shuffler, rounds, end = random.Random(0), 0, time.perf_counter() + seconds
     while rounds < fewest_rounds or time.perf_counter() < end:
-        shuffler.shuffle(order)
-        for name in order:
-            times[name].append(1e3 * _seconds(contenders[name], device, calls[name]))
+        for name in shuffler.sample(list(times), len(times)):
+            times[name].append(turn(name, calls[name]))
         rounds += 1
     levels = {"p10": 0.1, "median": 0.5, "p90": 0.9}
     return {
-        name: {key: round(torch.tensor(samples).quantile(level).item(), 3) for key, level in levels.items()}
+        name: {key: round(torch.tensor(samples).quantile(level).item(), 4) for key, level in levels.items()}
         | {"rounds": rounds}
         for name, samples in times.items()
     }
+
+
+def captures(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def as_cuda_graph(work: Work) -> Work:
+    """Replays of `work`, which has run before. Unlike Inductor's own graphs, they copy no input."""
+    graph = torch.cuda.CUDAGraph()
+    # The outer context restores the stream, which a failed capture does not.
+    with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
+        work()
+    return graph.replay
 
 
 def _status_mib(field: str) -> float:
@@ -94,8 +128,8 @@ def _hardware(device: torch.device) -> str:
     return next(iter(re.findall(r"model name\s*: (.*)", details)), platform.machine())
 
 
-def save(path: Path, results: Any, device: torch.device = CPU) -> None:
-    """Writes the results with the conditions that they were measured under."""
+def save(path: Path, results: Any, device: torch.device = CPU) -> dict[str, Any]:
+    """Writes, and returns, the results with the conditions that they were measured under."""
     words = [Path(word).name if Path(word).is_absolute() or ".." in word else word for word in sys.argv[1:]]
     conditions = {
         "command": shlex.join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *words]),
@@ -105,4 +139,7 @@ def save(path: Path, results: Any, device: torch.device = CPU) -> None:
         "torch": torch.__version__,
         "python": platform.python_version(),
     }
-    path.write_text(json.dumps({**conditions, "results": results}, indent=1) + "\n")
+    document, unfinished = {**conditions, "results": results}, path.with_suffix(".new")
+    unfinished.write_text(json.dumps(document, indent=1) + "\n")
+    unfinished.replace(path)  # a run that is killed leaves its last whole file
+    return document

@@ -1,11 +1,10 @@
-"""A training step of the paper's network, and a whole default fit, on MNIST-USPS, beside the released recipe.
+"""A training step of the paper's network on MNIST-USPS, beside the released recipe.
 
     python benchmarks/training.py DATA_FOLDER
 
 A recipe's time is an estimate: its timed steps, multiplied out, without its data loading and k-means.
 """
 
-from functools import partial
 from pathlib import Path
 
 import baselines
@@ -17,18 +16,22 @@ from torch.nn import functional as F
 
 import gcfagg
 import gcfagg_ext
-from gcfagg._engine.adam import Adam
-from gcfagg._engine.objective import Objective
-from gcfagg._engine.settings import PRESETS
+from gcfagg._engine.adam import Adam, descend
+from gcfagg._engine.presets import preset
+from gcfagg._engine.settings import GCFAGG
 from gcfagg.nn import GCFAggNetwork
 
-PAPER = PRESETS["paper"]
 BATCH = 256
+PAPER = preset(GCFAGG, "paper", BATCH)
+
+
+def reconstruction(network: GCFAggNetwork, latents: list[Tensor], batch: list[Tensor]) -> Tensor:
+    return torch.stack(list(map(F.mse_loss, network.decode(latents), batch))).sum()
 
 
 def released_loss(network: GCFAggNetwork, batch: list[Tensor], pretraining: bool) -> Tensor:
     latents = network.encode(batch)
-    loss = torch.stack(list(map(F.mse_loss, network.decode(latents), batch))).sum()
+    loss = reconstruction(network, latents, batch)
     if pretraining:
         return loss
     block, z = network.block, torch.cat(network.encode(batch), dim=1)  # the encoders run a second time
@@ -42,32 +45,38 @@ def released_loss(network: GCFAggNetwork, batch: list[Tensor], pretraining: bool
 
 
 def our_loss(network: GCFAggNetwork, batch: list[Tensor], pretraining: bool) -> Tensor:
-    return Objective(network, PAPER, stream=False, group=None)(batch, pretraining=pretraining)["loss"]
+    if pretraining:
+        return reconstruction(network, network.encode(batch), batch)
+    latents, features, consensus, S = network(batch)
+    return reconstruction(network, latents, batch) + gcfagg_ext.sgcl_loss(features, consensus, S)
 
 
 def step_of(way: str, batch: list[Tensor], pretraining: bool) -> timing.Work:
     torch.manual_seed(0)
     network = GCFAggNetwork([view.shape[1] for view in batch])
-    optimizer = (torch.optim.Adam if way == "released" else Adam)(network.parameters(), PAPER.learning_rate)
+    trained = torch.nn.ModuleList([network.encoders, network.decoders]) if pretraining else network
+    if way == "released":
+        theirs = torch.optim.Adam(trained.parameters(), PAPER.learning_rate)
+    else:
+        ours, rate = Adam(dict(trained.named_parameters())), torch.tensor(PAPER.learning_rate)
 
     def step() -> None:
-        optimizer.zero_grad()
-        with gcfagg_ext.backend("torch" if way == "fallback" else "native"):
-            (released_loss if way == "released" else our_loss)(network, batch, pretraining).backward()
-        optimizer.step()
+        if way == "released":
+            theirs.zero_grad()
+            released_loss(network, batch, pretraining).backward()
+            theirs.step()
+        else:
+            with gcfagg_ext.backend("torch" if way == "fallback" else "native"):
+                descend(our_loss(network, batch, pretraining), [ours], rate, None)
 
     step()  # makes the optimizer's state
     return step
 
 
-def default_fit(views: list[np.ndarray], backend: str) -> None:
-    with gcfagg_ext.backend(backend):
-        gcfagg.GCFAgg(10, random_state=0, device="cpu").fit(views)
-
-
 def main() -> None:
     parser = timing.parser_for(__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds MNIST_USPS.mat")
+    parser.add_argument("--rounds", type=int, default=31)
     arguments = parser.parse_args()
     data = gcfagg.load(arguments.data / "MNIST_USPS.mat")
     rows = np.random.default_rng(0).permutation(data.n_samples)[:BATCH]
@@ -78,9 +87,7 @@ def main() -> None:
 
     steps = {f"{way} step": step_of(way, batch, False) for way in ("ours", "fallback", "released")}
     steps |= {f"{way} pretraining step": step_of(way, batch, True) for way in ("ours", "released")}
-    fits = {"ours fit": partial(default_fit, data.views, "native")}
-    fits["fallback fit"] = partial(default_fit, data.views, "torch")
-    ms = timing.interleaved(steps, 0, fewest_rounds=61) | timing.interleaved(fits, 0, fewest_rounds=5)
+    ms = timing.interleaved(steps, 0, fewest_rounds=arguments.rounds)
 
     def recipe_ms(way: str) -> float:
         pretraining = PAPER.pretrain_epochs * ms[f"{way} pretraining step"]["median"]

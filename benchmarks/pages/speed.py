@@ -8,7 +8,7 @@ from timing import RESULTS
 
 from .markdown import Row, table
 
-TITLES = {"sgcl": "SgCL", "spectral": "Spectral loss", "structure": "S and S R"}
+TITLES = {"sgcl": "SgCL", "spectral": "Spectral loss", "structure": "S and S R", "aggregate": "S R alone"}
 BASELINES = ("released", "eager", "compiled")
 
 
@@ -22,7 +22,7 @@ def measured_table(source: Any, header: Row, rows: Iterable[Row]) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:#.2g}"
 
 
 def spread(times: dict[str, float], unit: float = 1) -> str:
@@ -108,11 +108,6 @@ def training_table(source: Any) -> str:
                 f"{number(recipe[key] / 1e3)} s",
                 f"{ratio:.2f}",
             ]
-        )
-    for key, label in {"fallback fit": "torch fallback", "ours fit": "kernels"}.items():
-        ratio = recipe["released"] / ms[key]
-        rows.append(
-            [f"A whole `fit` of the default preset: {label}", f"{spread(times[key], 1e3)} s", f"{ratio:.0f}"]
         )
     return measured_table(source, ["Work on MNIST-USPS", "Time", "× released"], rows)
 

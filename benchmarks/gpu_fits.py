@@ -1,0 +1,61 @@
+"""Whole default fits of the digits: with the step as a CUDA graph, with eager steps, and on the CPU.
+
+`make gpu-check` runs this. The results file is rewritten after each estimator.
+"""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import timing
+import torch
+from pages import gpu
+
+import gcfagg
+import gcfagg_ext
+from gcfagg._engine import captured
+
+MISSING_RATES = {"GCFAgg": 0.0, "DSIMVCPlusPlus": 0.5}
+
+
+def measure(estimator: str, device: torch.device, settings: dict[str, int], rounds: int) -> dict[str, Any]:
+    views, classes = gcfagg.datasets.load_digit_views()
+    present = gcfagg.datasets.make_mask(len(classes), len(views), MISSING_RATES[estimator], random_state=0)
+    views, models = gcfagg.datasets.apply_mask(views, present), {}
+
+    def fit(way: str) -> None:
+        where = "cpu" if way == "cpu" else str(device)
+        with mock.patch.object(captured, "DEVICE_TYPES", {device.type} if way == "graph" else set()):
+            model = getattr(gcfagg, estimator)(10, settings=settings, random_state=0, device=where)
+            models[way] = model.fit(views)
+
+    ways = ["graph", "eager"] + ["cpu"] * (device.type != "cpu")
+    ms = timing.interleaved({way: partial(fit, way) for way in ways}, 0, device, rounds)
+    accuracy = {way: round(gcfagg.metrics.accuracy(classes, models[way].labels_), 4) for way in ways}
+    first_losses = [models[way].history_["loss"][0] for way in ("graph", "eager")]
+    torch.testing.assert_close(
+        *first_losses, rtol=1e-3, atol=0, msg=f"replays differ from steps: {first_losses}"
+    )
+    return {"estimator": estimator, "missing_rate": MISSING_RATES[estimator], "ms": ms, "ACC": accuracy}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = timing.parser_for(__doc__)
+    parser.add_argument("--device", type=torch.device, default="cuda", help="cpu rehearses")
+    parser.add_argument("--steps", type=int, help="in place of the default preset's")
+    parser.add_argument("--rounds", type=int, default=3, help="after one that warms up")
+    arguments = parser.parse_args(argv)
+    device, settings = arguments.device, {} if arguments.steps is None else {"steps": arguments.steps}
+    warnings.filterwarnings("error", "The training step could not be captured")
+    results = []
+    with gcfagg_ext.backend("native"):
+        for estimator in MISSING_RATES:
+            results.append(measure(estimator, device, settings, arguments.rounds))
+            source = timing.save(arguments.results or timing.RESULTS / "gpu_fits.json", results, device)
+    print(gpu.fits_table(source))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The kernels against float64, up to the sizes that are timed."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+
+import torch
+from cases import LOSSES, assert_all_close, assert_as_accurate_as_torch, loss_inputs, results
+from torch import Tensor
+
+import gcfagg_ext
+from gcfagg_ext import _backend, _cuda, aggregate, sgcl_loss, structure
+
+from .checks import Check, run_checks
+
+# Samples, width and views: the default's batch, the paper's, ragged edges, and a large batch.
+_SHAPES = [(128, 32, 2), (256, 128, 3), (1001, 131, 2), (4096, 128, 3)]
+_SMALL_SHAPES = [(40, 32, 2), (67, 5, 3)]
+_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+
+
+def _self_check(device: torch.device) -> None:
+    print(gcfagg_ext.info())
+    reason = _backend.obstacle(device, torch.float32)
+    _cuda._verdicts[device] = None  # so that the checks that follow show which kernels are wrong
+    assert reason is None, reason
+
+
+def _accurate_and_repeatable(function: Callable[..., Tensor], inputs: Sequence[Tensor]) -> None:
+    assert_as_accurate_as_torch(function, inputs)
+    first = results(function, inputs)
+    for _ in range(5):
+        assert all(map(torch.equal, results(function, inputs), first)), "the same inputs gave other bits"
+
+
+def _loss(kind: str, shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> None:
+    _accurate_and_repeatable(partial(LOSSES[kind], reduction="none"), loss_inputs(*shape, device, dtype))
+
+
+def _structure(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> None:
+    inputs = list(torch.randn(2, shape[0], shape[1] * shape[2]).to(device, dtype))
+    for dropout_p in (0.0, 0.1):
+        _accurate_and_repeatable(partial(structure, dropout_p=dropout_p), inputs)
+
+
+def chain(views: Tensor, consensus: Tensor, *, stream: bool = False, dropout_p: float = 0.0) -> Tensor:
+    """All the operations together."""
+    S = structure(views[0], consensus, scale=4.0, dropout_p=dropout_p, stream=stream)
+    return sgcl_loss(views, consensus + aggregate(S, consensus), S, reduction="none")
+
+
+def _streamed(shape: tuple[int, ...], device: torch.device) -> None:
+    inputs = loss_inputs(*shape, device)[:2]
+    streamed, dense = (
+        results(partial(chain, stream=stream, dropout_p=0.1), inputs) for stream in (True, False)
+    )
+    assert_all_close(streamed, dense, 1e-4)
+
+
+def _tf32(shape: tuple[int, ...], device: torch.device) -> None:
+    inputs = loss_inputs(*shape, device)[:2]
+    expected = results(chain, inputs)
+    torch.set_float32_matmul_precision("high")
+    try:
+        assert_all_close(results(chain, inputs), expected, 1e-2)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def _checks(device: torch.device) -> Iterator[Check]:
+    yield "the self-check", partial(_self_check, device)
+    for shape in _SHAPES if device.type == "cuda" else _SMALL_SHAPES:
+        where = "n = {}, width {}, {} views".format(*shape)
+        for dtype, kind in product(_DTYPES, LOSSES):
+            yield f"the {kind} loss, {dtype}, {where}", partial(_loss, kind, shape, device, dtype)
+        for dtype in _DTYPES:
+            yield f"S, {dtype}, {where}", partial(_structure, shape, device, dtype)
+        yield f"streamed against dense, {where}", partial(_streamed, shape, device)
+        yield f"TF32, {where}", partial(_tf32, shape, device)
+
+
+if __name__ == "__main__":
+    chosen = torch.empty(0, device=sys.argv[1]).device  # with its index, as tensors give it
+    run_checks(_checks(chosen), chosen)

@@ -1,0 +1,75 @@
+"""The stages, most valuable first."""
+
+import shutil
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from .runner import Command, Stage
+
+DEFAULT_SECONDS = 465  # for the whole default set, whatever its stages' limits add up to
+ONLY_BY_NAME = {"timings", "tests"}
+
+
+def _python(*words: object, **environment: str) -> Command:
+    return Command([sys.executable, *words], environment)
+
+
+def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
+    """On the CPU they are a rehearsal, at small sizes."""
+    rehearsal = device == "cpu"
+
+    def module(name: object, *words: object, **environment: str) -> Command:
+        return _python("-m", f"gpucheck.{name}", device, *words, **environment)
+
+    def benchmark(script: str, name: str, options: str, small: str) -> Command:
+        words = f"--device {device} {options} {small if rehearsal else ''}".split()
+        launcher = ["-m", "gpucheck.rehearsed"] if rehearsal else []
+        return _python(
+            *launcher, f"benchmarks/{script}.py", *words, "--results", results / f"gpu_{name}.json"
+        )
+
+    def operations(name: str, options: str, small: str = "") -> Command:
+        options += " --precisions float32 tf32 bfloat16 --compile-last --seconds 0.5"
+        return benchmark("operations", name, options, f"--sizes 24 --seconds 0 --compiler aot_eager {small}")
+
+    fit, predict = (["main_job", part, scratch] for part in ("fit", "predict"))
+    others = "--operations spectral structure aggregate --budget 240"
+    tests = ["tests/cuda", "tests/ext", "-k", "not emulated and (test_on_a_gpu or [gpu or [cuda)"]
+    stages = [
+        Stage("build", 240, [module("build")], required=True),
+        Stage("kernels", 60, [module("kernels")]),
+        Stage("main-job", 100, [module(*fit), module(*predict, CUDA_VISIBLE_DEVICES="")]),
+        Stage("headline", 130, [operations("headline", "--operations sgcl --budget 90")]),
+        Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--steps 6 --rounds 1")]),
+        Stage("integration", 90, [module("integration")]),
+        _sanitizers(rehearsal),
+        Stage(
+            "timings", 300, [operations("operations", others, "--operations aggregate --precisions bfloat16")]
+        ),
+        Stage(
+            "tests",
+            240,
+            [_python("-m", "pytest", "-q", *(["tests/ext/test_formulas.py"] if rehearsal else tests))],
+            lacks=None if find_spec("pytest") else "pytest",
+        ),
+    ]
+    # A rehearsal may share a few cores with other jobs.
+    return (
+        [replace(stage, limit_seconds=4 * stage.limit_seconds) for stage in stages] if rehearsal else stages
+    )
+
+
+def _sanitizers(rehearsal: bool) -> Stage:
+    # Without torch's cache, each tensor is an allocation of its own, whose ends the sanitizer can guard.
+    environment = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    if rehearsal:  # `make test-cuda-host` runs the same workout on the emulator, under the host's sanitizers
+        return Stage("sanitizers", 90, [], lacks="a GPU")
+    program = shutil.which("compute-sanitizer")
+    options = ["--error-exitcode", 1, "--print-limit", 20, "--kernel-name", "kns=gcfagg"]
+    commands = [
+        Command([program, "--tool", tool, *options, sys.executable, "tests/cuda/workout.py"], environment)
+        for tool in ("memcheck", "racecheck", "synccheck")
+    ]
+    return Stage("sanitizers", 120, commands, lacks=None if program else "compute-sanitizer on the PATH")
