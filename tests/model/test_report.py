@@ -71,9 +71,9 @@ def test_a_readers_questions_come_first_and_the_curves_last():
         *(
             "Is there structure? Yes",
             "How many clusters? 3 Among 3,003 samples",
-            "2 of 3 stable Read with care: 1.",
+            "2 of 3 clusters hold together. Read with care: 1.",
         ),
-        *("What each cluster is", "12.5", "Heat map", "Typical members", "How each view was prepared"),
+        *("What each cluster is", "12.5", "Heat map of", "Typical members", "How each view was prepared"),
         *("Unusual samples", "Number of clusters", "Classes against clusters", "Training curves"),
     ]
     places = list(map(text.index, expected))
@@ -96,7 +96,7 @@ def test_the_page_is_small_and_needs_no_other_file():
 def test_names_stay_text():
     page, plain = Page(make_findings(3, MARKUP)), Page(make_findings(3))
     assert [tag for tag, _ in page.elements] == [tag for tag, _ in plain.elements]
-    assert page.text == plain.text.replace("spend", MARKUP)
+    assert page.text == plain.text.replace("Spend", MARKUP).replace("spend", MARKUP)
 
 
 def test_parts_with_nothing_to_show_are_left_out():

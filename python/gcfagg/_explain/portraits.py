@@ -45,7 +45,7 @@ def cluster_name(found: list[Trait]) -> str:
 
 def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
     found, names = explanation.contrasts[view], explanation.data.column_names[view]
-    feature = names[column] if names else f"{explanation.data.view_names[view]} {column}"
+    feature = names[column] if names else f"{explanation.data.view_names[view]} #{column}"
     effect, means = (
         float(found.effect[code, column]),
         (found.mean[code, column], found.rest_mean[code, column]),

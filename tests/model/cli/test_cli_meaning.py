@@ -43,7 +43,7 @@ def test_the_screen_and_the_report_name_each_cluster_and_each_preparation(finish
         assert effect * {"high": 1, "low": -1}[word] > 0.9
         assert name in finished.out
         assert name in page
-    assert finished.out.partition("Prepared genes: ")[2].partition(".\n")[0] in page
+    assert finished.out.partition("Prepared genes: ")[2].partition(".\n")[0][1:] in page
 
 
 def test_a_warning_is_shown_once_and_kept(gcfagg, tables, tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import gcfagg
 from gcfagg._estimators import load_model
@@ -63,3 +65,31 @@ def test_models_of_format_1_assign_and_explain(path):
     assert set(model.explain(views, clusters=np.arange(len(views[0])) % 2).cluster) == {0, 1}
     views[1][3] = 1000
     assert model.assign(views).query("novelty > 1").index.tolist() == [3]
+
+
+def read_cite_seq(path):
+    """With h5py, so that the test needs no extra."""
+    with h5py.File(path) as file:
+        views, columns = {}, []
+        for name in ("rna", "prot"):
+            counts = file[f"mod/{name}/X"]
+            parts = tuple(counts[part][:] for part in ("data", "indices", "indptr"))
+            views[name] = sparse.csr_matrix(parts, tuple(counts.attrs["shape"]))
+            columns.append(file[f"mod/{name}/var/_index"].asstr()[:].tolist())
+        kinds = file["obs/cell_type/categories"].asstr()[:][file["obs/cell_type/codes"][:]]
+    return gcfagg.Views(views, labels=kinds)._with(column_names=columns)
+
+
+def test_known_markers_come_first_in_cite_seq(data_folder):
+    data = read_cite_seq(data_folder / "applied" / "cite_inhouse.h5mu")
+    model = gcfagg.GCFAgg(6, settings={"steps": 60}, random_state=0).fit(data)
+    table = model.explain(data, top=3).set_index(["cluster", "view"]).feature.sort_index(kind="stable")
+    markers = {
+        "B cells": ({"CD19"}, {"CD74", "CD79A", "CD79B", "MS4A1"}),
+        "CD8+ T cells": ({"CD8a"}, {"CD8A", "CD8B"}),
+        "NK cells": ({"CD56", "CD16"}, {"GNLY", "GZMB", "NKG7"}),
+    }
+    for kind, (proteins, genes) in markers.items():
+        cluster = np.bincount(model.labels_[data.labels == kind]).argmax()
+        assert table[cluster, "prot"].iloc[0].partition("-")[0] in proteins
+        assert set(table[cluster, "rna"][:2]) <= genes
