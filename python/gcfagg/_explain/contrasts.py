@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._data.matrices import View
-from .entries import Cells, affordable_rows, blocks_of_cells
+from .entries import Cells, blocks_of_cells, cells_per_row, strips_of_cells
 from .members import sample_rows
 
 _RANKED_CELLS, _FEWEST_RANKED, _MOST_RANKED = 2_000_000, 3_000, 50_000
@@ -41,23 +41,24 @@ def contrast(
 ) -> Contrasts:
     """`clusters` holds numbers below `n_clusters`. With `counts`, a row's total does not count."""
     sums, known = np.zeros((2, n_clusters, view.shape[1]))
-    not_binary = np.zeros(view.shape[1])
+    not_binary, totals = np.zeros(view.shape[1]), np.zeros(view.shape[0])
     for rows, cells in blocks_of_cells(view, present):
         sums += cells.by_group(clusters[rows], n_clusters, cells.value)
         known += cells.known_by_group(clusters[rows], n_clusters)
         not_binary += cells.by_column(cells.value != 1)
+        totals[rows] = cells.by_row(np.abs(cells.value))
 
-    limit = affordable_rows(view, _RANKED_CELLS, _FEWEST_RANKED, _MOST_RANKED)
-    rows = np.sort(
-        np.concatenate(sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_RANKED_IN_A_CLUSTER))
-    )
-    cells = Cells.of(view[rows])
+    limit = int(np.clip(_RANKED_CELLS // cells_per_row(view), _FEWEST_RANKED, _MOST_RANKED))
+    groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_RANKED_IN_A_CLUSTER)
+    rows = np.sort(np.concatenate(groups))
+    strips = strips_of_cells(view, rows)
     if counts and view.shape[1] >= _FEWEST_FOR_A_TOTAL and not_binary.any():
-        cells = replace(cells, value=cells.value / cells.by_row(np.abs(cells.value))[cells.row])
+        strips = (replace(cells, value=cells.value / totals[rows][cells.row]) for cells in strips)
     sizes, ranked = (np.bincount(clusters[which], minlength=n_clusters) for which in (present, rows))
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        effect = _cliffs_delta(cells, clusters[rows], sizes / np.maximum(ranked, 1))
+        weights = sizes / np.maximum(ranked, 1)
+        effect = np.hstack([_cliffs_delta(cells, clusters[rows], weights) for cells in strips])
         # A handful of values in a mostly empty column can look as striking as any.
         score = np.abs(effect) * np.minimum(1, known / np.minimum(sizes, _ENOUGH_VALUES)[:, None])
         return Contrasts(

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from .._data.matrices import View, row_blocks
 
+_STRIP_CELLS = 1 << 17
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -25,12 +27,13 @@ class Cells:
         if sparse.issparse(block):
             block = block.tocsr(copy=not block.has_canonical_format)
             block.sum_duplicates()
-            counts, column, value = np.diff(block.indptr), block.indices, block.data
+            row, column = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr)), block.indices
+            value = block.data.astype(np.float64)
         else:
-            filled = np.asarray(block) != 0
-            counts, value = filled.sum(axis=1), np.asarray(block)[filled]
-            column = np.broadcast_to(np.arange(block.shape[1]), block.shape)[filled]
-        row, value = np.repeat(np.arange(block.shape[0]), counts), value.astype(np.float64)
+            flat = np.asarray(block).ravel()
+            places = np.flatnonzero(flat != 0)
+            row = places // block.shape[1]
+            column, value = places - row * block.shape[1], flat[places].astype(np.float64)
         holes = np.isnan(value)
         dropped = holes | (value == 0)
         kept = ~dropped if dropped.any() else slice(None)
@@ -67,7 +70,12 @@ def blocks_of_cells(view: View, present: np.ndarray) -> Iterator[tuple[np.ndarra
             yield rows, Cells.of(view[rows])
 
 
-def affordable_rows(view: View, cells: int, least: int, most: int) -> int:
-    """How many rows hold about that many stored cells."""
-    per_row = view.nnz / view.shape[0] if sparse.issparse(view) else view.shape[1]
-    return int(np.clip(cells / max(per_row, 1), least, most))
+def strips_of_cells(view: View, rows: np.ndarray) -> Iterator[Cells]:
+    """Those rows, a few columns at a time."""
+    step = max(1, int(_STRIP_CELLS * view.shape[1] / (len(rows) * cells_per_row(view))))
+    chosen, rows_of_chosen = (view[rows].tocsc(), slice(None)) if sparse.issparse(view) else (view, rows)
+    return (Cells.of(chosen[rows_of_chosen, start : start + step]) for start in range(0, view.shape[1], step))
+
+
+def cells_per_row(view: View) -> int:
+    return max(1, view.nnz // view.shape[0] if sparse.issparse(view) else view.shape[1])

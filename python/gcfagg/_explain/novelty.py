@@ -19,12 +19,12 @@ import numpy as np
 
 from .._data import Views
 from .._data.matrices import View
-from .entries import Cells, affordable_rows, blocks_of_cells, sum_into
+from .entries import Cells, blocks_of_cells, sum_into
 from .members import sample_rows
 
 Reference = Mapping[str, np.ndarray]  # what is kept of one view; it holds no sample's row
 
-_FITTED_CELLS, _FEWEST_FITTED, _MOST_FITTED = 500_000, 1_000, 6_000
+_FITTED_SCALE, _MOST_FITTED = 40_000, 6_000
 _FEWEST_FITTED_IN_A_CLUSTER = 20
 _FOLDED_WIDTH = 128
 _RARE = 0.01
@@ -56,7 +56,8 @@ def _usual_and_margin(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters: int) -> Reference:
-    limit = affordable_rows(view, _FITTED_CELLS, _FEWEST_FITTED, _MOST_FITTED)
+    # Wide rows cost more, and each also tells more: the sample shrinks with the root of the width.
+    limit = min(int(_FITTED_SCALE / _values_per_row(view, present) ** 0.5), _MOST_FITTED)
     groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_FITTED_IN_A_CLUSTER)
     rows = _without_outliers(view, [group[::2] for group in groups])
     cells = Cells.of(view[rows])
@@ -85,6 +86,13 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
     usual, margin = _usual_and_margin(_measures(reference, Cells.of(view[unseen]), clusters[unseen]))
     # Few rows show little of the tail.
     return reference | {"usual": usual, "margin": np.maximum(margin, _LEAST_MARGIN) * (1 + 10 / len(unseen))}
+
+
+def _values_per_row(view: View, present: np.ndarray) -> float:
+    """Counted, so that the sample is the same whether the view is stored dense or sparse."""
+    rows = np.flatnonzero(present)
+    rows = rows[:: 1 + len(rows) // 16]
+    return max(1, len(Cells.of(view[rows]).value) / len(rows))
 
 
 def _without_outliers(view: View, groups: list[np.ndarray]) -> np.ndarray:

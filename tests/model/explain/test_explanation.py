@@ -111,6 +111,16 @@ def test_a_sparse_view_stays_sparse():
     assert peak < 3000 * 50_000 / 3  # bytes
 
 
+def test_a_wide_dense_view_is_not_copied_whole():
+    view = np.random.default_rng(0).random((100, 12_000), np.float32)
+    data = Views([view, view[:, :2]])
+    tracemalloc.start()
+    Explanation(data, np.arange(100) % 2, [False, False])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30 * view.size  # bytes; ranking all cells at once takes 90 each
+
+
 def test_a_category_is_told_once_and_as_a_share():
     clusters = np.arange(60) % 2
     plans = pd.DataFrame({"plan=basic": 1 - clusters, "plan=gold": clusters})
