@@ -1,5 +1,6 @@
 """GCFAgg's global structure and its contrastive losses, on fused kernels with a pure-torch fallback."""
 
+from . import formulas
 from ._backend import backend
 from ._distributed import gather_rows
 from ._info import info
@@ -11,6 +12,7 @@ __all__ = [
     "StreamedStructure",
     "aggregate",
     "backend",
+    "formulas",
     "gather_rows",
     "info",
     "neighbours",

@@ -26,9 +26,13 @@ _warned: set[str] = set()
 
 @contextmanager
 def backend(name: str) -> Iterator[None]:
-    """Choose this thread's backend: "auto", "torch", or "native", which raises rather than fall back.
+    """Choose this thread's backend. A backward pass follows its forward pass, wherever it is called from.
 
-    A backward pass follows its forward pass, wherever it is called from.
+    Args:
+        name: "auto", "torch", or "native", which raises rather than fall back.
+
+    Returns:
+        A context manager, within which the choice holds.
     """
     if name not in ("auto", "torch", "native"):
         raise ValueError(f"backend must be 'auto', 'torch' or 'native', not {name!r}")

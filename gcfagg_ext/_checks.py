@@ -36,6 +36,19 @@ def seed(x: object, device: torch.device) -> None:
         raise ValueError(f"seed is on device {x.device}, but q is on {device}")
 
 
+def temperature(x: object, consensus: Tensor) -> float | Tensor:
+    """A tensor's value is not checked, as that would wait for the device."""
+    if not isinstance(x, Tensor):
+        x = number("temperature", x)
+        if x < 1e-30:
+            raise ValueError(f"temperature must be positive (at least 1e-30), not {x}")
+    elif x.dtype not in _FLOATS or x.numel() != 1:
+        raise TypeError(f"temperature must hold one floating-point number, not {list(x.shape)} of {x.dtype}")
+    elif x.device != consensus.device:
+        raise ValueError(f"temperature is on device {x.device}, but consensus is on {consensus.device}")
+    return x
+
+
 def shape(name: str, x: Tensor | StreamedStructure, expected: Sequence[int], source: str) -> None:
     if tuple(x.shape) != tuple(expected):
         raise ValueError(f"{name} must have shape {list(expected)} to match {source}, not {list(x.shape)}")
@@ -57,7 +70,7 @@ def common_dtype(named: dict[str, Any]) -> torch.dtype:
 
 def number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, (int, float, torch.SymFloat, numbers.Real)):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}; it cannot be learned")
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     if not -_LARGEST_FLOAT32 <= float(value) <= _LARGEST_FLOAT32:
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)

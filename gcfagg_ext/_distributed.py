@@ -68,7 +68,15 @@ class _SumToOwners(torch.autograd.Function):
 
 
 def gather_rows(x: Tensor, group: Group) -> Tensor:
-    """Every rank's rows of `x`, in rank order. A row's owner gets its gradient, summed over the ranks."""
+    """Gathers rows from all ranks. A row's owner gets its gradient, summed over the ranks.
+
+    Args:
+        x: This rank's rows. Ranks may have different numbers of them.
+        group: The process group.
+
+    Returns:
+        Every rank's rows, in rank order.
+    """
     if not isinstance(x, Tensor) or x.ndim == 0:
         raise TypeError("x must be a tensor with at least one dimension")
     return Shares(x, group).gather(x)

@@ -16,7 +16,11 @@ def _choice_on(device: torch.device) -> str:
 
 
 def info() -> dict[str, str]:
-    """What was built and what is chosen, as text for people; the wording may change."""
+    """What was built and what is chosen.
+
+    Returns:
+        Facts by name, as text for people. The wording may change.
+    """
     facts = {"torch": torch.__version__, "CPU backend": _choice_on(torch.device("cpu"))}
     if _cpu.module:
         facts["CPU kernels built"] = ", ".join(_cpu.module.instruction_sets())

@@ -12,6 +12,7 @@ from ._dense import dense_losses, dense_structure
 from ._distributed import Group, Shares, gather_rows
 from ._passes import LossPass, StructurePass, without_autocast
 from ._streamed import StreamedStructure
+from ._temperature import losses_at
 
 AnyStructure = Tensor | StreamedStructure
 
@@ -59,12 +60,20 @@ def structure(
     group: Group = None,
     seed: Tensor | None = None,
 ) -> AnyStructure:
-    """The global structure, S = dropout(softmax(scale * q @ k.T)), for q of [m, D] and k of [n, D].
+    """The global structure, S = dropout(softmax(scale * q @ k.T)).
 
-    `scale` defaults to 1/√D. With `stream`, the result is a handle that stores nothing of size m × n.
-    With a process `group`, each rank passes its own rows of q and k, and gets its rows of S against all of k.
-    `seed`, one int64 on the inputs' device, fixes the dropout mask, and then no generator is drawn from.
-    Ranks that pass the same seed get the mask of one process.
+    Args:
+        q: The queries, [m, D].
+        k: The keys, [n, D].
+        scale: Of the products. None means 1/√D.
+        dropout_p: The share of entries to drop.
+        stream: Return a handle that stores nothing of size m × n.
+        group: A process group. Each rank passes its rows of q and k, and gets its rows of S against all of k.
+        seed: One int64 on the inputs' device, which fixes the dropout mask. None draws one from torch's
+            generator. Ranks that pass the same seed get the mask of one process.
+
+    Returns:
+        S, [m, n], or its `StreamedStructure`.
     """
     _checks.tensor("q", q, "m", "D")
     _checks.tensor("k", k, "n", "D")
@@ -98,7 +107,16 @@ def structure(
 
 
 def aggregate(S: AnyStructure, values: Tensor, *, group: Group = None) -> Tensor:
-    """S @ values, for either kind of S. With a process `group`, each rank passes its own rows of `values`."""
+    """S @ values, for either kind of S.
+
+    Args:
+        S: A tensor, [m, n], or a `StreamedStructure`.
+        values: [n, width].
+        group: A process group. Each rank passes its own rows of S and of `values`.
+
+    Returns:
+        The product, [m, width].
+    """
     _checks.structure(S)
     _checks.tensor("values", values, "n", "width")
     _checks.common_dtype({"S": S, "values": values})
@@ -117,22 +135,29 @@ def sgcl_loss(
     consensus: Tensor,
     S: AnyStructure | None = None,
     *,
-    temperature: float = 0.5,
+    temperature: float | Tensor = 0.5,
     form: str = "symmetric",
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
     """The structure-guided contrastive loss, summed over the views.
 
-    `views` is a sequence of [n, d] tensors or one of [V, n, d]; rows are used as given, not normalised.
-    `S=None` means zero. `form` is "symmetric", as in the authors' code, or "printed", as in their paper,
-    which is NaN where its denominator is negative. `reduction="none"` gives each sample's loss.
-    With a process `group`, each rank passes its own rows, and "mean" is over all ranks' samples.
+    Args:
+        views: A sequence of [n, d] tensors, or one of [V, n, d]. Rows are used as given, not normalised.
+        consensus: [n, d].
+        S: Any [n, n] weights, or a `StreamedStructure`. The product of samples i and j is multiplied by
+            1 − S[i, j]. None means zero.
+        temperature: A positive number, or a tensor of one element on the inputs' device, which may need a
+            gradient. A tensor's value is never read, so one that is not positive gives NaN.
+        form: "symmetric", as in the authors' code, or "printed", as in their paper, which is NaN where its
+            denominator is negative.
+        reduction: "mean", or "none" for each sample's loss.
+        group: A process group. Each rank passes its own rows, and "mean" is over all ranks' samples.
+
+    Returns:
+        The mean loss, or the n losses. In float32 for half-precision inputs.
     """
     _checks.choice("form", form, ("symmetric", "printed"))
-    temperature = _checks.number("temperature", temperature)
-    if temperature < 1e-30:
-        raise ValueError(f"temperature must be positive (at least 1e-30), not {temperature}")
     return _loss(views, consensus, S, form, temperature, reduction, group)
 
 
@@ -144,7 +169,13 @@ def spectral_sgcl_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """DSIMVC++'s spectral contrastive loss, summed over the views. The arguments are those of `sgcl_loss`."""
+    """DSIMVC++'s spectral contrastive loss, summed over the views.
+
+    `views`, `consensus`, `S`, `reduction` and `group` are those of `sgcl_loss`.
+
+    Returns:
+        The mean loss, or the n losses. In float32 for half-precision inputs.
+    """
     return _loss(views, consensus, S, "spectral", 1.0, reduction, group)
 
 
@@ -186,12 +217,13 @@ def _loss(
     consensus: Tensor,
     S: AnyStructure | None,
     kind: str,
-    temperature: float,
+    temperature: float | Tensor,
     reduction: str,
     group: Group,
 ) -> Tensor:
     _checks.choice("reduction", reduction, ("mean", "none"))
     views, consensus = _checked_features(views, consensus, S)
+    temperature = _checks.temperature(temperature, consensus)
     rows = consensus.shape[0]
     shares = None if group is None else Shares(views.transpose(0, 1), group)
     if shares is not None:
@@ -206,17 +238,28 @@ def _loss(
         _checks.shape("S", S, (rows, samples), "the number of samples")
 
     # A mean taken within the operation spares autograd a node, which shows on a small batch.
-    fused_mean = reduction == "mean" and shares is None and not isinstance(S, StreamedStructure)
-    first_row = 0 if shares is None else shares.first_row
-    plan = LossPass(use_kernels(consensus), kind, temperature, first_row, rows, fused_mean)
+    fused_mean = (
+        reduction == "mean"
+        and shares is None
+        and not isinstance(S, StreamedStructure)
+        and not isinstance(temperature, Tensor)
+    )
+    first_row, native = 0 if shares is None else shares.first_row, use_kernels(consensus)
     _tracing.prepare()
-    if isinstance(S, StreamedStructure):
-        with without_autocast(consensus):
-            losses = S._losses(views, consensus, plan)
-    elif plan.native:
-        losses = dense_losses(views, consensus, S, tuple(plan))
+
+    def at_a_number(views: Tensor, consensus: Tensor, temperature: float) -> Tensor:
+        plan = LossPass(native, kind, temperature, first_row, rows, fused_mean)
+        if isinstance(S, StreamedStructure):
+            with without_autocast(consensus):
+                return S._losses(views, consensus, plan)
+        return dense_losses(views, consensus, S, tuple(plan)) if native else plan.formula(views, consensus, S)
+
+    if isinstance(temperature, Tensor):
+        losses = losses_at(
+            temperature, at_a_number, views, consensus, kind, slice(first_row, first_row + rows)
+        )
     else:
-        losses = plan.formula(views, consensus, S)
+        losses = at_a_number(views, consensus, temperature)
     if reduction == "none" or fused_mean:
         return losses
     return (losses if shares is None else shares.gather(losses)).mean()

@@ -11,6 +11,7 @@ from . import _formulas
 from ._cpu_memory import private_results
 from ._passes import Gradients, LossPass, StructurePass, is_differentiated, without_autocast
 from ._tracing import opaque
+from .formulas import _widened
 
 # Larger panels would use more memory; smaller ones would spend too much on what each panel repeats.
 _CPU_PANEL_ENTRIES = 2**22
@@ -71,7 +72,7 @@ class _LossUse:
 
 def _added(total: Tensor | None, part: Tensor | None) -> Tensor | None:
     if part is None or total is None:
-        return part if part is None else _formulas.widened(part).clone()  # out of recycled memory
+        return part if part is None else _widened(part).clone()  # out of recycled memory
     return total + part if torch.is_grad_enabled() else total.add_(part)
 
 

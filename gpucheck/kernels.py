@@ -10,7 +10,7 @@ from cases import LOSSES, assert_all_close, assert_as_accurate_as_torch, loss_in
 from torch import Tensor
 
 import gcfagg_ext
-from gcfagg_ext import _backend, _cuda, aggregate, sgcl_loss, structure
+from gcfagg_ext import _backend, _cuda, aggregate, formulas, sgcl_loss, structure
 
 from .checks import Check, run_checks
 
@@ -58,6 +58,15 @@ def _streamed(shape: tuple[int, ...], device: torch.device) -> None:
     assert_all_close(streamed, dense, 1e-4)
 
 
+def _learned_temperature(form: str, shape: tuple[int, ...], device: torch.device) -> None:
+    def loss(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        return function(*inputs[:3], temperature=inputs[3], form=form).mean()
+
+    inputs = [*loss_inputs(*shape, device), torch.tensor(0.8, device=device)]
+    expected = results(partial(loss, formulas.sgcl_losses), [x.double() for x in inputs])
+    assert_all_close([x.double() for x in results(partial(loss, sgcl_loss), inputs)], expected, 1e-4)
+
+
 def _tf32(shape: tuple[int, ...], device: torch.device) -> None:
     inputs = loss_inputs(*shape, device)[:2]
     expected = results(chain, inputs)
@@ -77,6 +86,11 @@ def _checks(device: torch.device) -> Iterator[Check]:
         for dtype in _DTYPES:
             yield f"S, {dtype}, {where}", partial(_structure, shape, device, dtype)
         yield f"streamed against dense, {where}", partial(_streamed, shape, device)
+        for form in ("symmetric", "printed"):
+            yield (
+                f"a learned temperature, {form}, {where}",
+                partial(_learned_temperature, form, shape, device),
+            )
         yield f"TF32, {where}", partial(_tf32, shape, device)
 
 

@@ -63,10 +63,16 @@ x, S, views = torch.rand(5, 3), torch.rand(5, 5), torch.rand(2, 5, 3)
         (lambda: sgcl_loss(views, x, S.to("meta")), ValueError, "S is on device meta"),
         (lambda: sgcl_loss(views, x, temperature=0), ValueError, "temperature must be positive"),
         (
-            lambda: sgcl_loss(views, x, temperature=torch.tensor(1.0)),
+            lambda: sgcl_loss(views, x, temperature=torch.ones(2)),
             TypeError,
-            "temperature must be a number",
+            r"temperature must hold one floating-point number, not \[2\]",
         ),
+        (
+            lambda: sgcl_loss(views, x, temperature=x[0, 0].to("meta")),
+            ValueError,
+            "temperature is on device meta",
+        ),
+        (lambda: sgcl_loss(views, x, temperature="low"), TypeError, "temperature must be a number"),
         (lambda: sgcl_loss(views, x, form="spectral"), ValueError, "form must be 'symmetric' or 'printed'"),
         (
             lambda: spectral_sgcl_loss(views, x, reduction="sum"),

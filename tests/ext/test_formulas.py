@@ -7,7 +7,7 @@ import pytest
 import torch
 from cases import LOSSES, assert_all_close, loss_inputs
 
-from gcfagg_ext import _formulas, backend, sgcl_loss, structure
+from gcfagg_ext import _formulas, backend, formulas, sgcl_loss, structure
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +39,23 @@ def test_losses_match_a_literal_loop(kind):
     expected = [sum(literal_loss(kind, i, h, consensus, S, 0.8) for h in views) for i in range(11)]
     np.testing.assert_allclose(LOSSES[kind](*inputs, reduction="none", **settings), expected, rtol=1e-12)
     np.testing.assert_allclose(LOSSES[kind](*inputs, **settings), np.mean(expected), rtol=1e-12)
+
+
+def test_the_public_formulas_have_the_operations_defaults():
+    inputs = loss_inputs(11, 5, 3)
+    q, k = inputs[0][:2]
+    with backend("native"):
+        expected = [
+            structure(q, k),
+            *(LOSSES[kind](*inputs, reduction="none") for kind in ("symmetric", "spectral")),
+        ]
+    actual = [formulas.structure(q, k), formulas.sgcl_losses(*inputs), formulas.spectral_sgcl_losses(*inputs)]
+    assert_all_close(actual, expected)
+    assert_all_close(
+        [formulas.sgcl_losses(*inputs[:2], inputs[2][1::3], rows=slice(1, None, 3))], [expected[1][1::3]]
+    )
+    with pytest.raises(ValueError, match="form must be"):
+        formulas.sgcl_losses(*inputs, form="spectral")
 
 
 def test_sgcl_matches_the_released_code_in_float64(golden_folder):

@@ -18,13 +18,23 @@ class Network(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.linear = torch.nn.Linear(4, 5 * 6)
+        self.temperature = torch.nn.Parameter(torch.tensor(0.9))
 
     def forward(self, x, kind, stream, dropout_p, group=None):
         torch.manual_seed(1)  # with one seed on all ranks, even the masks are one process's
         q, k, values, *views = self.linear(x).chunk(5, dim=1)
         S = structure(q, k, dropout_p=dropout_p, stream=stream, group=group)
         consensus = normalize(values + aggregate(S, values, group=group))
-        return LOSSES[kind]([normalize(view) for view in views], consensus, S, group=group)
+        views = [normalize(view) for view in views]
+        learned = sgcl_loss(
+            views,
+            consensus,
+            S,
+            temperature=self.temperature,
+            form="printed" if kind == "printed" else "symmetric",
+            group=group,
+        )
+        return LOSSES[kind](views, consensus, S, group=group) + learned
 
 
 def check_rank(rank, shares, rendezvous):

@@ -9,11 +9,26 @@ from ._types import Group, Structure
 
 
 class SgCLLoss(nn.Module):
-    """The structure-guided contrastive loss, `gcfagg_ext.sgcl_loss`, between every view and the consensus."""
+    """The structure-guided contrastive loss, `gcfagg_ext.sgcl_loss`, between every view and the consensus.
 
-    def __init__(self, *, temperature: float = 0.5, form: str = "symmetric", reduction: str = "mean") -> None:
+    Args:
+        temperature: A number, or a tensor of one element. An `nn.Parameter` is trained with the module.
+        form: "symmetric", as in the authors' code, or "printed", as in their paper.
+        reduction: "mean", or "none" for each sample's loss.
+
+    `forward` takes and returns what `gcfagg_ext.sgcl_loss` does.
+    """
+
+    temperature: float | Tensor
+
+    def __init__(
+        self, *, temperature: float | Tensor = 0.5, form: str = "symmetric", reduction: str = "mean"
+    ) -> None:
         super().__init__()
-        self.temperature = temperature
+        if isinstance(temperature, Tensor) and not isinstance(temperature, nn.Parameter):
+            self.register_buffer("temperature", temperature)  # so that it moves with the module
+        else:
+            self.temperature = temperature
         self.form = form
         self.reduction = reduction
 
@@ -31,13 +46,19 @@ class SgCLLoss(nn.Module):
         )
 
     def extra_repr(self) -> str:
-        return f"temperature={self.temperature}, form={self.form!r}, reduction={self.reduction!r}"
+        temperature = "a tensor" if isinstance(self.temperature, Tensor) else self.temperature
+        return f"temperature={temperature}, form={self.form!r}, reduction={self.reduction!r}"
 
 
 class PairwiseContrastiveLoss(nn.Module):
-    """The standard contrastive loss, summed over pairs of views. Given S, it weights negatives by 1 − S."""
+    """The standard contrastive loss, summed over pairs of views. Given S, it weights negatives by 1 − S.
 
-    def __init__(self, *, temperature: float = 0.5, form: str = "symmetric", reduction: str = "mean") -> None:
+    Its options, and what `forward` returns, are those of `gcfagg_ext.sgcl_loss`.
+    """
+
+    def __init__(
+        self, *, temperature: float | Tensor = 0.5, form: str = "symmetric", reduction: str = "mean"
+    ) -> None:
         super().__init__()
         self._contrast = SgCLLoss(temperature=temperature, form=form, reduction=reduction)
 

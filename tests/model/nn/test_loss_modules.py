@@ -27,6 +27,16 @@ def test_options_reach_the_operations(golden):
     torch.testing.assert_close(SpectralSgCLLoss(reduction="none")(*inputs), expected)
 
 
+@pytest.mark.parametrize("module", [SgCLLoss, PairwiseContrastiveLoss])
+def test_a_temperature_may_be_a_parameter_or_a_buffer(golden, module):
+    inputs = [golden[name].float() for name in ["views", "consensus", "S"][: 3 if module is SgCLLoss else 1]]
+    loss = module(temperature=torch.nn.Parameter(torch.tensor(0.5)))
+    (gradient,) = torch.autograd.grad(loss(*inputs), list(loss.parameters()))
+    slope = (module(temperature=0.505)(*inputs) - module(temperature=0.495)(*inputs)) / 0.01
+    torch.testing.assert_close(gradient, slope, rtol=2e-3, atol=1e-3)
+    assert [x.is_meta for x in module(temperature=torch.tensor(0.5)).to("meta").buffers()] == [True]
+
+
 @pytest.mark.parametrize("with_structure", [False, True])
 def test_pairwise_loss_is_cross_entropy_summed_over_pairs(golden, with_structure):
     views, S = golden["views"], golden["S"] if with_structure else None

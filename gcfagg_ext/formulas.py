@@ -1,0 +1,110 @@
+"""The operations in plain torch, to read, or to start a variant from.
+
+These are the very formulas that the fallback runs and that the kernels are tested against. They hold n × n
+values, check no argument, and work with all of torch's transforms.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+__all__ = ["sgcl_losses", "spectral_sgcl_losses", "structure"]
+
+_ALL = slice(None)
+
+
+def structure(q: Tensor, k: Tensor, *, scale: float | Tensor | None = None) -> Tensor:
+    """S before dropout.
+
+    Args:
+        q: The queries, [m, D].
+        k: The keys, [n, D].
+        scale: Of the products. None means 1/√D.
+
+    Returns:
+        softmax(scale * q @ k.T), [m, n], in float32 for half-precision inputs.
+    """
+    return torch.softmax(
+        _widened(q) @ _widened(k).T * (q.shape[1] ** -0.5 if scale is None else scale), dim=1
+    )
+
+
+def sgcl_losses(
+    views: Tensor,
+    consensus: Tensor,
+    S: Tensor | None = None,
+    *,
+    temperature: float | Tensor = 0.5,
+    form: str = "symmetric",
+    rows: slice = _ALL,
+) -> Tensor:
+    """The structure-guided contrastive loss of each sample, summed over the views.
+
+    Args:
+        views: The views' features, [V, n, d].
+        consensus: The consensus, [n, d].
+        S: The product of samples i and j is weighted by 1 − S[i, j]. None means zero.
+        temperature: Divides every product.
+        form: "symmetric", as in the authors' code, or "printed", as in their paper.
+        rows: The samples to give losses for, each against all n. S holds only those rows.
+
+    Returns:
+        One loss for each of `rows`. Their mean is `gcfagg_ext.sgcl_loss`.
+    """
+    h, c = _widened(views), _widened(consensus)
+    own_h, own_c, is_self = h[:, rows], c[rows], _is_self(c, rows)
+    positive = (own_h * own_c).sum(dim=2) / temperature
+
+    if form == "printed":
+        weight = (1.0 if S is None else 1 - _widened(S)) / temperature
+        log_sum = torch.logsumexp(weight * (own_c @ h.mT), dim=2)
+        log_denominator = log_sum + torch.log(-torch.expm1(1 / temperature - log_sum))
+        return (log_denominator - positive).sum(dim=0) / 2
+    if form != "symmetric":
+        raise ValueError(f"form must be 'symmetric' or 'printed', not {form!r}")
+
+    weight = _weight_of_negatives(S, is_self) / temperature
+
+    def log_negatives(a: Tensor, b: Tensor) -> Tensor:
+        return torch.logsumexp((weight * (a @ b.mT)).masked_fill(is_self, -math.inf), dim=-1)
+
+    def cross_entropy(first: Tensor, second: Tensor) -> Tensor:
+        # Not logaddexp, whose second derivative is NaN when its arguments are far apart.
+        return torch.stack(torch.broadcast_tensors(positive, first, second)).logsumexp(dim=0) - positive
+
+    from_view = cross_entropy(log_negatives(own_h, h), log_negatives(own_h, c))
+    from_consensus = cross_entropy(log_negatives(own_c, c), log_negatives(own_c, h))
+    return (from_view + from_consensus).sum(dim=0) / 2
+
+
+def spectral_sgcl_losses(
+    views: Tensor, consensus: Tensor, S: Tensor | None = None, *, rows: slice = _ALL
+) -> Tensor:
+    """DSIMVC++'s spectral loss of each sample, summed over the views.
+
+    `views`, `consensus`, `S` and `rows` are those of `sgcl_losses`.
+
+    Returns:
+        One loss for each of `rows`. Their mean is `gcfagg_ext.spectral_sgcl_loss`.
+    """
+    h, c = _widened(views), _widened(consensus)
+    own_h, own_c, is_self = h[:, rows], c[rows], _is_self(c, rows)
+    positive = (own_h * own_c).sum(dim=2)
+    squares = _weight_of_negatives(S, is_self) * (own_c @ h.mT).square()
+    negative = squares.masked_fill(is_self, 0).sum(dim=2) / (c.shape[0] - 1)
+    return (negative - 2 * positive).sum(dim=0)
+
+
+def _widened(x: Tensor) -> Tensor:
+    """Half-precision values are summed in float32."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _is_self(samples: Tensor, rows: slice) -> Tensor:
+    index = torch.arange(samples.shape[0], device=samples.device)
+    return index[rows, None] == index
+
+
+def _weight_of_negatives(S: Tensor | None, is_self: Tensor) -> Tensor | float:
+    return 1.0 if S is None else 1 - _widened(S.masked_fill(is_self, 0))
