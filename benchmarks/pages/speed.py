@@ -49,7 +49,7 @@ def operations_table(source: Any) -> str:
             f"**{ms[best] / ours:.2f}**",
             f"{ms['released'] / ours:.1f}",
             f"{ours / ms['products']:.2f}",
-            " / ".join(f"{mib[name]:,.0f}" for name in ("ours", *BASELINES)),
+            "/".join(f"{mib[name]:,.0f}" for name in ("ours", *BASELINES)),
         ]
 
     header = ["Operation", "n", "Ours, ms", "Released", "Eager", "Compiled", "× best", "× released"]
@@ -57,14 +57,14 @@ def operations_table(source: Any) -> str:
     return measured_table(source, header, map(row, source["results"]))
 
 
-def threads_table(source: Any) -> str:
-    rows = [
-        [title(case), f"{case['n']:,}"]
-        + [f"{ms[f'{way}, one thread'] / ms[way]:.2f}" for way in ("ours", "products")]
-        for case in source["results"]
-        if "ours, one thread" in (ms := medians(case))
-    ]
-    return table(["Operation", "n", "Ours", "Plain products"], rows)
+def threads_sentence(source: Any) -> str:
+    cases = [ms for case in source["results"] if "ours, one thread" in (ms := medians(case))]
+
+    def gains(way: str) -> str:
+        ratios = [ms[f"{way}, one thread"] / ms[way] for ms in cases]
+        return f"{min(ratios):.1f} to {max(ratios):.1f}"
+
+    return f"Two threads speed the losses up {gains('ours')} times, and plain products {gains('products')}."
 
 
 def shapes_table(source: Any) -> str:
@@ -75,12 +75,9 @@ def shapes_table(source: Any) -> str:
 
     def row(shape: tuple[int, ...]) -> Row:
         both = [cases[(operation, *shape)] for operation in ("sgcl", "spectral")]  # type: ignore[index]
-        return [
-            *shape,
-            *(f"{x:.2f}" for ms in both for x in (ms["eager"] / ms["ours"], ms["ours"] / ms["products"])),
-        ]
+        return [*shape, *(f"{ms['eager'] / ms['ours']:.2f}" for ms in both)]
 
-    header = ["n", "Views", "Width", "SgCL: × eager", "÷ products", "Spectral: × eager", "÷ products"]
+    header = ["n", "Views", "Width", "SgCL: × eager", "Spectral: × eager"]
     return measured_table(source, header, [row(key[1:]) for key in cases if key[0] == "sgcl"])
 
 
@@ -88,23 +85,23 @@ def training_table(source: Any) -> str:
     results = source["results"]
     times, ms, recipe = results["ms"], medians(results), results["estimated_recipe_ms"]
     steps = {
-        "released step": "released formulation",
-        "fallback step": "ours, torch fallback",
-        "ours step": "ours, kernels",
+        "released step": "released",
+        "fallback step": "our fallback",
+        "ours step": "our kernels",
     }
     rows: list[Row] = [
         [
-            f"A contrastive step of the paper's network: {label}",
+            f"The paper's step: {label}",
             f"{spread(times[key])} ms",
             f"{ms['released step'] / ms[key]:.2f}",
         ]
         for key, label in steps.items()
     ]
-    for key, label in {"released": "released formulation", "ours": "ours, kernels"}.items():
+    for key, label in {"released": "released", "ours": "our kernels"}.items():
         ratio = recipe["released"] / recipe[key]
         rows.append(
             [
-                f"The paper's whole recipe (estimate): {label}",
+                f"Its whole recipe (estimate): {label}",
                 f"{number(recipe[key] / 1e3)} s",
                 f"{ratio:.2f}",
             ]
@@ -140,7 +137,7 @@ def large_data_table(source: Any) -> str:
 def benchmark_tables() -> dict[str, str]:
     return {
         "operations": operations_table(read("operations_cpu")),
-        "threads": threads_table(read("operations_cpu")),
+        "threads": threads_sentence(read("operations_cpu")),
         "shapes": shapes_table(read("shapes_cpu")),
         "training": training_table(read("training")),
     }
