@@ -86,4 +86,5 @@ def eager_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p: float) -> t
 
 def scaled_dot_product_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p: float) -> Tensor:
     """With a batch and a head, without which torch would not use its fused kernels."""
-    return F.scaled_dot_product_attention(*(x[None, None] for x in (q, k, values)), dropout_p=dropout_p)[0, 0]
+    q, k, values = (x[None, None] for x in (q, k, values))
+    return F.scaled_dot_product_attention(q, k, values, dropout_p=dropout_p).squeeze((0, 1))

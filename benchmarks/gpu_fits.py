@@ -27,9 +27,12 @@ def measure(estimator: str, device: torch.device, settings: dict[str, int], roun
 
     def fit(way: str) -> None:
         where = "cpu" if way == "cpu" else str(device)
-        with mock.patch.object(captured, "DEVICE_TYPES", {device.type} if way == "graph" else set()):
+        devices, recorded = {device.type} if way == "graph" else set(), mock.Mock(wraps=captured._recorded)
+        with mock.patch.multiple(captured, DEVICE_TYPES=devices, _recorded=recorded):
             model = getattr(gcfagg, estimator)(10, settings=settings, random_state=0, device=where)
             models[way] = model.fit(views)
+        if way == "graph" and not recorded.called:
+            raise SystemExit(f"{estimator} captured no graph")
 
     ways = ["graph", "eager"] + ["cpu"] * (device.type != "cpu")
     ms = timing.interleaved({way: partial(fit, way) for way in ways}, 0, device, rounds)

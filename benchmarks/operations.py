@@ -24,6 +24,7 @@ from torch.nn.functional import normalize
 import gcfagg_ext
 
 DROPOUT = 0.1
+GPU_PATIENCE_SECONDS = 1.5  # the released formulation's mask alone takes seconds at n = 16,384
 # Samples, views and width: each differs in one way from the first.
 SHAPES = [(1024, 3, 128), (1024, 2, 128), (1024, 6, 128), (1024, 3, 32), (1024, 3, 512), (1025, 3, 128)]
 SHAPES += [(1000, 3, 128), (1024, 3, 129), (1024, 3, 100)]
@@ -161,7 +162,10 @@ def measure(case: Case, functions: dict[str, Any], device: torch.device, seconds
     if device.type == "cpu" and "compiled" in functions and case.operation not in ATTENTIONS:
         for name in contenders.keys() & {"ours", "products"}:
             contenders[f"{name}, one thread"] = partial(on_one_thread, contenders[name])
-    ms = timing.interleaved(contenders, seconds, device, guard=partial(noting_failure, absent=absent))
+    patience = GPU_PATIENCE_SECONDS if device.type == "cuda" else float("inf")
+    ms = timing.interleaved(
+        contenders, seconds, device, guard=partial(noting_failure, absent=absent), patience=patience
+    )
 
     if timing.captures(device) and "compiled" in functions:
         graphs = {}
@@ -176,6 +180,7 @@ def chosen_cases(arguments: Namespace) -> list[Case]:
     """On a GPU, the most telling come first."""
     sizes = arguments.sizes or ([256, 1024, 4096] if arguments.device.type == "cpu" else [4096, 256, 16384])
     cases = []
+    shapes: list[tuple[int, int, int]]
     for operation in arguments.operations:
         if arguments.shapes:
             shapes = [] if operation in ATTENTIONS else SHAPES
@@ -183,7 +188,9 @@ def chosen_cases(arguments: Namespace) -> list[Case]:
             shapes = [(n, 1, width) for width in (128, 1024) for n in sizes]
         else:
             shapes = [(n, 3, 128) for n in sizes]
-        cases += [Case(operation, *shape, name) for shape, name in product(shapes, arguments.precisions)]
+        cases += [
+            Case(operation, *shape, precision=name) for shape, name in product(shapes, arguments.precisions)
+        ]
     return cases
 
 

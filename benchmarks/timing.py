@@ -50,10 +50,12 @@ def interleaved(
     device: torch.device = CPU,
     fewest_rounds: int = 5,
     guard: Callable[[str], AbstractContextManager[object]] = nullcontext,
+    patience: float = math.inf,
 ) -> dict[str, dict[str, float]]:
     """Quantiles of each one's time, in ms. Every round runs them all, in a new order, to share the noise.
 
-    A contender is left out once `guard(name)` has swallowed an error of its.
+    A contender is left out once `guard(name)` has swallowed an error of its. One whose times add up to
+    `patience` seconds gets no more turns.
     """
     times: dict[str, list[float]] = {name: [] for name in contenders}
 
@@ -67,12 +69,13 @@ def interleaved(
     shuffler, rounds, end = random.Random(0), 0, time.perf_counter() + seconds
     while rounds < fewest_rounds or time.perf_counter() < end:
         for name in shuffler.sample(list(times), len(times)):
-            times[name].append(turn(name, calls[name]))
+            if sum(times[name]) < 1e3 * patience:
+                times[name].append(turn(name, calls[name]))
         rounds += 1
     levels = {"p10": 0.1, "median": 0.5, "p90": 0.9}
     return {
         name: {key: round(torch.tensor(samples).quantile(level).item(), 4) for key, level in levels.items()}
-        | {"rounds": rounds}
+        | {"rounds": len(samples)}
         for name, samples in times.items()
     }
 

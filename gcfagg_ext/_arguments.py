@@ -31,8 +31,8 @@ def structure(
 
 
 def logit_gradient_dtype(S: Tensor) -> torch.dtype:
-    """Its entries go as 1 / n, and float16 would lose them. The CPU multiplies in float32 anyway."""
-    return S.dtype if S.dtype == torch.bfloat16 and S.device.type != "cpu" else torch.float32
+    """On a GPU. Its entries go as 1 / n, and float16 would lose them."""
+    return S.dtype if S.dtype == torch.bfloat16 else torch.float32
 
 
 def loss(

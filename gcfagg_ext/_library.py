@@ -55,7 +55,9 @@ structure_forward = _define(
 structure_backward = _define(
     "structure_backward",
     "(Tensor grad, Tensor S, Tensor probabilities, float scale) -> Tensor",
-    lambda grad, S, *_: S.new_empty(S.shape, dtype=_arguments.logit_gradient_dtype(S)),
+    lambda grad, S, *_: S.new_empty(
+        S.shape, dtype=torch.float32 if S.is_cpu else _arguments.logit_gradient_dtype(S)
+    ),
 )
 loss_forward = _define(
     "loss_forward",

@@ -15,6 +15,8 @@ from . import _formulas, _library
 
 Gradients = Sequence[Tensor | None]
 
+_QUICK_IN_FLOAT16 = {"cuda"}  # at products
+
 
 def without_autocast(like: Tensor) -> AbstractContextManager[Any]:
     """Autocast would round the float32 products inside an operation."""
@@ -73,7 +75,7 @@ class StructurePass(NamedTuple):
         if not self.native or is_differentiated(grad):
             return _only(needs, _formula_gradients(lambda q, k: self.formula(q, k, seed), grad, q, k))
         of_logits = _library.structure_backward(grad, S, S if seed is None else probabilities, self.scale)
-        if q.dtype == torch.float16 and q.device.type != "cpu":
+        if q.dtype == torch.float16 and q.device.type in _QUICK_IN_FLOAT16:
             of_logits, unit = _in_float16(of_logits)
             return (
                 (of_logits @ k).float() * unit if needs[0] else None,

@@ -39,9 +39,9 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
     tests = ["tests/cuda", "tests/ext", "-k", "not emulated and (test_on_a_gpu or [gpu or [cuda)"]
     stages = [
         Stage("build", 240, [module("build")], required=True),
-        Stage("kernels", 60, [module("kernels")]),
+        Stage("kernels", 90, [module("kernels")]),
         Stage("main-job", 100, [module(*fit), module(*predict, CUDA_VISIBLE_DEVICES="")]),
-        Stage("headline", 130, [operations("headline", "--operations sgcl --budget 90")]),
+        Stage("headline", 150, [operations("headline", "--operations sgcl --budget 115")]),
         Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--steps 6 --rounds 1")]),
         Stage("integration", 90, [module("integration")]),
         _sanitizers(rehearsal),
@@ -68,6 +68,7 @@ def _sanitizers(rehearsal: bool) -> Stage:
         return Stage("sanitizers", 90, [], lacks="a GPU")
     program = shutil.which("compute-sanitizer")
     options = ["--error-exitcode", 1, "--print-limit", 20, "--kernel-name", "kns=gcfagg"]
+    options += ["--report-api-errors", "no"]  # torch and cuBLAS probe with calls that fail; ours raise
     commands = [
         Command([program, "--tool", tool, *options, sys.executable, "tests/cuda/workout.py"], environment)
         for tool in ("memcheck", "racecheck", "synccheck")

@@ -5,7 +5,7 @@ copy from the host. A replay runs no Python of the caller's: it repeats the reco
 recorded memory, with fresh random numbers.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 from unittest import mock
@@ -78,9 +78,8 @@ class Graph(TorchDispatchMode):
         for x in outputs:
             if x.is_floating_point() and x.untyped_storage().data_ptr() not in held:
                 self._undo.append((x, x.new_full((), torch.nan)))
-        self._operations.append(
-            (operation, *tree_map_only(Tensor, Tensor.detach, (arguments, options)), outputs)
-        )
+        arguments, options = tree_map_only(Tensor, Tensor.detach, (arguments, options))
+        self._operations.append((operation, arguments, options, outputs))
         return result
 
     def replay(self) -> None:
@@ -117,7 +116,7 @@ def graphs_on_the_cpu() -> Iterator[list[Graph]]:
         made.append(Graph())
         return made[-1]
 
-    replacements: dict[str, Callable[..., Any]] = {
+    replacements: dict[str, Any] = {
         "CUDAGraph": new_graph,
         "graph": _capturing,
         "Stream": _Stream,

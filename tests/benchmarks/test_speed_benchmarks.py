@@ -102,6 +102,9 @@ def test_a_gpu_is_timed_by_its_events(monkeypatch):
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: calls.append("wait"))
     times = timing.interleaved({"work": lambda: calls.append("work")}, 0, torch.device("cuda"), 1)
     assert (times["work"]["median"], calls) == (30, ["wait", "event", "work", "event"] * 2)
+    assert (
+        timing.interleaved({"slow": list}, 0, torch.device("cuda"), 5, patience=0.05)["slow"]["rounds"] == 2
+    )
 
 
 def test_the_papers_step_is_the_released_one():

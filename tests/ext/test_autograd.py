@@ -274,7 +274,9 @@ def test_the_diagonal_of_S_is_never_read(default_device, name, kind):
         assert_all_close(results(LOSSES[kind], [views, consensus, S.fill_diagonal_(torch.nan)]), expected, 0)
 
 
-def test_small_float16_gradients_survive(default_device):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_small_float16_gradients_survive(default_device, monkeypatch, as_on_a_gpu):
+    monkeypatch.setattr(_passes, "_QUICK_IN_FLOAT16", {default_device.type} if as_on_a_gpu else set())
     inputs = list(torch.randn(2, 512, 8).to(default_device, torch.float16))
     assert_as_accurate_as_torch(lambda q, k: structure(q, k) * 2**-10, inputs)
 
