@@ -180,7 +180,6 @@ def chosen_cases(arguments: Namespace) -> list[Case]:
     """On a GPU, the most telling come first."""
     sizes = arguments.sizes or ([256, 1024, 4096] if arguments.device.type == "cpu" else [4096, 256, 16384])
     cases = []
-    shapes: list[tuple[int, int, int]]
     for operation in arguments.operations:
         if arguments.shapes:
             shapes = [] if operation in ATTENTIONS else SHAPES
@@ -189,7 +188,8 @@ def chosen_cases(arguments: Namespace) -> list[Case]:
         else:
             shapes = [(n, 3, 128) for n in sizes]
         cases += [
-            Case(operation, *shape, precision=name) for shape, name in product(shapes, arguments.precisions)
+            Case(operation, n, views, width, name)
+            for (n, views, width), name in product(shapes, arguments.precisions)
         ]
     return cases
 
