@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Hashable, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ Ids = Sequence[Hashable]
 
 def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
     """Each id's row."""
-    rows: dict[Hashable, int] = {}
-    for row, sample in enumerate(ids):
-        if rows.setdefault(sample, row) != row:
-            raise DataError(f"{owner} has the duplicate id {sample!r}. Each sample needs an id of its own.")
+    rows = dict(zip(ids, range(len(ids)), strict=True))
+    if len(rows) < len(ids):
+        twice = next(sample for row, sample in enumerate(ids) if rows[sample] != row)
+        raise DataError(f"{owner} has the duplicate id {twice!r}. Each sample needs an id of its own.")
     return rows
 
 
@@ -28,11 +29,20 @@ def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (
 
     Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.
     """
+    row_of = positions(ids[0], f"View '{names[0]}'")
+    if not len(order) and all(len(own) == len(row_of) for own in ids):  # the usual case, made quick
+        found = [
+            None if list(own) == list(ids[0]) else np.fromiter(map(row_of.get, own, repeat(-1)), int)
+            for own in ids
+        ]
+        if all(rows is None or (np.sort(rows) == np.arange(len(rows))).all() for rows in found):
+            spread = zip(views, found, strict=True)
+            return [view if rows is None else _spread(view, rows, len(rows)) for view, rows in spread], ids[0]
     known = [positions(own, f"View '{name}'") for own, name in zip(ids, names, strict=True)]
-    held = dict.fromkeys(sample for own in ids for sample in own)
+    held = dict.fromkeys(chain(*ids))
     union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
     _check_spelling(union, known)
-    row_of = {sample: row for row, sample in enumerate(union)}
+    row_of = positions(union, "The data")
     aligned = []
     for view, own, name in zip(views, known, names, strict=True):
         others = [other for other in known if other is not own]

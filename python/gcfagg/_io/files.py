@@ -15,8 +15,8 @@ from .formats import matrix_folders, numpy_files
 from .formats.checks import blaming
 from .options import Options
 from .sizes import SizeLimit
-from .tables.reading import read_table
 from .tables.table import Table
+from .tables.text import read_table
 from .tables.variables import table_variables
 from .variable import Unreadable, Variable
 

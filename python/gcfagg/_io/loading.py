@@ -60,6 +60,9 @@ def load(
         widths: The views' expected numbers of features, which settle the layout when samples are few.
         max_bytes: Refuse files that declare more than this when unpacked, 4 GiB by default; such as "16G".
         allow_nan: Accept rows that are only partly NaN, for an estimator to fill.
+
+    Returns:
+        The checked `Views`, which every estimator takes.
     """
     return read(**locals()).data
 

@@ -346,6 +346,32 @@ def test_faults_are_located(folder, rows, message):
         load(folder(a="id,p,q\n" + rows, b="id,u\na,0.1\nb,0.2\nc,0.3\n"))
 
 
+@pytest.mark.parametrize("above", ["", "A title\n\n", '"Two\nlines"\n'])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("s150,1.5,high", ", column 'q' has the text 'high'"),
+        ("s150,1.5", " has 2 cell"),
+        ('s150,"1.5,2.5"', " has 2 cell"),
+        ("s150,1.5,2.5,3.5", " has 4 cell"),
+        ("s3,1.5,2.5", ", column 'id' has the duplicate"),
+    ],
+)
+def test_faults_far_down_are_located(folder, above, row, message):
+    rows = [row if i == 150 else f"s{i},{i}.5,2.5" for i in range(200)]
+    line = above.count("\n") + 152
+    with pytest.raises(DataError, match=f"line {line}{message}"):
+        load(folder(a=above + "id,p,q\n" + "\n".join(rows), b=np.zeros((200, 2))))
+
+
+def test_long_numbers_and_late_zeros_are_read_exactly(folder):
+    values = np.random.default_rng(0).normal(size=(200, 2)) * [1e-4, 1e30]
+    ids = [*map(str, range(1, 200)), "007"]
+    data = load(folder(a=table("p,q,id", values, ids), b=table("id,u,v", ids[::-1], values[::-1])))
+    assert_array_equal(data.views, [values, values])
+    assert data.sample_ids.tolist() == ids
+
+
 def test_tables_that_cannot_be_paired(folder):
     with pytest.raises(DataError, match="single view"):
         load(folder(a=table("p,q,r", A)))

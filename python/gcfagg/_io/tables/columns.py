@@ -6,9 +6,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
 from ..._data.errors import DataError, listing, option
+from ..._data.spelling import NO_VALUE, as_text, is_text
 from ..options import NONE, Options
-from .table import NO_VALUE, Table, is_text
+from .table import Table
 
 ENOUGH_ROWS = 5  # with fewer, any column can look like ids or classes
 _INTEGER = re.compile(r"-?\d+([.,]0*)?")
@@ -56,18 +60,17 @@ class Columns:
         self.remove(columns)
 
     def take_ids(self, j: int) -> None:
-        self.ids = self.table.column(j)
+        self.ids = self.table.written(j)
         self.remove([j])
-        seen: dict[str, int] = {}
-        for line, sample in zip(self.table.rows, self.ids, strict=True):
-            if not sample:
-                raise DataError(f"{self.table.place(line, j)}: the sample id is empty.")
-            if seen.setdefault(sample, line) != line:
-                raise DataError(
-                    f"{self.table.place(line, j)} has the duplicate id {sample!r}, first seen at "
-                    f"{seen[sample]}. If this column is not the ids, name the right one, or 'none', with "
-                    f"{option('id_column')}."
-                )
+        if "" in (distinct := set(self.ids)):
+            raise DataError(f"{self.table.place(self.ids.index(''), j)}: the sample id is empty.")
+        if len(distinct) < len(self.ids):
+            row = int(pd.Index(self.ids).duplicated().argmax())
+            raise DataError(
+                f"{self.table.place(row, j)} has the duplicate id {self.ids[row]!r}, first seen at "
+                f"{self.table.lines[self.ids.index(self.ids[row])]}. If this column is not the ids, name the "
+                f"right one, or 'none', with {option('id_column')}."
+            )
 
 
 def whole_number(cell: str) -> int | None:
@@ -78,14 +81,14 @@ def whole_number(cell: str) -> int | None:
     return None
 
 
-def label_values(cells: list[str]) -> list[str | int | None]:
-    """Integers if every label is one, else the text; None where a cell is empty."""
-    numbers = [whole_number(cell) for cell in cells]
-    if all(
-        number is not None or cell.casefold() in NO_VALUE for number, cell in zip(numbers, cells, strict=True)
-    ):
-        return list(numbers)
-    return [cell or None for cell in cells]
+def label_values(cells: np.ndarray) -> np.ndarray:
+    """Floats if every label is an integer, else the text; NaN where a cell is empty."""
+    if cells.dtype != object:
+        return cells.astype(float) if is_discrete(cells) else label_values(as_text(cells))
+    codes, distinct = pd.factorize(cells)
+    if all(whole_number(cell) is not None or cell.casefold() in NO_VALUE for cell in distinct):
+        return np.array(list(map(whole_number, distinct)), float)[codes]
+    return np.where(cells == "", np.nan, cells)
 
 
 def compare_widths(tables: list[Columns], options: Options) -> None:
@@ -118,6 +121,12 @@ def _require(tables: list[Columns], wanted: str, option_name: str) -> None:
         )
 
 
-def is_discrete(cells: list[str]) -> bool:
-    filled = {cell for cell in cells if cell.casefold() not in NO_VALUE}
+def is_discrete(cells: np.ndarray) -> bool:
+    if cells.dtype != object:
+        return not (cells != np.floor(cells))[cells == cells].any()
+    filled = [cell for cell in pd.unique(cells) if cell.casefold() not in NO_VALUE]
     return all(map(is_text, filled)) or all(whole_number(cell) is not None for cell in filled)
+
+
+def has_text(cells: np.ndarray) -> bool:
+    return cells.dtype == object and any(map(is_text, pd.unique(cells)))

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from itertools import islice, pairwise, takewhile
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise, takewhile
+
+import numpy as np
 
 from ..._data import names
 from ..._data.errors import DataError, option
-from ..options import Options
-from .table import JOINER, Table, is_number, is_text, split
+from ..._data.spelling import is_number, is_text
+from .table import Table
 
 _SAMPLE_ROWS = 40
 _LONG_RUN = 6  # no sample counts 0, 1, 2, ... this far by chance
 
 
-def find_header(table: Table, options: Options) -> None:
-    has_header = _has_header(table) if options.header is None else options.header
-    if has_header:
-        table.take_header()
-    table.first_row_may_be_header = has_header is None
-
-
-def _has_header(table: Table) -> bool | None:
+def has_header(rows: Iterator[list[str]]) -> bool | None:
     """None where only the other files can tell."""
-    first, *body = map(split, islice(table.rows.values(), _SAMPLE_ROWS if table.width < 500 else 6))
+    first = next(rows)
+    body = list(islice(rows, _SAMPLE_ROWS - 1 if len(first) < 500 else 5))
     if not body:
         return all(is_text(cell) for cell in first if cell) and (
             len(first) > 1 or names.is_label_column(first[0])
@@ -36,7 +33,7 @@ def _has_header(table: Table) -> bool | None:
         return True
     if not numeric:
         classes = [j for j, cells in enumerate(columns) if len(set(cells)) < len(cells)]
-        return all(table.column(j).count(first[j]) == 1 for j in classes)
+        return not classes or all(row[j] != first[j] for row in chain(body, rows) for j in classes)
     worded = sum(is_text(first[j]) for j in numeric)
     measured = any(is_number(cell) and not cell.isdigit() for cell in first)
     if worded and 2 * worded >= len(numeric) + measured:
@@ -67,18 +64,18 @@ def _rises(cells: list[str]) -> bool:
 
 def settle_rows(tables: list[Table], known_counts: set[int]) -> None:
     """Decide each doubtful first row by the number of samples that the other files have."""
-    sure = [table for table in tables if not table.first_row_may_be_header]
-    counts = known_counts | {len(table.rows) + gaps for table in sure for gaps in (0, len(table.gaps))}
+    sure = [table for table in tables if not table.possible_header]
+    counts = known_counts | {len(table) + gaps for table in sure for gaps in (0, len(table.gaps))}
     for table in tables:
-        if not table.first_row_may_be_header or len(table.rows) in counts:
+        if not table.possible_header or len(table) in counts:
             continue
-        if len(table.rows) - 1 in counts:
-            table.take_header()
+        if len(table) - 1 in counts:
+            table.take_header(table.possible_header, table.lines[0])
+            table.keep_lines(table.lines[1:])
         elif table.width > 1:
-            line, row = next(iter(table.rows.items()))
             raise DataError(
-                f"{table.path}, line {line} ({' '.join(split(row)[:8])}) could be a header of numbers or a "
-                f"sample. Give 'yes' or 'no' for {option('header')}."
+                f"{table.path}, line {table.lines[0]} ({' '.join(table.possible_header[:8])}) could be a "
+                f"header of numbers or a sample. Give 'yes' or 'no' for {option('header')}."
             )
 
 
@@ -89,22 +86,22 @@ def restore_gaps(tables: list[Table], known_counts: set[int], notes: list[str]) 
     """
     if not any(table.gaps for table in tables):
         return
-    lines = {table: sorted([*table.rows, *table.gaps]) for table in tables}
+    lines = {table: np.union1d(table.lines, np.array(table.gaps, int)) for table in tables}
     with_gaps = {len(own) for own in lines.values()}
-    without = {len(table.rows) for table in tables}
-    n = max(own.index(max(table.rows)) + 1 for table, own in lines.items())  # up to the last row of values
+    without = {len(table) for table in tables}
+    n = max(np.sum(own <= table.lines[-1]) for table, own in lines.items())  # up to the last row of values
     if len(with_gaps) == 1 and with_gaps <= known_counts:
         n = min(with_gaps)
     if n > min(with_gaps):
         return
     if len(without) == 1 and (not known_counts or without <= known_counts):
         # The tables agree either way. Gaps are then missing views only if no sample would lack them all.
-        all_lack = any(all(own[i] not in table.rows for table, own in lines.items()) for i in range(n))
+        all_lack = np.all([np.isin(own[:n], table.gaps) for table, own in lines.items()], axis=0).any()
         if all_lack or len(with_gaps) > 1:
             return
     for table, own in lines.items():
-        if restored := n - len(table.rows):
-            table.rows = {line: table.rows.get(line, JOINER * (table.width - 1)) for line in own[:n]}
+        if restored := n - len(table):
+            table.keep_lines(own[:n])
             notes.append(
                 f"{table.path.name}: {restored} row(s) of empty cells are samples that lack this view."
             )

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+import pandas as pd
+
 from ..._data import names
 from ..._data.errors import DataError, listing, option
+from ..._data.spelling import is_number, is_text
 from ..labels import has_classes
 from ..options import NONE, Options
-from .columns import ENOUGH_ROWS, Columns, is_discrete, whole_number
-from .table import Table, is_number, is_text
+from .columns import ENOUGH_ROWS, Columns, has_text, is_discrete, whole_number
+from .table import Table
 
 
 def find_ids(tables: list[Columns], options: Options, notes: list[str]) -> None:
@@ -15,7 +19,7 @@ def find_ids(tables: list[Columns], options: Options, notes: list[str]) -> None:
         table = columns.table
         named = [j for j in columns.undecided() if names.is_id_column(table.column_name(j))]
         named = [
-            j for j in named if table.column_name(j).casefold() != "index" or is_discrete(table.column(j))
+            j for j in named if table.column_name(j).casefold() != "index" or is_discrete(table.columns[j])
         ]
         if table.width == 1 and not named:
             continue
@@ -25,7 +29,10 @@ def find_ids(tables: list[Columns], options: Options, notes: list[str]) -> None:
         if not named and not asked:
             named = [j for j in columns.shared_or_last(tables) if _recurs_as_ids(columns, j, tables)]
         # A name that the user gave wins over a running number that a library added.
-        named.sort(key=lambda j: (has_classes(table.column(j)), _is_running_number(table.column_name(j))))
+        if len(named) > 1:
+            named.sort(
+                key=lambda j: (has_classes(table.columns[j]), _is_running_number(table.column_name(j)))
+            )
         chosen = [] if options.id_column == NONE else (asked or named)[:1]
         if left_out := [j for j in named if j not in chosen]:
             notes.append(f"{table.path.name}: left out {listing(map(table.column_text, left_out))}, as ids.")
@@ -35,27 +42,28 @@ def find_ids(tables: list[Columns], options: Options, notes: list[str]) -> None:
     # Row numbers that a library added say nothing of which row a shorter table lacks.
     if (
         options.id_column is None
+        and len({len(c.table) for c in tables}) > 1
         and all(map(_has_row_numbers, tables))
-        and len({len(c.table.rows) for c in tables}) > 1
     ):
         for columns in tables:
             columns.ids = None
 
 
 def _has_row_numbers(columns: Columns) -> bool:
-    n = len(columns.table.rows)
+    n = len(columns.table)
     counted = any(columns.ids == [str(start + i) for i in range(n)] for start in (0, 1))
     return counted and columns.ids == columns.table.column(0) and not columns.table.column_name(0)
 
 
 def _recurs_as_ids(columns: Columns, j: int, tables: list[Columns]) -> bool:
     """Distinct words or integers, most of which another table has under the same name."""
-    name, cells = columns.table.column_name(j), columns.table.column(j)
-    if not name or columns.has_expected_width or len(set(cells)) < max(ENOUGH_ROWS, 0.9 * len(cells)):
+    name, cells = columns.table.column_name(j), columns.table.columns[j]
+    if not name or columns.has_expected_width or not (has_text(cells) or is_discrete(cells)):
         return False
-    others = (other.table.column(k) for other in tables if other is not columns for k in other.named(name))
-    not_measured = any(map(is_text, cells)) or is_discrete(cells)
-    return not_measured and any(len(set(cells) & set(other)) > len(cells) / 2 for other in others)
+    others = (other.table.written(k) for other in tables if other is not columns for k in other.named(name))
+    return len(pd.unique(cells)) >= max(ENOUGH_ROWS, 0.9 * len(cells)) and any(
+        len(set(columns.table.written(j)) & set(other)) > len(cells) / 2 for other in others
+    )
 
 
 def _is_running_number(name: str) -> bool:
@@ -64,16 +72,17 @@ def _is_running_number(name: str) -> bool:
 
 def _first_column_is_ids(columns: Columns, tables: list[Columns]) -> bool:
     table = columns.table
-    cells, name = table.column(0), table.column_name(0)
-    if names.is_label_column(name):
+    name, is_unnamed = table.column_name(0), table.header and not table.header[0]
+    if names.is_label_column(name) or not (is_unnamed or table.columns[0].dtype == object):
         return False
-    if table.header and not table.header[0]:
+    cells = table.column(0)
+    if is_unnamed:
         if not all(is_number(cell) and whole_number(cell) is None for cell in cells):
             return True
         raise _doubt(table)
     if len(set(cells)) <= len(cells) / 2:
         return False
-    if sum(map(is_text, cells)) > len(cells) / 2:
+    if np.mean(list(map(is_text, cells[:: len(cells) // 500 + 1]))) > 0.5:
         return True
     if not all(cell.isdigit() for cell in cells):
         return False

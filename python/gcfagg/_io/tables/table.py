@@ -1,52 +1,65 @@
-"""A CSV or TSV file's cells, still as text."""
+"""A table's cells: each column holds numbers if pandas could read it so, and otherwise text."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# Rows are kept joined by this, for a string per cell would take ten times the file's size.
-JOINER = "\0"
-NO_VALUE = frozenset(("", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"))
-_NUMBER = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)(e[-+−]?\d+)?|inf|infinity)|true|false", re.IGNORECASE)
+import numpy as np
+import pandas as pd
 
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def is_text(cell: str) -> bool:
-    return cell.casefold() not in NO_VALUE and not is_number(cell)
-
-
-def split(row: str) -> list[str]:
-    return row.split(JOINER)
+from ..._data.spelling import as_text, is_number
 
 
 @dataclass(eq=False)
 class Table:
     path: Path
     name: str
-    separator: str
-    width: int
-    rows: dict[int, str]  # by line number
-    gaps: list[int] = field(default_factory=list)  # the lines that hold only separators
     header: list[str] | None = None
-    first_row_may_be_header: bool = False
+    columns: list[np.ndarray] = field(default_factory=list)
+    lines: np.ndarray = field(default_factory=lambda: np.arange(0))  # each row's number in the file
+    gaps: list[int] = field(default_factory=list)  # the lines that hold only separators
+    possible_header: list[str] | None = None  # the first row, where only the other files can tell
+    separator: str = ""
+    decimal: str | None = None  # the mark by which the numbers were read
+    reread: Callable[[int], pd.Series] | None = None  # a column of numbers as it was written, by line
     transposed: bool = False
 
-    def column(self, j: int) -> list[str]:
-        if j == self.width - 1:
-            return [row.rpartition(JOINER)[2] for row in self.rows.values()]
-        return [row.split(JOINER, j + 1)[j] for row in self.rows.values()]
+    def __len__(self) -> int:
+        return len(self.lines)
 
-    def take_header(self) -> None:
-        line = next(iter(self.rows))
-        self.header = split(self.rows.pop(line))
-        self.header[0] = self.header[0].removeprefix("# ")  # as numpy.savetxt writes it
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def hold(self, frame: pd.DataFrame) -> None:
+        self.lines, self.columns = frame.index.to_numpy(), [np.empty(0)] * frame.shape[1]
+        dtypes = frame.dtypes.to_numpy()
+        for dtype in set(dtypes):  # column by column would be slow in a wide table
+            alike = np.flatnonzero([own == dtype for own in dtypes])
+            for j, cells in zip(alike, frame.iloc[:, alike].to_numpy().T, strict=True):
+                self.columns[j] = cells
+
+    def column(self, j: int) -> list[str]:
+        return as_text(self.columns[j]).tolist()
+
+    def written(self, j: int) -> list[str]:
+        """As `column`, but 007 stays 007."""
+        if self.columns[j].dtype == object or self.reread is None:
+            return self.column(j)
+        return self.reread(j).reindex(self.lines, fill_value="").tolist()
+
+    def keep_lines(self, lines: np.ndarray | list[int]) -> None:
+        """A line that is not a row yet becomes an empty one."""
+        rows = pd.Index(self.lines).get_indexer(lines)
+        self.columns, self.lines = [cells[rows] for cells in self.columns], np.asarray(lines)
+        if (rows < 0).any():
+            self.columns = [np.where(rows < 0, "" if c.dtype == object else np.nan, c) for c in self.columns]
+
+    def take_header(self, cells: list[str], line: int) -> None:
+        self.header = [cells[0].removeprefix("# "), *cells[1:]]  # as numpy.savetxt writes it
         self.gaps = [gap for gap in self.gaps if gap > line]
-        self.first_row_may_be_header = False
 
     def column_name(self, j: int) -> str:
         """Empty unless the header gives more than a number."""
@@ -67,5 +80,7 @@ class Table:
         kind = "row" if self.transposed else "column"
         return f"{kind} '{self.column_name(j)}'" if self.column_name(j) else f"{kind} {j + 1}"
 
-    def place(self, line: int, j: int) -> str:
-        return f"{self.path}, {'column' if self.transposed else 'line'} {line}, {self.column_text(j)}"
+    def place(self, row: int, j: int) -> str:
+        return (
+            f"{self.path}, {'column' if self.transposed else 'line'} {self.lines[row]}, {self.column_text(j)}"
+        )

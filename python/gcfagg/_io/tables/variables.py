@@ -9,14 +9,15 @@ import numpy as np
 from ..._data import names
 from ..._data.errors import DataError, listing
 from ..._data.matrices import is_matrix
+from ..._data.spelling import as_text, is_number
 from ..options import Options
 from ..variable import Unreadable, Variable, matching
-from .columns import Columns, apply_options, compare_widths, label_values
+from .columns import Columns, apply_options, compare_widths, has_text, label_values
 from .header import restore_gaps, settle_rows
 from .id_columns import find_ids
 from .label_columns import find_labels
 from .numbers import to_numbers
-from .table import Table, is_number, is_text, split
+from .table import Table
 
 
 def table_variables(
@@ -63,8 +64,10 @@ def _may_be_view(columns: Columns, options: Options) -> bool:
         return True
     if options.is_side_file(table.path) or names.is_sample_sheet(table.path.stem):
         return False
-    all_text = not any(is_number(cell) for j in columns.features for cell in table.column(j))
-    is_text_sheet = all_text and any(is_text(cell) for j in columns.features for cell in table.column(j))
+    cells = [table.columns[j] for j in columns.features]
+    is_text_sheet = any(map(has_text, cells)) and not any(
+        any(map(is_number, own)) if own.dtype == object else (own == own).any() for own in cells
+    )
     return (
         bool(columns.features)
         and not is_text_sheet
@@ -73,17 +76,16 @@ def _may_be_view(columns: Columns, options: Options) -> bool:
 
 
 def _is_one_hot(columns: Columns) -> bool:
-    rows = ([split(row)[j] for j in columns.features] for row in columns.table.rows.values())
-    return len(columns.features) > 1 and all(
-        values.count(1) == 1 and set(values) == {0, 1} for values in map(label_values, rows)
-    )
+    cells = [label_values(columns.table.columns[j]) for j in columns.features]
+    is_binary = all(((own == 0) | (own == 1)).all() for own in cells)
+    return len(cells) > 1 and is_binary and bool(np.all(np.sum(cells, axis=0) == 1))
 
 
 def _fit_widths(views: list[Columns], options: Options) -> None:
     """With too few rows to show classes, a column too many at the end of every table is the label."""
     widths = sorted(len(columns.features) - 1 for columns in views)
-    last = {tuple(label_values(c.table.column(c.features[-1]))) for c in views if c.features}
-    if options.widths and widths == sorted(options.widths) and len(last) == 1:
+    last = (tuple(as_text(label_values(c.table.columns[c.features[-1]]))) for c in views if c.features)
+    if options.widths and widths == sorted(options.widths) and len(set(last)) == 1:
         for columns in views:
             columns.take_labels(columns.features[-1:])
 
@@ -116,12 +118,11 @@ def _feature_variable(whole: Variable, columns: Columns, options: Options) -> Va
 
 def _label_variable(whole: Variable, table: Table, j: int, is_view: bool) -> Variable:
     key = table.column_key(j)
-    values = label_values(table.column(j))
-    is_words = any(isinstance(value, str) for value in values)
+    values = label_values(table.columns[j])
     return replace(
         whole,
         name=f"{table.name}:{key}",
-        value=np.array([value or "" for value in values]) if is_words else np.array(values, float),
+        value=np.array(table.written(j)) if values.dtype == object else values,
         key=key,
         position=table.column_position(j),
         is_file=False,

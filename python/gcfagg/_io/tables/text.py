@@ -1,0 +1,121 @@
+"""Reading delimited text. pandas parses the rows that `layout` finds."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._data import names
+from ..._data.errors import DataError, option
+from ..._data.spelling import NO_VALUE, is_number, is_text, proven_mark
+from ..options import Options
+from .header import has_header
+from .layout import SAMPLE_LINES, find_rows, join, split
+from .table import Table
+
+_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+_MISSING = {spell(word) for word in NO_VALUE for spell in (str, str.upper, str.title)} | {"NaN"}
+# Before 3.1, pandas' usual parser gets the last digits of long numbers wrong.
+_EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
+
+
+def read_table(path: Path, name: str, options: Options, notes: list[str]) -> Table:
+    table = Table(path, name)
+    try:
+        body = find_rows(table, _utf8(path, options.encoding), options.decimal, notes)
+        if options.samples_in == "columns" and not _is_list_of_samples(table, body, options):
+            turned = dict(enumerate(zip(*_cells(table, body), strict=True), 1))
+            table.lines = np.array([number for number, cells in turned.items() if any(cells)])
+            body = "".join(join(turned[number], table.separator) for number in table.lines).encode()
+            table.gaps, table.transposed = [], True
+        _parse(table, body, options)
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise DataError(f"{path} has a quote that is never closed: {error}") from error
+    if table.width > 1 and _SUMMARY_ROW.fullmatch(word := str(table.columns[0][-1])):
+        raise DataError(f"{table.place(-1, 0)}: the last row, '{word}', is not a sample. Remove it.")
+    return table
+
+
+def _utf8(path: Path, encoding: str) -> bytes:
+    """The text, with one kind of line end, and one of them at its end."""
+    text = path.read_bytes()
+    try:
+        if encoding != "utf-8" or not text.isascii():
+            text = text.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise DataError(f"{option('encoding')} names '{encoding}', which is not a known encoding.") from None
+    except UnicodeError:
+        text = b"\0"
+    if b"\0" in text:
+        raise DataError(
+            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such as cp1252 "
+            f"or utf-16, with {option('encoding')}."
+        )
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text if text.endswith(b"\n") and not text.endswith(b"\n\n") else text.rstrip(b"\n") + b"\n"
+
+
+def _cells(table: Table, body: bytes) -> Iterator[list[str]]:
+    return split(map(bytes.decode, io.BytesIO(body)), table.separator)
+
+
+def _is_list_of_samples(table: Table, body: bytes, options: Options) -> bool:
+    """Labels and masks have a row for each sample, whichever way the views lie."""
+    width = sum(map(any, zip(*islice(_cells(table, body), SAMPLE_LINES), strict=True)))
+    return len(table) > 1 and (
+        width <= 2 or options.is_side_file(table.path) or names.is_sample_sheet(table.path.stem)
+    )
+
+
+def _parse(table: Table, body: bytes, options: Options) -> None:
+    head = list(islice(_cells(table, body), SAMPLE_LINES))
+    first, used = head[0], [j for j, cells in enumerate(zip(*head, strict=True)) if any(cells)]
+    filled = ([row[j] for j in used] for row in _cells(table, body))
+    headed = has_header(filled) if options.header is None else options.header
+    top, lines, head = table.lines[0], table.lines[bool(headed) :], head[bool(headed) :]
+    if not head:
+        raise DataError(f"{table.path} is empty: it has a header and no rows.")
+    table.decimal = options.decimal or _mark_in_head(head, table.separator)
+
+    def read(**more: Any) -> pd.DataFrame:
+        layout = {"sep": table.separator, "skiprows": int(bool(headed)), "skipinitialspace": True}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again, as text
+            frame = pd.read_csv(io.BytesIO(body), header=None, keep_default_na=False, **layout, **more)
+        frame.index = lines
+        return frame
+
+    # Ids and words must stay as they were written. Without a known mark, only integers are read as numbers.
+    texts = [j for j in used[:1] if not is_text(head[0][j]) and not proven_mark(head[0][j])]
+    dtype = dict.fromkeys(texts, object)
+    table.hold(read(dtype=dtype or None, na_values=_MISSING, decimal=table.decimal or "\1", **_EXACT))
+    others = [j for j, cells in enumerate(table.columns) if cells.dtype.kind not in "iuf"]
+    if changed := [j for j in others if pd.api.types.infer_dtype(table.columns[j], skipna=False) != "string"]:
+        for j, cells in read(usecols=changed, dtype=object).items():
+            table.columns[j] = cells.to_numpy()
+    for j in others:
+        table.columns[j] = np.fromiter(map(str.strip, table.columns[j]), object, len(lines))
+    kept = sorted(used + [j for j in set(range(len(first))) - set(used) if any(table.column(j))])
+    table.columns, first = [table.columns[j] for j in kept], [first[j] for j in kept]
+    table.reread = lambda j: read(usecols=[kept[j]], dtype=object)[kept[j]].str.strip()
+    if headed:
+        table.take_header(first, top)
+    table.possible_header = first if headed is None else None
+
+
+def _mark_in_head(head: list[list[str]], separator: str) -> str | None:
+    cells = list(islice(filter(is_number, chain(*head)), 1000))
+    marks = set(map(proven_mark, cells)) - {None}
+    if not marks and separator != ";" and "," not in "".join(cells):
+        return "."
+    return marks.pop() if len(marks) == 1 else None
