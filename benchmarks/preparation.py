@@ -55,7 +55,9 @@ def sparse_cost(folder: Path, rows: int, columns: int, density: float) -> Row:
     view = sparse.csr_matrix((1 + rng.poisson(0.5, count).astype(np.float32), places), (rows, columns))
     data = gcfagg.Views([view, rng.normal(size=(rows, 2))])
     svd = TruncatedSVD(prepared(data)[0].shape[1], random_state=0)
-    rounds = [(cpu_seconds(lambda: prepared(data)), cpu_seconds(lambda: svd.fit_transform(view))) for _ in SEEDS]
+    rounds = [
+        (cpu_seconds(lambda: prepared(data)), cpu_seconds(lambda: svd.fit_transform(view))) for _ in SEEDS
+    ]
     return dict(zip(("ours", "svd"), np.median(rounds, axis=0).tolist(), strict=True))
 
 
@@ -102,7 +104,10 @@ def batch_effect(folder: Path, data: str, correction: str, seed: int) -> Row:
         model.set_params(scaling="none").fit(harmonised(views, seed))
     else:
         model.fit(views.views, batch=batch if correction == "batch=" else None)
-    row = {"ARI": adjusted_rand_score(classes, model.labels_), "mixing": mixing(model.embedding_, classes, batch)}
+    row = {
+        "ARI": adjusted_rand_score(classes, model.labels_),
+        "mixing": mixing(model.embedding_, classes, batch),
+    }
     if correction == "batch=":
         row["same_without_batch"] = (model.predict(views.views) == model.labels_).mean()
     return {name: round(float(value), 3) for name, value in row.items()}
@@ -120,7 +125,9 @@ def results_of(part: str, folder: Path = RESULTS) -> Results:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path, help="the folder of the public data sets")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder of the results files")

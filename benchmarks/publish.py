@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from pages import accuracy, charts, gpu, missing_views, speed
+from pages import accuracy, charts, gpu, missing_views, preparation, speed
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -19,6 +19,7 @@ PAGES = {
     "accuracy.md": accuracy.tables,
     "benchmarks.md": lambda: speed.benchmark_tables() | gpu.tables(),
     "missing-views.md": missing_views.tables,
+    "preparation.md": preparation.tables,
     "scaling.md": speed.scaling_tables,
 }
 

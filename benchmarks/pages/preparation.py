@@ -38,5 +38,6 @@ def _batches() -> str:
             middle(data, "batch=", "same_without_batch"),
         )
         for data in BATCH_SETS
+        if results.where(data=data, correction=CORRECTIONS[-1])
     ]
     return table(["Data", "Uncorrected", "`batch=`", "Harmony", "Same cluster without `batch`"], rows)

@@ -36,7 +36,7 @@ def test_a_noise_view_is_muted_and_stays_so_when_loaded(small, views, classes, t
 def test_each_view_gets_its_own_scaling(small, views, classes):
     views = [np.column_stack([view, np.random.default_rng(0).normal(0, 1e4, 90)]) for view in views]
     model = small(scaling=["auto", "standard"]).fit(views)
-    assert model.settings_["scaling"] == ["minmax", "standard"]
+    assert model.settings_["scaling"] == ["mixed", "standard"]
     assert accuracy(classes, model.labels_) == 1
     assert accuracy(classes, small(scaling="view").fit_predict(views)) < 0.6
 
@@ -48,7 +48,7 @@ def test_wide_counts_give_one_model_whether_dense_sparse_or_mapped(classes, tmp_
     quick = GCFAgg(3, settings={"steps": 60}, random_state=0)
     expected = quick.fit_transform(list(counts))
     model = quick.fit([sparse.csr_matrix(counts[0]), np.load(tmp_path / "view.npy", mmap_mode="r")])
-    assert model.embedding_.shape == (90, 32 + 2 * 64)
+    assert model.embedding_.shape == (90, 32 + 2 * 40)
     assert accuracy(classes, model.labels_) > 0.95
     np.testing.assert_array_equal(model.embedding_, expected)
 
