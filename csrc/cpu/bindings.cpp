@@ -1,6 +1,11 @@
 // The module gcfagg_ext._cpu_kernels.
 #include "../bindings.h"
 
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <vector>
+
 #include "kernels.h"
 
 #ifdef __linux__
@@ -28,6 +33,47 @@ cpu::Search unpack_search(const SearchTuple& fields) {
           pointer<float>(distances),
           pointer<int64_t>(indices)};
 }
+
+using OperandTuple = std::tuple<Address, int64_t, int64_t, int64_t, int64_t>;
+using OperationTuple = std::tuple<int, int64_t, std::vector<OperandTuple>, std::vector<double>>;
+using PieceTuple = std::tuple<size_t, int64_t, int64_t>;
+using Stage = std::vector<std::vector<PieceTuple>>;  // its shares
+
+// Holds what a Schedule points to.
+class Program {
+ public:
+  Program(const std::vector<OperationTuple>& operations, const std::vector<Stage>& stages) {
+    for (const auto& [kind, units, operands, numbers] : operations) {
+      cpu::Operation operation{static_cast<cpu::Kind>(kind), units, {}, {}};
+      if (operands.size() > std::size(operation.operands) || numbers.size() > std::size(operation.numbers))
+        throw py::value_error("an operation has too many arguments");
+      std::transform(operands.begin(), operands.end(), operation.operands, [](const OperandTuple& fields) {
+        const auto& [data, rows, columns, row_stride, column_stride] = fields;
+        return cpu::Operand{pointer<void>(data), rows, columns, row_stride, column_stride};
+      });
+      std::copy(numbers.begin(), numbers.end(), operation.numbers);
+      operations_.push_back(operation);
+    }
+    for (const Stage& stage : stages) {
+      workers_ = std::max(workers_, static_cast<int>(stage.size()));
+      for (const auto& share : stage) {
+        auto& pieces = pieces_.emplace_back();
+        for (const auto& [index, first, last] : share)
+          pieces.push_back({&operations_.at(index), first, last});
+        shares_.push_back(
+            {pieces.data(), static_cast<int64_t>(pieces.size()), static_cast<int64_t>(stage.size()), 0});
+      }
+    }
+  }
+
+  cpu::Schedule schedule() { return {shares_.data(), static_cast<int64_t>(shares_.size()), workers_}; }
+
+ private:
+  std::vector<cpu::Operation> operations_;
+  std::vector<std::vector<cpu::Piece>> pieces_;
+  std::vector<cpu::Share> shares_;
+  int workers_ = 1;
+};
 
 // Every instruction set that was built, best first, with its kernels or None if this processor lacks it.
 py::dict instruction_sets() {
@@ -60,6 +106,7 @@ void prefer_huge_pages([[maybe_unused]] Address address, [[maybe_unused]] size_t
 
 PYBIND11_MODULE(_cpu_kernels, module) {
   using WithoutGil = py::call_guard<py::gil_scoped_release>;
+  py::class_<Program>(module, "Program", py::module_local());
   py::class_<Kernels>(module, "Kernels", py::module_local())
       .def(
           "structure_forward",
@@ -107,6 +154,15 @@ PYBIND11_MODULE(_cpu_kernels, module) {
           "neighbours",
           [](const Kernels& kernels, const SearchTuple& search, Address workspace, int threads) {
             kernels.neighbours(unpack_search(search), pointer<float>(workspace), threads);
+          },
+          WithoutGil())
+      .def("program",
+           [](const Kernels&, const std::vector<OperationTuple>& operations,
+              const std::vector<Stage>& stages) { return std::make_unique<Program>(operations, stages); })
+      .def(
+          "take_steps",
+          [](const Kernels& kernels, Program& program, int64_t first_step, int64_t steps) {
+            kernels.take_steps(program.schedule(), first_step, steps);
           },
           WithoutGil());
   module.def("instruction_sets", instruction_sets);

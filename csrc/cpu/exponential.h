@@ -15,8 +15,8 @@ GCFAGG_INLINE Strip low_bits_as_exponent(Strip x) {
   return {low_bits_as_exponent(x.left), low_bits_as_exponent(x.right)};
 }
 
-// addend + 2^x for x <= 0, within about one unit in the last place. NaN stays NaN; below -126.5 the power is
-// zero.
+// addend + 2^x for x <= 128, within about one unit in the last place. NaN stays NaN; below -126.5 the power
+// is zero.
 template <typename Vector>
 GCFAGG_INLINE Vector power_of_two(Vector x, Vector addend = Vector{}) {
   // Adding this rounds to a whole number, and leaves it with the exponent's bias in the low bits.

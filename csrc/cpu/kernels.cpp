@@ -6,11 +6,13 @@
 #include "loss_backward.h"
 #include "loss_forward.h"
 #include "neighbours.h"
+#include "step/steps.h"
 #include "structure.h"
 
 namespace gcfagg::cpu {
 
-const Kernels GCFAGG_TABLE = {structure_forward, structure_backward, forward_workspace,    backward_workspace,
-                              loss_forward,      loss_backward,      neighbours_workspace, neighbours};
+const Kernels GCFAGG_TABLE = {structure_forward,    structure_backward, forward_workspace,
+                              backward_workspace,   loss_forward,       loss_backward,
+                              neighbours_workspace, neighbours,         take_steps};
 
 }  // namespace gcfagg::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../problem.h"
+#include "program.h"
 
 namespace gcfagg::cpu {
 
@@ -35,6 +36,7 @@ struct Kernels {
                         int threads);
   int64_t (*neighbours_workspace)(const Search&, int threads);
   void (*neighbours)(const Search&, float* workspace, int threads);
+  void (*take_steps)(const Schedule&, int64_t first_step, int64_t steps);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -201,8 +201,8 @@ int64_t backward_workspace(const Loss& loss, float* kept_memory, int threads) {
   return common.used + BackwardPass::floats_per_worker(loss, tiling, factors, kept) * tiling.workers;
 }
 
-void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, float* kept_memory,
-                   float* workspace, int threads) {
+void backward_phases(const Loss& loss, const LossGradients& gradients, bool mean, float* kept_memory,
+                     float* workspace, int threads, const Portion* portion) {
   const KeptProducts kept(kept_memory);
   const Tiling tiling(loss, threads, kept.edge());
   Arena common(workspace);
@@ -213,17 +213,17 @@ void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, 
     return BackwardPass(loss, gradients, tiling, factors, arena, kept);
   };
 
-  for_each_index(factors.anchors, tiling.workers,
-                 [&](int64_t anchor) { factors.compute(anchor, gradients.of_losses, mean); });
+  run_phase(0, portion, factors.anchors, tiling.workers,
+            [&](int64_t anchor) { factors.compute(anchor, gradients.of_losses, mean); });
 
-  for_each_worker(tiling.workers, [&](int worker) {
+  run_phase(1, portion, tiling.workers, tiling.workers, [&](int worker) {
     loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker) : pass_of(worker).run<false>(worker);
   });
 
   Loss results = loss;
   results.views = gradients.views;
   results.consensus = gradients.consensus;
-  for_each_index(tiling.tiles * (loss.view_count + 1), tiling.workers, [&](int64_t index) {
+  run_phase(2, portion, tiling.tiles * (loss.view_count + 1), tiling.workers, [&](int64_t index) {
     const Tile tile = tiling.tile(index % tiling.tiles);
     const int64_t set = index / tiling.tiles;
     if (!pass_of(0).wanted(set)) return;
@@ -235,6 +235,11 @@ void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, 
     if (!written) fill(result, tile.size * loss.width, 0.0f);
     if (tile.index < tiling.anchor_tiles) factors.add_positives(tile, set, result);
   });
+}
+
+void loss_backward(const Loss& loss, const LossGradients& gradients, bool mean, float* kept_memory,
+                   float* workspace, int threads) {
+  backward_phases(loss, gradients, mean, kept_memory, workspace, threads, nullptr);
 }
 
 }  // namespace

@@ -160,24 +160,22 @@ int64_t forward_workspace(const Loss& loss, int threads) {
   return ForwardPass::floats_per_worker(loss, tiling) * tiling.workers + loss.rows;
 }
 
-void loss_forward(const Loss& loss, float* result, bool mean, float* kept_memory, float* workspace,
-                  int threads) {
+void forward_phases(const Loss& loss, float* losses, float* kept_memory, float* workspace, int threads,
+                    const Portion* portion) {
   const Tiling tiling(loss, threads);
   const KeptProducts kept(kept_memory);
-  if (kept) kept.set_edge(tiling.edge);
   const int64_t share = ForwardPass::floats_per_worker(loss, tiling);
-  float* const losses = mean ? workspace + share * tiling.workers : result;
   const auto pass_of = [&](int worker) {
     Arena arena(workspace + worker * share);
     return ForwardPass(loss, tiling, arena, kept);
   };
-  fill(loss.statistics, 2 * loss.view_count * loss.rows, 0.0f);
 
-  for_each_worker(tiling.workers, [&](int worker) {
+  run_phase(0, portion, tiling.workers, tiling.workers, [&](int worker) {
+    if (kept && worker == 0) kept.set_edge(tiling.edge);
     loss.kind == LossKind::spectral ? pass_of(worker).run<true>(worker) : pass_of(worker).run<false>(worker);
   });
 
-  for_each_index(tiling.anchor_tiles, tiling.workers, [&](int64_t index) {
+  run_phase(1, portion, tiling.anchor_tiles, tiling.workers, [&](int64_t index) {
     const Tile tile = tiling.tile(index);
     const ForwardPass all = pass_of(0);
     for (int worker = 1; worker < tiling.workers; ++worker) {
@@ -194,6 +192,13 @@ void loss_forward(const Loss& loss, float* result, bool mean, float* kept_memory
       losses[tile.first + i - loss.first_row] = static_cast<float>(total);
     }
   });
+}
+
+void loss_forward(const Loss& loss, float* result, bool mean, float* kept_memory, float* workspace,
+                  int threads) {
+  float* const losses = mean ? workspace + forward_workspace(loss, threads) - loss.rows : result;
+  fill(loss.statistics, 2 * loss.view_count * loss.rows, 0.0f);
+  forward_phases(loss, losses, kept_memory, workspace, threads, nullptr);
   if (!mean) return;
   double total = 0;
   for (int64_t i = 0; i < loss.rows; ++i) total += losses[i];

@@ -39,5 +39,23 @@ void for_each_index(int64_t count, int workers, Work work) {
   });
 }
 
+// Parts [first, last) of `parts` of one phase of a pass, for a caller that has its own threads.
+struct Portion {
+  int phase;
+  int64_t first;
+  int64_t last;
+  int64_t parts;
+};
+
+// As for_each_index or, given a portion, only what lies within that.
+template <typename Work>
+void run_phase(int phase, const Portion* portion, int64_t count, int workers, Work work) {
+  if (portion && portion->phase != phase) return;
+  for_each_worker(portion ? 1 : workers, [&](int worker) {
+    const Portion own = portion ? *portion : Portion{phase, worker, worker + 1, workers};
+    for (int64_t i = count * own.first / own.parts; i < count * own.last / own.parts; ++i) work(i);
+  });
+}
+
 }  // namespace
 }  // namespace gcfagg::cpu

@@ -33,15 +33,29 @@ GCFAGG_INLINE float exponentiate_row(float* row, int64_t columns, float scale) {
   return sum_of_lanes(sum);
 }
 
+GCFAGG_INLINE void softmax_row(float* row, int64_t columns, float scale) {
+  const float normaliser = 1.0f / exponentiate_row(row, columns, scale);
+  for_each_vector(columns, [&](int64_t at, int count) {
+    store_first(row + at, load_first(row + at, count) * normaliser, count);
+  });
+}
+
+// With P the probabilities, P * dP equals S * dS, so the mask is not needed again.
+GCFAGG_INLINE void softmax_row_backward(const float* incoming, const float* s, const float* p,
+                                        int64_t columns, float scale, float* result) {
+  const float total = dot(s, incoming, columns);
+  for_each_vector(columns, [&](int64_t at, int count) {
+    const Floats direct = load_first(s + at, count) * load_first(incoming + at, count);
+    store_first(result + at, (direct - load_first(p + at, count) * total) * scale, count);
+  });
+}
+
 void structure_forward(const Structure& structure, float* logits, float* dropped, int threads) {
   for_each_index(structure.rows, structure_workers(structure, threads), [&](int64_t i) {
     const int64_t columns = structure.columns;
     const Dropout dropout = structure.dropout;
     float* row = logits + i * columns;
-    const float normaliser = 1.0f / exponentiate_row(row, columns, structure.scale);
-    for_each_vector(columns, [&](int64_t at, int count) {
-      store_first(row + at, load_first(row + at, count) * normaliser, count);
-    });
+    softmax_row(row, columns, structure.scale);
     if (!dropout.seed) return;
 
     const int64_t seed = *dropout.seed;
@@ -56,21 +70,13 @@ void structure_forward(const Structure& structure, float* logits, float* dropped
   });
 }
 
-// With P the probabilities, P * dP equals S * dS, so the mask is not needed again.
 void structure_backward(const Structure& structure, const Matrix& gradient, const float* dropped,
                         const float* probabilities, float* logit_gradient, int threads) {
   for_each_index(structure.rows, structure_workers(structure, threads), [&](int64_t i) {
     const int64_t columns = structure.columns;
-    const float scale = structure.scale;
     const float* incoming = static_cast<const float*>(gradient.data) + i * gradient.row_stride;
-    const float* s = dropped + i * columns;
-    const float* p = probabilities + i * columns;
-    float* result = logit_gradient + i * columns;
-    const float total = dot(s, incoming, columns);
-    for_each_vector(columns, [&](int64_t at, int count) {
-      const Floats direct = load_first(s + at, count) * load_first(incoming + at, count);
-      store_first(result + at, (direct - load_first(p + at, count) * total) * scale, count);
-    });
+    softmax_row_backward(incoming, dropped + i * columns, probabilities + i * columns, columns,
+                         structure.scale, logit_gradient + i * columns);
   });
 }
 

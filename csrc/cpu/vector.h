@@ -65,20 +65,35 @@ GCFAGG_INLINE void store(float* target, Vector x) {
   memcpy(target, &x, sizeof x);
 }
 
-GCFAGG_INLINE Floats load_first(const float* source, int count) {
-  Floats x{};
-  memcpy(&x, source, sizeof(float) * count);
-  return x;
-}
-
-GCFAGG_INLINE void store_first(float* target, Floats x, int count) {
-  memcpy(target, &x, sizeof(float) * count);
-}
-
 GCFAGG_INLINE Words lane_numbers() {
   Words numbers{};
   for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
   return numbers;
+}
+
+// The other lanes are zero.
+GCFAGG_INLINE Floats load_first(const float* source, int count) {
+  if (count == kLanes) return load(source);
+#if defined(__AVX512F__) && GCFAGG_LANES == 16
+  return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1u << count) - 1), source);
+#elif defined(__AVX2__) && GCFAGG_LANES == 8
+  return _mm256_maskload_ps(source, bits_as<__m256i>(lane_numbers() < static_cast<uint32_t>(count)));
+#else
+  Floats x{};
+  memcpy(&x, source, sizeof(float) * count);
+  return x;
+#endif
+}
+
+GCFAGG_INLINE void store_first(float* target, Floats x, int count) {
+  if (count == kLanes) return store(target, x);
+#if defined(__AVX512F__) && GCFAGG_LANES == 16
+  _mm512_mask_storeu_ps(target, static_cast<__mmask16>((1u << count) - 1), x);
+#elif defined(__AVX2__) && GCFAGG_LANES == 8
+  _mm256_maskstore_ps(target, bits_as<__m256i>(lane_numbers() < static_cast<uint32_t>(count)), x);
+#else
+  memcpy(target, &x, sizeof(float) * count);
+#endif
 }
 
 GCFAGG_INLINE Floats keep_first(Floats x, int count, float filler) {
@@ -108,6 +123,19 @@ GCFAGG_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
   return vfmaq_f32(c, a, b);
 #else
   return a * b + c;
+#endif
+}
+
+GCFAGG_INLINE Floats square_root(Floats x) {
+#if defined(__AVX512F__) && GCFAGG_LANES == 16
+  return _mm512_maskz_sqrt_ps(0xffff, x);  // GCC 12 warns of the unmasked one's own header
+#elif defined(__AVX__) && GCFAGG_LANES == 8
+  return _mm256_sqrt_ps(x);
+#elif defined(__SSE__) && GCFAGG_LANES == 4
+  return _mm_sqrt_ps(x);
+#else
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
 #endif
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from . import native
 from .adam import Adam, descend
 from .captured import CapturedSteps, can_capture
 from .history import Terms
@@ -34,9 +35,9 @@ class Step:
         self.counter += 1
         return {name: value.detach() for name, value in {"loss": loss, **terms}.items()}
 
-    def learning_rate(self) -> Tensor:
+    def learning_rate(self, counter: Tensor | None = None) -> Tensor:
         """Constant, then falling evenly towards 0 over the last `decay_steps`."""
-        left = (self.steps - self.counter).float()
+        left = (self.steps - (self.counter if counter is None else counter)).float()
         return self.full_rate * (left / left.clamp(min=self.decay_steps))
 
 
@@ -44,4 +45,6 @@ def stepper(step: Step) -> Stepper:
     """The fastest way that serves this step."""
     if can_capture(step):
         return CapturedSteps(step)
+    if native.covers(step):
+        return native.NativeSteps(step)
     return lambda most: [step()]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_TINY = 1e-12  # keeps an empty cluster's column, and its derivatives, finite
+TINY = 1e-12  # keeps an empty cluster's column, and its derivatives, finite
 
 
 class AssignmentContrastLoss(nn.Module):
@@ -94,13 +94,13 @@ def _shares(assignments: Tensor, weights: Tensor | None) -> Tensor:
 def _negative_entropy(assignments: Tensor, weights: Tensor | None) -> Tensor:
     shares = _shares(assignments, weights) @ assignments
     shares = shares / shares.sum(dim=1, keepdim=True)
-    return (shares * (shares + _TINY).log()).sum()
+    return (shares * (shares + TINY).log()).sum()
 
 
 def _unit_columns(assignments: Tensor, weights: Tensor | None) -> Tensor:
     """Scaled so that plain products of columns are weighted cosines."""
-    scaled = assignments * (_shares(assignments, weights)[:, None] + _TINY**2).sqrt()
-    return scaled * (scaled.square().sum(dim=1, keepdim=True) + _TINY).rsqrt()
+    scaled = assignments * (_shares(assignments, weights)[:, None] + TINY**2).sqrt()
+    return scaled * (scaled.square().sum(dim=1, keepdim=True) + TINY).rsqrt()
 
 
 def _log_sum_of_others(cosines: Tensor) -> Tensor:
