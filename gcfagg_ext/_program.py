@@ -83,7 +83,7 @@ class Program:
         written: Sequence[int] = (0,),
         units: int | None = None,
     ) -> None:
-        """`written` numbers the operands that it changes. Its `units` are, if left out, the first one's rows."""
+        """`written` numbers the operands that it changes. `units` defaults to the first one's rows."""
         uses = [
             (self._uses[x.untyped_storage().data_ptr()], _Region.of(x), number in written)
             for number, x in enumerate(operands)

@@ -83,12 +83,13 @@ class Tape:
         return self._parameters[key]
 
     def backward(self, terms: Sequence[Value]) -> None:
-        """Leaves the gradient of the terms' sum in the flat tensors, which are zero where it does not reach."""
+        """Leaves the gradient of the terms' sum in the flat tensors, and zeros where it does not reach."""
         for _, gradients in self._trained:
             gradients.zero_()
         for term in terms:
             self._add(term, self.full(1, 1, 1.0).data)
-        for self.program.place, (result, derivative) in reversed(list(enumerate(self._derivatives))):
+        for place, (result, derivative) in reversed(list(enumerate(self._derivatives))):
+            self.program.place = place
             if result.gradient is not None:
                 derivative(result.gradient)
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from gcfagg import Views
-from gcfagg._engine.adam import Adam
+from gcfagg._engine.step import stepper
 from gcfagg._estimators import load_model
 from gcfagg._store.files import CHECKPOINT
 
@@ -33,15 +33,20 @@ def saved_step(checkpoint):
 
 
 def before_update(step, action):
-    """Run `action` in the middle of a step, between its backward pass and its update."""
-    steps, update = iter(range(1, 10**6)), Adam.update
+    """Run `action` once the loop has asked for that step. Steps are then taken one at a time."""
+    steps = iter(range(1, 10**6))
 
-    def act_and_update(optimizer, rate):
-        if "encoder/0/0/weight" in optimizer.parameters and next(steps) == step:
-            action()
-        update(optimizer, rate)
+    def watched_stepper(each):
+        take = stepper(each)
 
-    return mock.patch.object(Adam, "update", act_and_update)
+        def act_and_take(most):
+            if next(steps) == step:
+                action()
+            return take(1)
+
+        return act_and_take
+
+    return mock.patch("gcfagg._engine.loop.stepper", watched_stepper)
 
 
 def assert_same_run(resumed, unbroken):

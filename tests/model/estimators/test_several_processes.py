@@ -70,7 +70,7 @@ def gradients_and_losses(model, views):
     def record(optimizer):
         gradients.append(optimizer.gradient.clone())
 
-    with before_each_update(record):
+    with before_each_update(record), mock.patch("gcfagg._engine.native.covers", return_value=False):
         model.fit(views)
     return gradients, model.history_["loss"]
 

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from gcfagg import DSIMVC, DSIMVCPlusPlus, datasets, metrics
 from gcfagg._engine.adam import Adam
+from gcfagg._engine.native import NativeSteps
 
 both_kinds = pytest.mark.parametrize("kind", [DSIMVCPlusPlus, DSIMVC])
 both_presets = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -169,16 +170,20 @@ def test_a_model_chosen_from_a_range_survives_saving(small, kind, preset, holed,
     [("default", 3, 6), ("paper", 3, 2), ("paper", 3, 4), ("paper", 3, 9), ("paper", [2, 3], 22)],
 )
 def test_a_broken_run_resumes_bit_for_bit(small, holed, tmp_path, preset, n_clusters, update):
-    def fail_once(optimizer, rate):
-        if next(updates) == update:
-            raise ZeroDivisionError
-        step(optimizer, rate)
+    def failing_once(kind, name):
+        def fail_or_update(*arguments):
+            if next(updates) == update:
+                raise ZeroDivisionError
+            return usual(*arguments)
 
-    model, updates, step = small(n_clusters, preset=preset), count(1), Adam.update
-    with mock.patch.object(Adam, "update", fail_once):
+        usual = getattr(kind, name)
+        return mock.patch.object(kind, name, fail_or_update)
+
+    model, updates = small(n_clusters, preset=preset), count(1)
+    with failing_once(Adam, "update"), failing_once(NativeSteps, "__call__"):
         with pytest.raises(ZeroDivisionError):
             model.fit(holed, checkpoint=tmp_path / "run", checkpoint_seconds=0)
         model.fit(holed, checkpoint=tmp_path / "run", resume=True)
         broken = next(updates)
-        assert_same_fit(model, clone(model).fit(holed))
+        assert_same_fit(model, clone(model).fit(holed, checkpoint=tmp_path / "whole", checkpoint_seconds=0))
     assert broken - (next(updates) - broken) <= 3  # only the broken step ran twice
