@@ -89,7 +89,7 @@ class Network(nn.Module):
 
     def named_tensors(self) -> dict[str, Tensor]:
         """Every parameter and buffer, by the name that files give it. These names never change."""
-        named = {}
+        named: dict[str, Tensor] = {}
         for part, modules in (("encoder", self.encoders), ("decoder", self.decoders)):
             for v, module in enumerate(modules):
                 named |= named_tensors(f"{part}/{v}", module)

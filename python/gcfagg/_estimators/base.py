@@ -108,7 +108,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
                 torch.enable_grad(),
             ):
                 self._model, attributes = fitting.fit(job, saving)
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self._schema, self._reading, self.sample_ids_ = Schema.of(data), dict(data._reading), data.sample_ids
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_, self.cluster_score_name_ = sum(data._nan_cells), SCORE_NAME
