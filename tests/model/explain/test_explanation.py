@@ -112,10 +112,10 @@ def test_a_sparse_view_stays_sparse():
 
 
 def test_a_wide_dense_view_is_not_copied_whole():
-    view = np.random.default_rng(0).random((100, 12_000), np.float32)
+    view = np.random.default_rng(0).random((40, 100_000), np.float32)
     data = Views([view, view[:, :2]])
     tracemalloc.start()
-    Explanation(data, np.arange(100) % 2, [False, False])
+    Explanation(data, np.arange(40) % 2, [False, False])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30 * view.size  # bytes; ranking all cells at once takes 90 each
