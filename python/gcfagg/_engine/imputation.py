@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .._data import Views
-from .._graph.donors import Described, find_donors, padded
+from .._graph.donors import Described, agreement, find_donors, padded
 from .inputs import Inputs
 from .network import Network
 from .settings import Settings
@@ -20,6 +20,7 @@ class Imputation:
         self.inputs, self.settings = inputs, settings
         self.features: Tensor | None = None
         self.donors: np.ndarray | None = None
+        self.trust = torch.ones(len(inputs), 1, dtype=torch.float32, device=inputs.device)  # changed in place
 
     def start_from_views(self) -> None:
         """Find the first donors, before any network knows anything."""
@@ -40,11 +41,13 @@ class Imputation:
             self.inputs.impute(self.donors)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = {} if self.donors is None else {"donors": self.donors}
+        arrays = {} if self.donors is None else {"donors": self.donors, "trust": self.trust.cpu().numpy()}
         return arrays if self.features is None else arrays | {"features": self.features.cpu().numpy()}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.donors = arrays.get("donors")
+        if "trust" in arrays:
+            self.trust.copy_(torch.as_tensor(arrays["trust"]))
         if "features" in arrays:
             self.features = torch.as_tensor(arrays["features"], device=self.inputs.device)
 
@@ -56,6 +59,11 @@ class Imputation:
         self.donors = find_donors(
             samples, samples, count=self.settings.donors, pool_size=self.settings.pool_size
         )
+        if self.settings.weight_source == "donors":
+            # A young network's features all point one way, so that any two samples would seem to agree.
+            centre = samples.features.sum(dim=0) / samples.present.sum(dim=0).clamp(min=1)[:, None]
+            centred = Described.of(samples.features - centre, samples.present, self.inputs.weights)
+            self.trust[:, 0] = agreement(centred, self.donors, self.inputs.weights)
         # A sample is the only donor of each view that it has, so that one formula gives every row.
         rows, views = np.nonzero(present)
         self.donors[rows, views, 0] = rows

@@ -37,6 +37,8 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
         if objective.imputed is not None:
             output = _output(network, _encode(tape, network, objective.imputed))
             weights = None if objective.weight is None else _sample_weights(objective.weight, output)
+            if objective.trust is not None:
+                weights = _draw(tape, objective.imputed, objective.trust)
             found["imputed"] = _assigning_loss(output, weights)
         return found
     latents, found = _encode(tape, network, batches), {}

@@ -91,12 +91,16 @@ class Assignment(Objective):
 
     imputed: Batches | None = None
     weight: SampleWeight | None = None
+    trust: Tensor | None = None  # [n, 1]: g of every sample, where it is not learned
 
     def __call__(self, counter: Tensor) -> dict[str, Tensor]:
         outputs = {"complete": self.output(self.batches(counter))}
         if self.imputed is not None:
-            outputs["imputed"] = output = self.output(self.imputed(counter))
-            if self.weight is not None:
+            batch = self.imputed(counter)
+            outputs["imputed"] = output = self.output(batch)
+            if self.trust is not None:
+                outputs["imputed"] = output._replace(weights=self.trust[:, 0].index_select(0, batch.rows))
+            elif self.weight is not None:
                 with torch.no_grad():
                     outputs["imputed"] = output._replace(weights=self.weight(output.assignments))
         terms = {name: self.batch_loss(output) for name, output in outputs.items()}

@@ -34,6 +34,7 @@ _IMPUTING_DEFAULT: dict[str, Any] = _DEFAULT | {
     "batch_size": 256,
     "donors": 5,
     "refresh_every": 40,
+    "weight_source": "donors",
     "weight_every": 15,
     "weight_learning_rate": 1e-2,
     "longest_feature": 2.5,

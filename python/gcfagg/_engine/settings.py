@@ -58,6 +58,7 @@ class Settings:
     scout_epochs: int = _imputing_only(0)
     donors: int = _imputing_only(3)
     refresh_every: int = _imputing_only(10)
+    weight_source: str = _imputing_only("learned")  # of g; or "donors", from how well those agree
     weight_every: int | None = _imputing_only(None)  # None: g is 1
     weight_learning_rate: float = _imputing_only(4e-4)
     trial_step: float = _imputing_only(1e-3)
@@ -86,6 +87,7 @@ class Settings:
         for name in ("dropout", "neighbour_share", "decay_share"):
             setattr(self, name, real_number(name, getattr(self, name), below=1))
         one_of("loss", self.loss, LOSSES)
+        one_of("weight_source", self.weight_source, ("learned", "donors"))
         one_of("form", self.form, FORMS)
         one_of("clustering", self.clustering, ("graph", "kmeans", *["assignments"] * self.imputes))
         if self.clustering == "assignments" and self.assignment_width:

@@ -86,8 +86,11 @@ class Training:
         weight, network = self.weight, self.network
         if weight is None or "imputed" not in self.shuffles or self.settings.weight_every is None:
             return np.ones(len(self.trusted), np.float32)
-        self.imputation.apply()
-        weights = self.inputs.map(lambda rows: weight(network.per_view(rows.encoded)[1]))
+        if self.settings.weight_source == "donors":
+            weights = self.imputation.trust[:, 0].cpu().numpy()
+        else:
+            self.imputation.apply()
+            weights = self.inputs.map(lambda rows: weight(network.per_view(rows.encoded)[1]))
         return np.where(self.trusted, np.float32(1), weights)
 
     def diagnose(self, terms: dict[str, float], step: int) -> str:
@@ -144,7 +147,9 @@ class Training:
                 objective.imputed = Batches(
                     self.inputs, self.shuffles["imputed"], disturbance, self.run, "imputed"
                 )
-                if settings.weight_every is not None:
+                if settings.weight_every is not None and settings.weight_source == "donors":
+                    objective.trust = self.imputation.trust
+                elif settings.weight_every is not None:
                     objective.weight = self.weight
                     chores.append(Chore(settings.weight_every, partial(self._train_weight, objective, step)))
         self._add_phase("train", step, chores)

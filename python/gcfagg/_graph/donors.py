@@ -13,6 +13,8 @@ from .._blocks import dense_blocks
 
 NO_DONOR = -1
 
+_LEAST_TRUST = 1e-3  # so that the weights of a batch never sum to 0
+
 
 class Described(NamedTuple):
     features: Tensor  # [n, V, d], with zeros for missing views
@@ -75,6 +77,33 @@ def mean_of_donors(rows: Tensor, donors: Tensor) -> Tensor:
     is_donor = (donors != NO_DONOR).to(rows.dtype)
     shares = is_donor / is_donor.sum(dim=1, keepdim=True).clamp(min=1)
     return (rows.view(*donors.shape, -1) * shares[:, :, None]).sum(dim=1)
+
+
+def agreement(samples: Described, donors: np.ndarray, weights: Tensor) -> Tensor:
+    """How far each sample's imputed views can be trusted, from 0 to 1. It is 1 where there are none.
+
+    Donors must be like the sample in the views that it has, and like each other in the view that they give.
+    `donors` is [n, V, count], and `weights` are those that `samples` was scaled by.
+    """
+    features, present = samples
+    total, lacking = features.new_zeros(len(present)), ~present.cpu().numpy()
+    for view in range(present.shape[1]):
+        takers = np.flatnonzero(lacking[:, view])
+        for block in dense_blocks(len(takers), donors.shape[2] * features[0].numel()):
+            rows, chosen = (
+                torch.as_tensor(index, device=features.device)
+                for index in (takers[block], donors[takers[block], view])
+            )
+            given = features[chosen.flatten()]
+            shared = present[chosen.flatten()].to(features.dtype)
+            products = (features[rows].flatten(1) * mean_of_donors(given.flatten(1), chosen)).sum(dim=1)
+            most = (present[rows] * mean_of_donors(shared, chosen) * weights).sum(dim=1)
+            # Donors that share no view with the sample give no evidence either way.
+            likeness = torch.where(most > 0, products / most, 0.5).clamp(min=0)
+            unity = mean_of_donors(F.normalize(given[:, view]), chosen).square().sum(dim=1)
+            total.index_add_(0, rows, likeness * torch.where(weights[view] > 0, unity, 1))
+    count = (~present).sum(dim=1)
+    return torch.where(count > 0, (total / count).clamp(_LEAST_TRUST, 1), 1)
 
 
 def padded(views: Sequence[Tensor], present: Tensor) -> Tensor:

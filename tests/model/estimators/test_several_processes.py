@@ -103,6 +103,7 @@ def test_missing_views_give_one_processs_loss_and_gradients(views, tmp_path, run
     """The gradients of g are among them, which pass through a trial step on all ranks' rows."""
     holed = datasets.apply_mask(views, datasets.make_mask(90, 2, 0.4, random_state=0))
     settings = {"hidden_widths": [16], "latent_width": 8, "steps": 3, "weight_every": 2, "trial_step": 0.5}
+    settings["weight_source"] = "learned"
     options = {"batch_size": 29, "settings": settings, "random_state": 0, "device": "cpu"}
     models = [DSIMVCPlusPlus(3, **options), DSIMVC(3, **options)]
     expected = [gradients_and_losses(model, holed) for model in models]

@@ -87,7 +87,7 @@ def test_the_kernels_give_that_gradient_within_the_error_of_float32(aggregates):
 
 def test_fitting_trains_g_and_g_changes_the_model(small, holed, present):
     weighted, still, equal = (
-        small(settings=settings).fit(holed)
+        small(settings=settings | {"weight_source": "learned"}).fit(holed)
         for settings in ({}, {"weight_learning_rate": 1e-30}, {"weight_every": None})
     )
     imputed = ~present.all(axis=1)
