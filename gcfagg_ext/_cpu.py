@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _arguments, _compiled, _cpu_memory
+from . import _arguments, _compiled, _cpu_memory, _threads
 
 _KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
 # As in csrc/cpu/.
@@ -15,6 +15,7 @@ _LARGEST_TILE = 128
 _WIDEST_STRIP = 32
 
 module, _load_failure = _compiled.load("_cpu_kernels")
+_threads.survive_forks()
 
 
 def _choose_instruction_set() -> str:

@@ -5,6 +5,8 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 
+from gcfagg_ext._threads import sharing_cores
+
 
 def resolve_device(name: str | torch.device) -> torch.device:
     """The CPU, or a CUDA device with its index."""
@@ -33,6 +35,7 @@ def working_on(device: torch.device) -> Iterator[None]:
         with (
             torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
             torch.autocast(device.type, enabled=False),
+            sharing_cores(),
         ):
             yield
     finally:
