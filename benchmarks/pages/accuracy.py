@@ -52,17 +52,6 @@ def suite_table() -> str:
     return table(["Data", "ACC", "range", "NMI", "range", "PUR", "range", "CPU seconds"], map(row, SUITE))
 
 
-def others_table() -> str:
-    def row(name: str) -> list[str]:
-        cells = [name, PUBLISHED.get((name, "sgcl"), "")]
-        for rows in (runs(name, "k-means"), runs(name, "spectral")):
-            cells += [middle(rows, *SCORES), seconds(rows)]
-        return [*cells, middle(runs(name), "kmeans_on_consensus")]
-
-    header = ["Data", "Published GCFAgg", "k-means", "CPU seconds", "Spectral", "CPU seconds"]
-    return table([*header, "ACC of k-means on our c"], map(row, SUITE))
-
-
 def noise_table() -> str:
     changes = ("none", "narrow noise", "wide noise")
     rows = [
@@ -81,21 +70,6 @@ def imbalance_table() -> str:
         if (imbalanced := runs(name, change="imbalance"))
     ]
     return table(["Data", "Balanced", "10:1", "range", "k-means, balanced", "k-means, 10:1"], rows)
-
-
-def label_free_table() -> str:
-    doubt = ("errors_in_least_confident_tenth", "errors_in_the_rest", "doubt_auc")
-    rows = [
-        [
-            name,
-            runs(name)[0]["classes"],
-            runs(name)[0]["chosen"],
-            *(middle(runs(name), each) for each in doubt),
-        ]
-        for name in SUITE
-    ]
-    header = ["Data", "Classes", "Chosen", "Errors in the least confident tenth", "In the rest", "AUC"]
-    return table(header, rows)
 
 
 def ablation_table() -> str:
@@ -120,10 +94,8 @@ def paper_table() -> str:
 def tables() -> dict[str, str]:
     return {
         "suite": suite_table(),
-        "others": others_table(),
         "noise": noise_table(),
         "imbalance": imbalance_table(),
-        "label_free": label_free_table(),
         "ablation": ablation_table(),
         "paper": paper_table(),
     }
