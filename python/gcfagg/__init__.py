@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compat, datasets, metrics, nn, plots
+    from ._compare import compare
     from ._data import Views
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
     from ._io import load
@@ -14,6 +15,7 @@ __all__ = [
     "DSIMVCPlusPlus",
     "GCFAgg",
     "Views",
+    "compare",
     "compat",
     "datasets",
     "load",
@@ -28,6 +30,7 @@ _HOMES = {
     "DSIMVCPlusPlus": "._estimators",
     "GCFAgg": "._estimators",
     "Views": "._data",
+    "compare": "._compare",
     "load": "._io",
 }
 

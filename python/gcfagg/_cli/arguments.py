@@ -20,6 +20,10 @@ _EXAMPLES = {
         "gcfagg predict run genes.csv lipids.csv --out new_run",
     ],
     "inspect": ["gcfagg inspect data.mat", "gcfagg inspect tables/ --labels diet --id-column mouse"],
+    "compare": [
+        "gcfagg compare one.mat another.h5mu --out comparison",
+        "gcfagg compare data.mat --methods dsimvc++ leiden --missing-rates 0.1 0.5 --seeds 10",
+    ],
     "info": ["gcfagg info"],
 }
 
@@ -138,8 +142,45 @@ def build_parser() -> argparse.ArgumentParser:
     _add_machine(predict)
 
     _add_data(add_command("inspect", "show the views, labels and missing views found in data files"))
+    _add_comparison(
+        add_command("compare", "score our methods, their ablations and simple peers on known classes")
+    )
     add_command("info", "show the versions, which kernels were built, and which are in use")
     return parser
+
+
+def _add_comparison(command: argparse.ArgumentParser) -> None:
+    command.usage = "%(prog)s DATA... [options]"
+    group = command.add_argument_group("comparing (each DATA is a data set, unless it is a single view)")
+    group.add_argument(
+        "--methods",
+        nargs="+",
+        type=str.lower,
+        metavar="NAME",
+        help="gcfagg, dsimvc++, dsimvc, sgcl_without_s, standard_with_s, standard, no_network, k-means, "
+        "spectral, leiden (default: all)",
+    )
+    group.add_argument("--seeds", type=int, default=5, metavar="N", help="how many seeds (default: 5)")
+    group.add_argument(
+        "--missing-rates",
+        nargs="+",
+        type=values.non_negative,
+        default=[0.0],
+        metavar="R",
+        help="shares of the samples to take views from (default: 0)",
+    )
+    group.add_argument("-k", "--n-clusters", type=int, metavar="K", help="default: the number of classes")
+    group.add_argument(
+        "--out",
+        type=Path,
+        default=Path("comparison"),
+        metavar="DIR",
+        help="for the tables; runs that it holds are not repeated (default: comparison)",
+    )
+    group.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    _add_data(command)
+    _add_model(command.add_argument_group("our methods"))
+    _add_machine(command)
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:
@@ -190,6 +231,11 @@ def _add_training(command: argparse.ArgumentParser) -> None:
         help="auto (the default) takes gcfagg, or dsimvc++ if some samples lack a view",
     )
     group.add_argument("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
+    _add_model(group)
+    _add_machine(command)
+
+
+def _add_model(group: argparse._ArgumentGroup) -> None:
     for name, details in MODEL_OPTIONS.items():
         group.add_argument(flag(name), default=argparse.SUPPRESS, **details)
     group.add_argument(
@@ -201,7 +247,6 @@ def _add_training(command: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="change one setting of the preset, as in steps=800; may be repeated",
     )
-    _add_machine(command)
 
 
 def _add_machine(command: argparse.ArgumentParser) -> None:

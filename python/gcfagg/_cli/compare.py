@@ -1,0 +1,49 @@
+"""`gcfagg compare`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import gcfagg_ext
+
+from .._compare import compare
+from .._compare.tables import FORMATS
+from .._data import DataError, Views
+from .._io import load
+from .arguments import MODEL_OPTIONS
+from .messages import printer
+from .reading import reading_options
+
+
+def run(options: Namespace) -> None:
+    data_sets, say = _data_sets(options), printer(quiet=options.quiet)
+    for name, data in data_sets.items():
+        say(f"Read {name}: {len(data):,} samples, {data.n_views} views.", *data.notes)
+    with gcfagg_ext.backend(options.backend):
+        compare(
+            data_sets,
+            options.methods and [name for text in options.methods for name in text.split(",") if name],
+            seeds=options.seeds,
+            missing_rates=options.missing_rates,
+            n_clusters=options.n_clusters,
+            out=options.out,
+            verbose=not options.quiet,
+            device=options.device,
+            settings=dict(options.settings) or None,
+            **{name: getattr(options, name) for name in MODEL_OPTIONS if name in options},
+        )
+    say("", (options.out / "comparison.md").read_text("utf-8"), f"Wrote {options.out}: {', '.join(FORMATS)}")
+
+
+def _data_sets(options: Namespace) -> dict[str, Views]:
+    """Each path is a data set if it can be. If none can, they are the views of one, as for `fit`."""
+    paths, given = options.data, reading_options(options)
+    names = [Path(path).absolute().stem for path in paths]
+    found, failures = {}, []
+    for name, path in zip(names if len(set(names)) == len(names) else paths, paths, strict=True):
+        try:
+            found[name] = load(path, allow_nan=True, **given)
+        except DataError as error:
+            failures.append(error if len(paths) == 1 else DataError(f"{path}: {error}"))
+    if failures and (found or len(paths) == 1):
+        raise failures[0]
+    return found or {"+".join(names): load(paths, allow_nan=True, **given)}

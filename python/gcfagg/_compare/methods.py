@@ -1,0 +1,105 @@
+"""What is compared: our estimators, those with a part taken out, and simple peers."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.neighbors import kneighbors_graph
+
+from .._data.errors import import_extra
+
+Peer = Callable[[np.ndarray, int, int], np.ndarray]  # points, number of clusters and seed, to labels
+
+_NEIGHBOURS = 15
+_RESOLUTIONS = 1e-3, 50.0
+_HALVINGS = 12
+
+
+def kmeans(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    return KMeans(n_clusters, n_init=10, random_state=seed).fit(points).labels_
+
+
+def spectral(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    model = SpectralClustering(
+        n_clusters, affinity="nearest_neighbors", n_neighbors=_neighbours(points), random_state=seed
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Graph is not fully connected")  # which well-parted clusters cause
+        return model.fit(points).labels_
+
+
+def leiden(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    library = leiden_library()
+    graph = neighbour_graph(points)
+    arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data.astype(np.float64)
+
+    def partition(resolution: float) -> np.ndarray:
+        found = library.leiden_csr(*arrays, len(points), resolution=resolution, iterations=2, seed=seed)[1]
+        return np.array([found[node] for node in range(len(points))])
+
+    return nearest_partition(partition, n_clusters)
+
+
+def leiden_library() -> Any:
+    return import_extra("graspologic_native", "compare", "The peer leiden")
+
+
+def neighbour_graph(points: np.ndarray) -> Any:
+    """Mutual neighbours count twice."""
+    directed = kneighbors_graph(points, _neighbours(points))
+    return (directed + directed.T).tocsr().sorted_indices()
+
+
+def _neighbours(points: np.ndarray) -> int:
+    return min(_NEIGHBOURS, len(points) - 1)
+
+
+def nearest_partition(partition: Callable[[float], np.ndarray], n_clusters: int) -> np.ndarray:
+    """Leiden takes a resolution, not a number of clusters, so halve the range of its logarithm."""
+    bounds = list(_RESOLUTIONS)
+    by_count: dict[int, np.ndarray] = {}
+    for _ in range(_HALVINGS):
+        labels = partition(middle := math.sqrt(math.prod(bounds)))
+        count = len(np.unique(labels))
+        by_count.setdefault(count, labels)
+        if count == n_clusters:
+            break
+        bounds[count > n_clusters] = middle
+    return by_count[min(by_count, key=lambda count: abs(count - n_clusters))]
+
+
+PEERS: dict[str, Peer] = {"k-means": kmeans, "spectral": spectral, "leiden": leiden}
+
+# The estimator, and its options. None is the one that `fit` would take for the data.
+_OURS: dict[str, tuple[str | None, dict[str, Any]]] = {
+    "gcfagg": ("GCFAgg", {}),
+    "dsimvc++": ("DSIMVCPlusPlus", {}),
+    "dsimvc": ("DSIMVC", {}),
+    "sgcl_without_s": ("GCFAgg", {"loss": "sgcl_without_s"}),
+    "standard_with_s": ("GCFAgg", {"loss": "standard_with_s"}),
+    "standard": ("GCFAgg", {"loss": "standard"}),
+    "no_network": (None, {"settings": {"steps": 0}}),
+}
+METHODS = (*_OURS, *PEERS)
+
+
+def applies(method: Any, *, is_complete: bool) -> bool:
+    """`method` is a name, or an estimator."""
+    name = _OURS.get(method, [None])[0] if isinstance(method, str) else type(method).__name__
+    return is_complete or name != "GCFAgg"
+
+
+def estimator(method: str, n_clusters: Any, options: Mapping[str, Any], *, is_complete: bool) -> Any:
+    from .. import _estimators  # the peers need no torch
+
+    name, own = _OURS[method]
+    settings = dict(options.get("settings") or {})
+    if "settings" in own:  # epochs would take precedence over steps
+        settings = {key: value for key, value in settings.items() if key != "epochs"} | own["settings"]
+    usual = "GCFAgg" if is_complete else "DSIMVCPlusPlus"
+    return getattr(_estimators, name or usual)(n_clusters, **{**options, **own, "settings": settings or None})
