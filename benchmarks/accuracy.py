@@ -1,131 +1,144 @@
-"""The default preset's accuracy on public data, beside k-means and spectral clustering.
+"""The default preset's accuracy on public data, beside simple peers, through the code of `gcfagg compare`.
 
-    python benchmarks/accuracy.py DATA_FOLDER [--parts suite noise imbalance ablation]
+    python benchmarks/accuracy.py DATA_FOLDER [--shard 1/2] [--minutes 12]   # writes results/accuracy.jsonl
+    python benchmarks/accuracy.py DATA_FOLDER --peers                        # writes results/peers.jsonl
 
-All four parts take under an hour of one core. Run it again to continue: finished runs are skipped.
-`publish.py` puts the results in the docs.
+Finished runs are skipped, so remove the file once the recipe has changed. The runs that matter most come
+first, and shards may run side by side. `publish.py` puts the results in the docs.
 """
 
 import argparse
+import json
+import random
 import time
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import missing_views
 import numpy as np
+import suite
 import torch
-from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
-from sklearn.preprocessing import scale
-from suite import SUITE, Labelled, Results, load_shuffled
+from suite import APPLIED, NOISE_COLUMNS, NOISES, SUITE
 from timing import RESULTS
 
-import gcfagg
-from gcfagg._engine.settings import LOSSES
+from gcfagg._compare import PEERS, Results, Trial
+from gcfagg._compare.methods import nearest_partition, neighbour_graph
 
-SEEDS = range(5)
-CANDIDATES = range(2, 21)
-NOISE_COLUMNS = {"narrow noise": 3, "wide noise": 100}
-PARTS = ("suite", "noise", "imbalance", "ablation")
-BASELINES = {
-    "k-means": lambda k, seed: KMeans(k, n_init=10, random_state=seed),
-    "spectral": lambda k, seed: SpectralClustering(
-        k, affinity="nearest_neighbors", n_neighbors=10, random_state=seed
-    ),
-}
+OURS = "default"  # the estimator that `fit` takes: GCFAgg, or DSIMVC++ where views are missing
+INCOMPLETE = ("breast_mixomics", "cll")
+COMPLETE = [name for name in APPLIED | SUITE if name not in INCOMPLETE]
+THINNED = ("MNIST-USPS", "Synthetic3d", "BDGP", "NGs", "UCI handwritten")
+NOISE_HOSTS = ("NGs", "UCI handwritten")
+WITHOUT = ("no_network", "sgcl_without_s")
+LOSSES = (OURS, "sgcl_without_s", "standard_with_s", "standard")
+LOSS_DATA = ("MNIST-USPS", "reduced CCV")
 
 
 class Run(NamedTuple):
     data: str
-    change: str  # what is done to the data first
-    method: str  # a baseline, or one of the default preset's losses
-    seed: int
+    change: str = "none"  # what is done to the data first
+    rate: float = 0.0  # the share of samples that lose views
+    method: str = OURS
+    told: str = "k"  # or "nothing"
+    seed: int = 0
 
 
-def runs_of(part: str) -> Iterator[Run]:
-    factors: dict[str, tuple[Any, ...]] = {
-        "suite": (SUITE, ["none"], ["sgcl", *BASELINES]),
-        "noise": (["NGs", "UCI handwritten"], NOISE_COLUMNS, ["sgcl"]),
-        "imbalance": (
-            ["MNIST-USPS", "Synthetic3d", "BDGP", "NGs", "UCI handwritten"],
-            ["imbalance"],
-            ["sgcl", "k-means"],
-        ),
-        "ablation": (["MNIST-USPS", "reduced CCV"], ["none"], LOSSES),
-    }
-    for seed, (name, change, method) in product(SEEDS, product(*factors[part])):
-        # Spectral clustering is slow on the large sets, and only its last step is random.
-        if method != "spectral" or seed == SEEDS[0]:
-            yield Run(name, change, method, seed)
+def grid(**factors: Any) -> list[Run]:
+    return [Run(**dict(zip(factors, values, strict=True))) for values in product(*factors.values())]
 
 
-def with_noise_view(data: Labelled, columns: int, seed: int) -> Labelled:
-    noise = np.random.default_rng(seed).normal(size=(len(data.classes), columns))
-    return Labelled([*data.views, noise], data.classes)
+# Each part's delay, its number of seeds, and its runs. A seed's turn comes at (seed + ½) × delay.
+Parts = dict[str, tuple[float, int, list[Run]]]
+PARTS: Parts = {
+    "applied": (1, 5, grid(data=APPLIED)),
+    "suite": (1, 5, grid(data=SUITE)),
+    # Times are compared only within one session of one machine.
+    "time": (2, 3, grid(data=APPLIED, method=["leiden"])),
+    "imbalance": (2, 5, grid(data=THINNED, change=["imbalance"])),
+    "missing": (2, 5, grid(data=missing_views.DATA_SETS, rate=[0.5], method=["dsimvc++"])),
+    "auto": (2, 5, grid(data=[*SUITE, *NOISES], told=["nothing"])),
+    "parts": (
+        3,
+        5,
+        grid(data=APPLIED | SUITE, method=WITHOUT[:1]) + grid(data=COMPLETE, method=WITHOUT[1:]),
+    ),
+    "safety": (3, 3, grid(data=missing_views.SAFETY_DATA_SETS, rate=[0.5], method=missing_views.SAFEGUARDS)),
+    "noise": (4, 5, grid(data=NOISE_HOSTS, change=NOISE_COLUMNS)),
+    "losses": (6, 5, grid(data=LOSS_DATA, method=LOSSES)),
+    "rates": (
+        8,
+        3,
+        grid(data=missing_views.DATA_SETS, rate=missing_views.RATES, method=missing_views.METHODS),
+    ),
+}
+_QUICK_PEERS = ("k-means", "leiden", "igraph")
+PEER_PARTS: Parts = {
+    "applied": (1, 5, grid(data=APPLIED, method=_QUICK_PEERS)),
+    "suite": (1, 5, grid(data=SUITE, method=_QUICK_PEERS)),
+    "spectral": (2, 3, grid(data=APPLIED | SUITE, method=["spectral"])),
+    "imbalance": (1, 5, grid(data=THINNED, change=["imbalance"], method=_QUICK_PEERS)),
+    "missing": (2, 3, grid(data=missing_views.DATA_SETS, rate=[0.5], method=_QUICK_PEERS)),
+}
 
 
-def imbalanced(data: Labelled, seed: int) -> Labelled:
-    """Class sizes fall geometrically, in a random order of the classes, to a tenth of the largest."""
-    shares = np.random.default_rng(seed).permutation(np.geomspace(1, 0.1, data.n_classes))
-    sizes = np.rint(shares * np.bincount(data.classes).min()).astype(int)
-    kept = [np.flatnonzero(data.classes == k)[:size] for k, size in enumerate(sizes)]
-    return data.take(np.sort(np.concatenate(kept)))
+def in_order(parts: Parts) -> list[Run]:
+    turns = [
+        ((seed + 0.5) * delay, run._replace(seed=seed))
+        for delay, seeds, runs in parts.values()
+        for seed, run in product(range(seeds), runs)
+    ]
+    return list(dict.fromkeys(run for _, run in sorted(turns, key=lambda turn: turn[0])))
 
 
-def baseline(data: Labelled, method: str, seed: int) -> dict[str, Any]:
-    start = time.process_time()
-    joined = np.hstack([view.toarray() if sparse.issparse(view) else view for view in data.views])
-    clusters = BASELINES[method](data.n_classes, seed).fit_predict(scale(joined).astype(np.float32))
-    return data.scores(clusters) | {"cpu_seconds": round(time.process_time() - start, 1)}
+def igraph_leiden(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    """The Leiden that scanpy calls. It is under the GPL, so only the benchmarks may use it."""
+    import igraph
+
+    links = neighbour_graph(points).tocoo()
+    once = links.row < links.col
+    graph = igraph.Graph(n=len(points), edges=np.column_stack([links.row, links.col])[once])
+    graph.es["weight"] = links.data[once]
+
+    def partition(resolution: float) -> np.ndarray:
+        igraph.set_random_number_generator(random.Random(seed))
+        return np.array(graph.community_leiden("modularity", "weight", resolution).membership)
+
+    return nearest_partition(partition, n_clusters)
 
 
-def default_preset(data: Labelled, loss: str, seed: int, choose: bool) -> dict[str, Any]:
-    start = time.process_time()
-    model = gcfagg.GCFAgg(data.n_classes, loss=loss, random_state=seed, device="cpu").fit(data.views)
-    row: dict[str, Any] = data.scores(model.labels_) | {"cpu_seconds": round(time.process_time() - start, 1)}
-    row |= doubt(data, model) | {"view_weights": np.round(model.view_weights_, 2).tolist()}
-    if loss == "sgcl":
-        row["kmeans_on_consensus"] = data.scores(
-            BASELINES["k-means"](data.n_classes, seed).fit_predict(model.consensus(data.views))
-        )["ACC"]
-    if choose:
-        # Training never sees n_clusters, so this is what a fit with the range would give.
-        head = model._model.head
-        head.fit(model.embedding_, CANDIDATES, model.settings_["kmeans_starts"], seed)
-        row |= {"classes": data.n_classes, "chosen": head.n_clusters}
-    return row
+ALL_PEERS = PEERS | {"igraph": igraph_leiden}
 
 
-def doubt(data: Labelled, model: gcfagg.GCFAgg) -> dict[str, float]:
-    """How well low confidence picks out the wrongly clustered samples."""
-    clusters = np.unique(model.labels_, return_inverse=True)[1]
-    class_of_cluster = linear_sum_assignment(contingency_matrix(clusters, data.classes), maximize=True)[1]
-    wrong = class_of_cluster[clusters] != data.classes
-    if not wrong.any():
-        return {}
-    doubtful = np.argsort(model.confidence_, kind="stable")[: len(wrong) // 10]
-    return {
-        "errors_in_least_confident_tenth": round(wrong[doubtful].mean(), 4),
-        "errors_in_the_rest": round(np.delete(wrong, doubtful).mean(), 4),
-        "doubt_auc": round(roc_auc_score(wrong, -model.confidence_), 3),
-    }
+@lru_cache(maxsize=1)
+def trial_of(folder: Path, name: str, change: str, rate: float, seed: int) -> Trial:
+    kinds = suite.SOURCES[name].kinds if name in suite.SOURCES else "auto"
+    return Trial(suite.changed(folder, name, change, seed), seed, rate, kinds)
 
 
 def measure(run: Run, folder: Path) -> dict[str, Any]:
-    data = load_shuffled(folder, run.data, run.seed)
-    if run.change in NOISE_COLUMNS:
-        data = with_noise_view(data, NOISE_COLUMNS[run.change], run.seed)
-    elif run.change == "imbalance":
-        data = imbalanced(data, run.seed)
-    if run.method in BASELINES:
-        return baseline(data, run.method, run.seed)
-    return default_preset(
-        data, run.method, run.seed, choose=run.data in SUITE and run[1:] == ("none", "sgcl", 0)
-    )
+    trial = trial_of(folder, run.data, run.change, run.rate, run.seed)
+    if run.method in missing_views.SAFEGUARDS:
+        return missing_views.safety(trial, run.method)
+    if run.method in ALL_PEERS:
+        return trial.run(run.method, peers=ALL_PEERS)
+    method = run.method if run.method != OURS else "gcfagg" if trial.data.is_complete else "dsimvc++"
+    row = trial.run(method, "auto" if run.told == "nothing" else None, device="cpu")
+    return row | {"classes": trial.n_classes, "has_structure": trial.model.has_structure_} | doubt(trial)
+
+
+def doubt(trial: Trial) -> dict[str, float]:
+    """How well low confidence picks out the wrongly clustered samples."""
+    clusters = np.unique(trial.clusters, return_inverse=True)[1]
+    matched, classes = linear_sum_assignment(contingency_matrix(clusters, trial.classes), maximize=True)
+    class_of_cluster = np.full(clusters.max() + 1, -1)
+    class_of_cluster[matched] = classes
+    wrong = class_of_cluster[clusters] != trial.classes
+    return {"doubt_auc": round(roc_auc_score(wrong, -trial.model.confidence_), 3)} if wrong.any() else {}
 
 
 def main() -> None:
@@ -133,16 +146,26 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--results", type=Path, default=RESULTS / "accuracy.json")
+    parser.add_argument("--peers", action="store_true", help="needs igraph")
+    parser.add_argument("--parts", nargs="+", choices=PARTS | PEER_PARTS, default=PARTS | PEER_PARTS)
+    parser.add_argument("--only", nargs="+", metavar="DATA", help="these data sets alone")
+    parser.add_argument("--seeds", type=int, default=5, help="at most this many")
+    parser.add_argument("--shard", default="1/1", metavar="I/N", help="every Nth run, from the Ith")
+    parser.add_argument("--minutes", type=float, default=np.inf, help="start no run after so much CPU time")
+    parser.add_argument("--results", type=Path, help="another file for the results")
     arguments = parser.parse_args()
-    results = Results(arguments.results)
-    for part in arguments.parts:
-        for run in runs_of(part):
-            if not results.where(**run._asdict()):
-                results.add(
-                    run._asdict() | measure(run, arguments.data) | {"threads": torch.get_num_threads()}
-                )
+    parts, file = (PEER_PARTS, "peers.jsonl") if arguments.peers else (PARTS, "accuracy.jsonl")
+    results = Results(arguments.results or RESULTS / file)
+    shard, n_shards = map(int, arguments.shard.split("/"))
+    for run in in_order({name: parts[name] for name in parts if name in arguments.parts})[
+        shard - 1 :: n_shards
+    ]:
+        if time.process_time() > 60 * arguments.minutes:
+            break
+        is_asked = run.seed < arguments.seeds and run.data in (arguments.only or [run.data])
+        if is_asked and not results.where(**run._asdict()):
+            results.add(run._asdict() | measure(run, arguments.data) | {"threads": torch.get_num_threads()})
+            print(json.dumps(results.rows[-1]), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
-from suite import Labelled, Results, load_labelled
+from suite import labelled
 from timing import RESULTS
 
 import gcfagg
 import gcfagg_ext
+from gcfagg._compare import Results
 from gcfagg._engine.presets import preset
 from gcfagg._engine.settings import GCFAGG, LOSSES
 from gcfagg._store.files import CHECKPOINT
@@ -33,9 +34,16 @@ DATA_SETS: dict[str, tuple[int, tuple[str, ...]]] = {
 }
 
 
-def fit(data: Labelled, checkpoint: Path, seed: int, loss: str, settings: dict[str, int]) -> gcfagg.GCFAgg:
+def fit(
+    data: gcfagg.Views, checkpoint: Path, seed: int, loss: str, settings: dict[str, int]
+) -> gcfagg.GCFAgg:
     model = gcfagg.GCFAgg(
-        data.n_classes, preset="paper", loss=loss, settings=settings, random_state=seed, verbose=True
+        len(np.unique(np.asarray(data.labels))),
+        preset="paper",
+        loss=loss,
+        settings=settings,
+        random_state=seed,
+        verbose=True,
     )
     return model.fit(data.views, checkpoint=checkpoint, resume=True, checkpoint_seconds=300)
 
@@ -48,7 +56,7 @@ def branch(pretrained: Path, checkpoint: Path, loss: str, epochs: int) -> None:
 
 
 @torch.no_grad()
-def file_order_labels(model: gcfagg.GCFAgg, data: Labelled) -> np.ndarray:
+def file_order_labels(model: gcfagg.GCFAgg, data: gcfagg.Views) -> np.ndarray:
     """As the released code does it: each 256 consecutive rows attend to each other."""
     network = model._model.network
     views = [torch.tensor(view, dtype=torch.float32, device=model.device_) for view in data.views]
@@ -60,7 +68,7 @@ def file_order_labels(model: gcfagg.GCFAgg, data: Labelled) -> np.ndarray:
 
 
 def run(name: str, loss: str, arguments: argparse.Namespace) -> dict[str, Any]:
-    data, epochs = load_labelled(arguments.data, name), DATA_SETS[name][0]
+    data, epochs = labelled(arguments.data, name), DATA_SETS[name][0]
     epochs, shortened = (1, {"pretrain_epochs": 1}) if arguments.quick else (epochs, {})
     stem = f"{name}-seed{arguments.seed}" + "-quick" * arguments.quick
     pretrained, checkpoint = (arguments.work / f"{stem}-{part}.safetensors" for part in ("pretrained", loss))
@@ -79,7 +87,10 @@ def run(name: str, loss: str, arguments: argparse.Namespace) -> dict[str, Any]:
         "data": name,
         "loss": loss,
         "seed": arguments.seed,
-        **{embedding: data.scores(labels) for embedding, labels in clusterings.items()},
+        **{
+            embedding: gcfagg.metrics.scores(np.asarray(data.labels), labels)
+            for embedding, labels in clusterings.items()
+        },
         "last_loss": round(model.history_["loss"][-1], 3),
         "cpu_seconds_after_pretraining": None if resumed else round(seconds),
         "threads": torch.get_num_threads(),
@@ -96,7 +107,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
     parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "paper", help="for checkpoints")
-    parser.add_argument("--results", type=Path, default=RESULTS / "paper.json")
+    parser.add_argument("--results", type=Path, default=RESULTS / "paper.jsonl")
     parser.add_argument("--quick", action="store_true", help="one epoch of each phase; records nothing")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

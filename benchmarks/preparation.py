@@ -20,11 +20,11 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
-from suite import Results
 from threadpoolctl import threadpool_limits
 from timing import RESULTS
 
 import gcfagg
+from gcfagg._compare import Results
 from gcfagg._prepare import Preparation, chosen_scalings
 
 SPARSE_SHAPES = ((2000, 50_000, 0.01), (2000, 200_000, 0.001), (2000, 200_000, 0.01))
@@ -121,7 +121,7 @@ PARTS: dict[str, tuple[Callable[..., Row], tuple[str, ...], list[tuple[Any, ...]
 
 
 def results_of(part: str, folder: Path = RESULTS) -> Results:
-    return Results(folder / f"preparation_{part}.json")
+    return Results(folder / f"preparation_{part}.jsonl")
 
 
 def main() -> None:

@@ -1,15 +1,11 @@
 """The tables of docs/missing-views.md."""
 
-from statistics import fmean, median
-from typing import Any
+from statistics import fmean
 
-from missing_views import DATA_SETS, METHODS, RATES, SAFEGUARDS, SAFETY_DATA_SETS, results_of
-from suite import Results
-from timing import RESULTS
+from missing_views import DATA_SETS, METHODS, RATES, SAFEGUARDS, SAFETY_DATA_SETS
 
+from .accuracy import middle, number, peer, results, shown, values
 from .markdown import share, table
-
-NAMES = {"DSIMVCPlusPlus": "DSIMVC++", "DSIMVC": "DSIMVC"}
 
 # ACC at each of RATES. The page says where they come from.
 PUBLISHED = {
@@ -26,18 +22,20 @@ PUBLISHED = {
 }
 
 
-def mean(rows: list[dict[str, Any]], name: str = "ACC") -> str:
-    values = [row[name] for row in rows]
-    spread = f" ({share(min(values), 3)}–{share(max(values), 3)})" * (len(values) > 1)
-    return share(fmean(values), 3) + spread
+def mean(found: list[float]) -> str:
+    spread = f" ({share(min(found), 3)}–{share(max(found), 3)})" if len(found) > 1 else ""
+    return share(fmean(found), 3) + spread if found else "–"
 
 
 def default_table() -> str:
-    results, lines = results_of("default"), []
+    lines = []
     for name in DATA_SETS:
         for method in METHODS:
-            cells = [mean(results.where(data=name, method=method, rate=rate)) for rate in RATES]
-            lines.append([name * (method == METHODS[0]), f"**{NAMES[method]}**", *cells])
+            cells = [mean(values("ACC", name, method=method, rate=rate)) for rate in RATES]
+            lines.append([name * (method == METHODS[0]), f"**{method.upper()}**", *cells])
+        lines.append(
+            ["", "Best peer", *(shown(peer("ACC", name, rate=rate)) * (rate == 0.5) for rate in RATES)]
+        )
         lines += [
             ["", f"{method}, published", *(share(x, 3) for x in row)]
             for method, row in PUBLISHED[name].items()
@@ -46,31 +44,30 @@ def default_table() -> str:
 
 
 def time_table() -> str:
-    results, complete, lines = results_of("default"), Results(RESULTS / "accuracy.json"), []
+    lines = []
     for name in DATA_SETS:
-        groups = [results.where(data=name, method=method) for method in METHODS]
-        groups.append(complete.where(data=name, method="sgcl", change="none"))
-        seconds = [median(row["cpu_seconds"] for row in rows) for rows in groups]
-        ratio = f"{seconds[0] / seconds[2]:.1f}"
-        lines.append([name, *(f"{each:.1f}" for each in seconds), ratio])
-    return table(["Data", *NAMES.values(), "GCFAgg, no view missing", "DSIMVC++ ÷ GCFAgg"], lines)
+        seconds = [middle("cpu_seconds", name, method=method, rate=0.5) for method in METHODS]
+        seconds.append(middle("cpu_seconds", name))
+        lines.append([name, *map(number, [*seconds, seconds[0] / seconds[2]])])
+    return table(["Data", *map(str.upper, METHODS), "GCFAgg, no view missing", "DSIMVC++ ÷ GCFAgg"], lines)
 
 
 def safety_table() -> str:
-    results, lines = results_of("safety"), []
-    for name in SAFETY_DATA_SETS:
-        groups = [results.where(data=name, safeguard=safeguard) for safeguard in SAFEGUARDS]
-        weights = [mean(groups[0], field) for field in ("swapped_weight", "other_weight", "auc")]
-        lines.append([name, *weights, *map(mean, groups)])
+    cells = [(field, SAFEGUARDS[0]) for field in ("swapped_weight", "other_weight", "auc")]
+    cells += [("ACC", safeguard) for safeguard in SAFEGUARDS]
+    lines = [
+        [name, *(mean(values(field, name, rate=0.5, method=method)) for field, method in cells)]
+        for name in SAFETY_DATA_SETS
+    ]
     return table(["Data", "g, swapped", "g, others", "AUC", *(f"ACC, {each}" for each in SAFEGUARDS)], lines)
 
 
 def paper_table() -> str:
-    results, lines = results_of("paper"), []
+    lines = []
     for rate in (0.1, 0.5):
-        rows = results.where(rate=rate)
+        rows = results("missing_views_paper").where(rate=rate)
         published = share(PUBLISHED["BDGP"]["DSIMVC++"][RATES.index(rate)], 3)
-        lines.append([rate, mean(rows), mean(rows, "NMI"), published])
+        lines.append([rate, *(mean([row[name] for row in rows]) for name in ("ACC", "NMI")), published])
     return table(["Rate", "ACC", "NMI", "Published ACC"], lines)
 
 

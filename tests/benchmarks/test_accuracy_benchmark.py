@@ -1,19 +1,28 @@
-"""The accuracy benchmark changes the data as it says."""
+"""The accuracy benchmark changes the data as it says, and its shards share out every run."""
+
+import sys
 
 import accuracy
 import numpy as np
-from suite import Labelled, Results
+import suite
+
+from gcfagg import Views
+from gcfagg._compare import Results
 
 
 def test_imbalance_is_ten_to_one_and_keeps_rows_with_their_classes():
     classes = np.arange(400) % 4
-    data = accuracy.imbalanced(Labelled([classes[:, None]], classes), seed=0)
-    assert sorted(np.bincount(data.classes)) == [10, 22, 46, 100]
-    np.testing.assert_array_equal(data.views[0][:, 0], data.classes)
+    data = suite.imbalanced(Views([classes[:, None]] * 2, labels=classes), seed=0)
+    assert sorted(np.bincount(data.labels)) == [10, 22, 46, 100]
+    np.testing.assert_array_equal(data.views[0][:, 0], data.labels)
 
 
-def test_finished_runs_are_found_again(tmp_path):
-    Results(tmp_path / "results.json").add({"data": "a", "seed": 0, "ACC": 0.5})
-    results = Results(tmp_path / "results.json")
-    assert results.where(data="a", seed=0) == [{"data": "a", "seed": 0, "ACC": 0.5}]
-    assert results.where(data="a", seed=1) == []
+def test_shards_do_every_run_once_with_the_headline_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(accuracy, "measure", lambda run, folder: {})
+    path, runs = tmp_path / "runs.jsonl", accuracy.in_order(accuracy.PARTS)
+    for shard in ("1/2", "2/2", "1/1"):
+        monkeypatch.setattr(sys, "argv", ["accuracy", "data", "--shard", shard, "--results", str(path)])
+        accuracy.main()
+    done = [accuracy.Run(*map(row.get, accuracy.Run._fields)) for row in Results(path).rows]
+    assert done == runs[::2] + runs[1::2]
+    assert runs[:20] == [accuracy.Run(name) for name in suite.APPLIED | suite.SUITE]

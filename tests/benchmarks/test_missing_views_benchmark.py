@@ -1,7 +1,6 @@
 import missing_views
 import numpy as np
 import torch
-from suite import Labelled
 
 from gcfagg import datasets
 from gcfagg._graph.donors import Described
@@ -12,7 +11,7 @@ def test_only_swapped_samples_get_donors_of_another_class():
     swapped = ~present.all(axis=1) & (np.arange(60) < 30)
     features = torch.eye(3)[classes][:, None].repeat(1, 2, 1)
     samples = Described.of(features, torch.from_numpy(present), torch.ones(2))
-    find_donors = missing_views.wrong_donors(Labelled([], classes), present, swapped, seed=0)
+    find_donors = missing_views.wrong_donors(classes, present, swapped, seed=0)
     donors = find_donors(samples, samples, count=3, pool_size=60)
     rows, views = np.nonzero(~present)
     assert ((classes[donors[rows, views]] != classes[rows, None]) == swapped[rows, None]).all()
