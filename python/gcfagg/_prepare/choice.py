@@ -16,7 +16,7 @@ _WIDE = 50  # so many columns are items of one kind, such as genes or words
 _WIDEST_PANEL = 500
 _FEWEST_PEAKS = 10_000
 _SPARSE = 0.1
-_WIDEST_RANGE_IN_COMMON_UNITS = 10  # as a multiple of the columns' lower quartile
+_WIDEST_RANGE_IN_COMMON_UNITS = 10  # as a multiple of the usual one
 _GENOMIC_RANGE = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}", re.IGNORECASE)
 
 
@@ -47,6 +47,8 @@ def _suitable(sample: Sample, column_names: list[str] | None) -> str:
     rows, values = sample.rows, cells(sample.rows)
     if not values.any():
         return "view"
+    if _is_table_with_flags(rows):
+        return "mixed"
     if values.min() >= 0 and (name := _kind_of_amounts(sample, column_names)):
         return name
     if sparse.issparse(rows):
@@ -56,13 +58,13 @@ def _suitable(sample: Sample, column_names: list[str] | None) -> str:
         return "view"
     if _are_components(rows):
         return "reduced"
-    ranges, flags = np.ptp(rows, axis=0), two_valued(rows)
-    mixed_units = ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, 0.25)
-    if _share_a_ceiling(rows) or not (
-        mixed_units or flags.any() or np.mean(heavy_tail_units(rows) > 0) > 0.5
-    ):
+    if _share_a_ceiling(rows):
         return "view"
-    return "mixed"
+    # Among very many columns of one unit, plenty hardly vary, and a few hold only 0 and 1 by chance.
+    ranges, usual = np.ptp(rows, axis=0), 0.25 if rows.shape[1] <= _WIDEST_PANEL else 0.5
+    mixed_units = ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, usual)
+    is_mixed = mixed_units or two_valued(rows).mean() > 1 / _WIDE or np.mean(heavy_tail_units(rows) > 0) > 0.5
+    return "mixed" if is_mixed else "view"
 
 
 def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | None:
@@ -71,7 +73,6 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
     n, width = rows.shape
     positive, means = values[values > 0], column_sums(rows, values) / n
     density, whole_numbers = len(positive) / (n * width), (positive == positive.round()).all()
-    flags = two_valued(rows)
     if column_names and all(map(_GENOMIC_RANGE.fullmatch, column_names[:100])) and density < 0.5:
         return "peaks"
     # A few genes or words take much of the total. No peak can, for a cell has two copies of each.
@@ -81,10 +82,8 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
         and np.sort(means)[-width // 100 :].sum() < 0.2 * means.sum()
     ):
         return "peaks"
-    if flags.all():
+    if (positive == 1).all():
         return "tfidf" if density < _SPARSE and width >= _WIDE else "binary"
-    if _is_table_with_flags(rows, flags):
-        return "mixed"
     # Abundant genes have many counts in the average cell, which no word but a stop word has in a document.
     abundant = means.max() > 3 * np.quantile(positive, 0.1)
     long_tail = positive.max() > 20 * np.median(positive) and not _share_a_ceiling(rows)
@@ -95,7 +94,8 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
         return "counts"
     totals = row_sums(rows, values)[sample.whole]
     totals = totals[totals > 0]
-    if width > 2 and len(totals) > 2 and _is_one_total(totals, means):
+    like_text = density < _SPARSE and width >= _WIDE // 2
+    if not like_text and width > 2 and len(totals) > 2 and _is_one_total(totals, means):
         return "proportions"
     if (
         not whole_numbers
@@ -105,13 +105,13 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
         and not long_tail
     ):
         return "lognorm"
-    return "tfidf" if density < _SPARSE and width >= _WIDE // 2 else None
+    return "tfidf" if like_text else None
 
 
-def _is_table_with_flags(rows: Block, flags: np.ndarray) -> bool:
+def _is_table_with_flags(rows: Block) -> bool:
     """Many one-hot columns make a table sparse, but beside them stand a few full columns of measurements."""
-    filled = column_sums(rows, cells(rows) != 0)
-    return bool(flags[filled > 0].any() and np.median(filled[~flags]) > 0.5 * rows.shape[0])
+    filled, flags = column_sums(rows, cells(rows) != 0), two_valued(rows)
+    return bool(0.5 < flags[filled > 0].mean() < 1 and np.median(filled[~flags]) > 0.5 * rows.shape[0])
 
 
 def _is_one_total(totals: np.ndarray, means: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ from .blocks import Block, by_column, by_row, cells, row_sums
 from .columns import Columns
 
 _VARIABLE_COLUMNS = 2000
-_HEAVY_TAIL = 6  # the 99th percentile of a column's positive values, as a multiple of their median
+_HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
 _SHORTEST = 1e-12
 
 
@@ -67,12 +67,16 @@ def fitted_unit(scaling: str, sample: Block) -> np.ndarray | None:
 
 
 def heavy_tail_units(sample: Block) -> np.ndarray:
-    """A low positive value of each heavy-tailed column, and 0 for the others."""
+    """A small value of each heavy-tailed column, and 0 for the others."""
     units, by_columns = np.zeros(sample.shape[1]), sparse.csc_array(sample)
     for j in np.flatnonzero(np.diff(by_columns.indptr) >= 10):
-        values = np.sort(by_columns.data[by_columns.indptr[j] : by_columns.indptr[j + 1]])
-        low, middle, high = values[(np.array([0.1, 0.5, 0.99]) * (len(values) - 1)).astype(int)]
-        units[j] = low if values[0] > 0 and high > _HEAVY_TAIL * middle else 0
+        values = by_columns.data[by_columns.indptr[j] : by_columns.indptr[j + 1]]
+        low, middle, high = np.sort(np.abs(values))[
+            (np.array([0.1, 0.5, 0.99]) * (len(values) - 1)).astype(int)
+        ]
+        # Values of both signs crowd around 0, where a logarithm would tear them apart.
+        unit, ratio = (low, _HEAVY_TAIL) if values.min() > 0 else (middle, 2 * _HEAVY_TAIL)
+        units[j] = unit if high > ratio * middle else 0
     return units
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
@@ -36,8 +37,12 @@ KINDS = {
     "a large offset": (normal + 1e4, "view"),
     "mixed units": (normal * ([1] * 11 + [100]), "mixed"),
     "heavy tails": (np.exp(normal), "mixed"),
+    "heavy tails of both signs": (rng.standard_cauchy((N, 5)), "mixed"),
+    "small images": (load_digits().data[:N], "view"),
+    "bulk counts with silent genes": (np.c_[rng.poisson(rates * 2000), words[:, :60] > 0], "counts"),
+    "words as shares": (words / words.sum(axis=1, keepdims=True), "tfidf"),
     "a few counts": (panel, "mixed"),
-    "measurements and categories": (np.c_[normal[:, :2] + 9, one_hot], "mixed"),
+    "measurements and categories": (np.c_[normal[:, :2], one_hot], "mixed"),
     "principal components": (
         PCA(30).fit_transform(rng.normal(size=(N, 40)) * 0.85 ** np.arange(40)),
         "reduced",
