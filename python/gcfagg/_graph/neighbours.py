@@ -1,15 +1,36 @@
-"""Nearest neighbours, and how far the views agree on them."""
+"""Nearest neighbours, with the views weighed for each sample, and the graphs that they make."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from gcfagg_ext import neighbours
 
-AGREEMENT_SAMPLES = 2048
-_AGREEMENT_NEIGHBOURS = 10
-_FULL_AGREEMENT = 0.1  # noise reaches about 0.01
+from .._blocks import dense_blocks
+from .._seeds import bounded_sample, generator
+
+EXACT_SAMPLES = 30_000
+_CELL_SAMPLES = 1000
+_CELLS_PER_SAMPLE = 3
+_SAMPLES_PER_CENTRE = 30
+_LEAST_CONTRAST = 0.02
+_LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
+
+
+class Joined(NamedTuple):
+    """Prepared views side by side, each already times the root of its weight."""
+
+    values: Tensor
+    widths: Sequence[int]
+    present: Tensor  # [n, V]; the other values are imputed
+    weights: Tensor  # [V]
+
+    def take(self, rows: np.ndarray | slice) -> "Joined":
+        return self._replace(values=self.values[rows], present=self.present[rows])
 
 
 def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor) -> Tensor:
@@ -19,29 +40,106 @@ def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor) -> Ten
     return torch.where(from_own_on, found[:, 1:], found[:, :-1])
 
 
-def neighbours_among(points: Tensor, count: int) -> Tensor:
-    """The row numbers of each point's nearest other points, or of all the others if there are too few."""
+def neighbours_among(points: Tensor, count: int, seed: int = 0) -> Tensor:
+    """The row numbers of each point's nearest other points, or of all the others if there are too few.
+
+    The search is exact for up to EXACT_SAMPLES points.
+    """
+    if len(points) > EXACT_SAMPLES:
+        return _neighbours_by_cells(points, count, seed)
     own = torch.arange(len(points), device=points.device)
     return nearest_others(points, points, min(count, len(points) - 1), own)
 
 
-def agreement_weights(views: Sequence[Tensor], present: Tensor) -> list[float]:
-    """1 for a view that tells something about another view, and near 0 for one that does not."""
-    weights = (_agreement(views, present) / _FULL_AGREEMENT).clamp(0, 1).square()
-    # If no two views agree, there is no telling which of them is the noise.
-    return weights.tolist() if weights.max() > 0.5 else [1.0] * len(weights)
+def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Tensor:
+    """Each point is listed in the cells of its few nearest centres, and searches the list of the nearest."""
+    cells = neighbours(points, _centres(points, seed), _CELLS_PER_SAMPLE)[1].cpu().numpy()
+    order = np.argsort(cells.ravel(), kind="stable")
+    found = torch.empty((len(points), count), dtype=torch.int64, device=points.device)
+    for cell, entries in enumerate(np.split(order, np.cumsum(np.bincount(cells.ravel()))[:-1])):
+        listed, rank = np.divmod(entries, _CELLS_PER_SAMPLE)
+        if not len(rows := listed[rank == 0]):
+            continue
+        if len(listed) <= count:
+            listed = np.union1d(listed, bounded_sample(len(points), EXACT_SAMPLES, seed, "lone cell"))
+        elif len(listed) > EXACT_SAMPLES:
+            listed = np.sort(generator(seed, "cell", cell).choice(listed, EXACT_SAMPLES, replace=False))
+        own = torch.as_tensor(places_in(listed, rows), device=points.device)
+        nearest = nearest_others(points[rows], points[listed], count, own)
+        found[rows] = torch.as_tensor(listed, device=points.device)[nearest]
+    return found
 
 
-def _agreement(views: Sequence[Tensor], present: Tensor) -> Tensor:
-    """How alike each view's neighbours are in some other view, relative to that view's own neighbours."""
-    likeness = views[0].new_zeros(len(views), len(views))
-    for v, view in enumerate(views):
-        rows = present[:, v].nonzero()[:, 0]
-        if len(rows) > 1:
-            nearest = rows[neighbours_among(view[rows], _AGREEMENT_NEIGHBOURS)]
-            for u, other in enumerate(views):
-                centred = other - other[present[:, u]].mean(dim=0)
-                products = (centred[rows, None] * centred[nearest]).sum(dim=2)
-                likeness[v, u] = products[present[rows, u, None] & present[nearest, u]].mean()
-    own = likeness.diagonal()
-    return torch.where(own > 0, likeness / own, 0).nan_to_num_().fill_diagonal_(0).amax(dim=1)
+def _centres(points: Tensor, seed: int) -> Tensor:
+    """A few rounds of k-means on a sample."""
+    count = max(len(points) // _CELL_SAMPLES, _CELLS_PER_SAMPLE)
+    sample = points[generator(seed, "cells").permutation(len(points))[: _SAMPLES_PER_CENTRE * count]]
+    centres = sample[:count]
+    for _ in range(3):
+        cells = neighbours(sample, centres, 1)[1][:, 0].cpu().numpy()
+        sums, sizes = membership(cells, count) @ sample.cpu().numpy(), np.bincount(cells, minlength=count)
+        centres = points.new_tensor(sums / sizes.clip(min=1)[:, None])
+    return centres
+
+
+def places_in(pool_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Where each of `rows` stands among the rising `pool_rows`, or -1."""
+    places = np.searchsorted(pool_rows, rows).clip(max=len(pool_rows) - 1)
+    return np.where(pool_rows[places] == rows, places, -1)
+
+
+def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The nearest `count` of each sample's candidates in the pool under its own view weights, and those.
+
+    A view counts for a sample as far as it sets the candidates apart from the whole pool.
+    """
+    widths = list(samples.widths)
+    centre = pool.mean(dim=0)
+    variances = _by_view(pool[:: 1 + len(pool) // EXACT_SAMPLES].var(dim=0, correction=0), widths)
+    nearest, shares = [], []
+    for rows in dense_blocks(len(candidates), candidates.shape[1] * pool.shape[1]):
+        values, found = samples.values[rows], candidates[rows]
+        gaps = pool.index_select(0, found.flatten()).unflatten(0, found.shape).sub_(values[:, None])
+        squares = _by_view(gaps.square_(), widths)
+        usual = _by_view((values - centre).square(), widths) + variances
+        contrast = (1 - squares[:, :count].mean(dim=1) / usual).nan_to_num_(0).clamp_(min=_LEAST_CONTRAST)
+        contrast *= samples.present[rows]
+        order = (squares * contrast[:, None]).sum(dim=2).argsort(dim=1, stable=True)
+        nearest.append(found.gather(1, order[:, :count]))
+        weights = contrast * samples.weights.clamp(min=_LEAST_VIEW_WEIGHT)
+        shares.append(weights / weights.sum(dim=1, keepdim=True))
+    return torch.cat(nearest), torch.cat(shares)
+
+
+def _by_view(values: Tensor, widths: list[int]) -> Tensor:
+    return torch.stack([part.sum(dim=-1) for part in values.split(widths, dim=-1)], dim=-1)
+
+
+def edges(nearest: np.ndarray) -> sparse.csr_array:
+    """Directed, with weights that fall with the rank and sum to 1 for each sample.
+
+    Near neighbours place the borders. Far, light ones keep a small tight group from becoming a cluster.
+    """
+    n_samples, reach = nearest.shape
+    weights = 1 / np.arange(2, reach + 2)
+    starts = np.arange(n_samples + 1, dtype=np.int32) * reach
+    entries = (np.tile(weights / weights.sum(), n_samples), nearest.astype(np.int32).ravel(), starts)
+    return sparse.csr_array(entries, (n_samples, n_samples))
+
+
+def membership(labels: np.ndarray, count: int | None = None) -> sparse.csr_array:
+    """[groups, members], so that a product with it sums over each group."""
+    starts = np.arange(len(labels) + 1, dtype=np.int32)
+    entries = (np.ones(len(labels), np.float32), labels.astype(np.int32), starts)
+    return sparse.csc_array(entries, (count or labels.max() + 1, len(labels))).tocsr()
+
+
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rising row numbers at which each distinct row first stands, and each row's place among those."""
+    # Random multiples of the bits, summed modulo 2^64, need a fraction of the memory that sorting rows does.
+    factors = generator(0, "row hashes").integers(2**64, size=values.shape[1], dtype=np.uint64) | np.uint64(1)
+    bits = ((values[rows].astype(np.float32) + 0).view(np.uint32) for rows in dense_blocks(*values.shape))
+    hashes = np.concatenate([block.astype(np.uint64) @ factors for block in bits])
+    _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return firsts[order], np.argsort(order)[places]
