@@ -118,9 +118,9 @@ def build_parser() -> argparse.ArgumentParser:
         "-k",
         "--n-clusters",
         type=values.cluster_counts,
-        required=True,
+        default="auto",
         metavar="K",
-        help="the number of clusters, or a range (2-12) or list (3,5,8) to choose from",
+        help="the number of clusters, a range (2-12) or list (3,5,8) to choose from, or auto (the default)",
     )
     _add_results(fit, required=True)
     _add_data(fit)

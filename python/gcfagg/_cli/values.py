@@ -7,13 +7,15 @@ from argparse import ArgumentTypeError
 from typing import Any
 
 
-def cluster_counts(text: str) -> int | list[int]:
+def cluster_counts(text: str) -> int | list[int] | str:
     """One count, or the candidates in a list such as 3,5,8 or a range such as 2-12, ends included."""
+    if text.strip().lower() == "auto":
+        return "auto"
     counts: set[int] = set()
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,6})\s*(?:(?:-|:|\.\.)\s*(\d{1,6})\s*)?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ArgumentTypeError(f"{text!r} is not a number (10), a range (2-12) or a list (3,5,8)")
+            raise ArgumentTypeError(f"{text!r} is not auto, a number (10), a range (2-12) or a list (3,5,8)")
         counts.update(range(int(match[1]), int(match[2] or match[1]) + 1))
     if min(counts) < 2:
         raise ArgumentTypeError("there must be at least 2 clusters")

@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._blocks import dense_blocks
-from .._graph.neighbours import nearest_others
-from .._seeds import bounded_sample, generator
+from .._seeds import generator
 from .inputs import Inputs
+from .neighbourhoods import neighbourhoods
 from .randomness import WORDS, Words
 from .run import Run
 from .settings import Settings
@@ -35,6 +34,7 @@ class Batch(NamedTuple):
     rows: Tensor  # [n]
     sources: Tensor  # [V, n]: the row that each view was taken from
     seed: Tensor  # for dropout
+    S: Tensor | None = None  # [n, all ranks' n]: for the loss, in place of the block's attention
 
 
 class Shuffles:
@@ -83,13 +83,17 @@ class Disturbance:
     swap_below: int = 0  # a word below this swaps
     normals: Tensor | None = None  # a row's noise is one of the first NOISE_WINDOWS windows of these
     deviations: tuple[float, ...] = ()  # of each view's noise
+    guide: Tensor | None = None  # [n, width]: unit rows, whose products above `affinity_floor` make S
+    affinity_floor: float = 0.0
 
     @classmethod
-    def of(cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> "Disturbance":
-        """For batches of the given `rows`."""
-        neighbours, normals = None, None
-        if settings.neighbour_share:
-            neighbours = _neighbour_table(inputs, rows, settings, seed)
+    def of(
+        cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, stream: bool = False
+    ) -> "Disturbance":
+        """For batches of the given `rows`. Only the block's attention can be streamed."""
+        floor, normals = settings.affinity_floor, None
+        guided = floor is not None and settings.loss in ("sgcl", "standard_with_s") and not stream
+        neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided)
         if settings.input_noise:
             count = NOISE_WINDOWS + max(source.shape[1] for source in inputs.encoded)
             drawn = generator(seed, "noise").standard_normal(count, np.float32)
@@ -97,7 +101,9 @@ class Disturbance:
         deviations = (
             settings.input_noise * _noise_unit(inputs, v, settings) for v in range(len(inputs.encoded))
         )
-        return cls(neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations))
+        return cls(
+            neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations), guide, floor or 0.0
+        )
 
 
 class Batches:
@@ -110,7 +116,11 @@ class Batches:
         self.words = Words((3, len(inputs.encoded), shuffles.size), run.device, run.seed, "batches", purpose)
 
     def __call__(self, counter: Tensor) -> Batch:
-        how, rows = self.disturbance, self.shuffles(counter)[self.own]
+        how, everyone = self.disturbance, self.shuffles(counter)
+        rows, S = everyone[self.own], None
+        if how.guide is not None:
+            guide = how.guide.index_select(0, everyone)
+            S = (guide[self.own] @ guide.T).sub_(how.affinity_floor).relu_().div_(1 - how.affinity_floor)
         swaps, choices, windows = self.words(counter)[:, :, self.own]
         sources = rows.expand_as(swaps)
         if how.neighbours is not None:
@@ -122,24 +132,11 @@ class Batches:
         if how.normals is not None:
             for view, starts, deviation in zip(views, windows % NOISE_WINDOWS, how.deviations, strict=True):
                 view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=deviation)
-        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0])
+        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], S)
 
     def targets(self, batch: Batch) -> list[Tensor]:
         """What the decoders should give back: the prepared views, without the noise."""
         return [source[rows] for source, rows in zip(self.inputs.prepared, batch.sources, strict=True)]
-
-
-def _neighbour_table(inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> Tensor:
-    """The nearest other samples of `rows` in a pool of bounded size, so that the cost is linear in n."""
-    pool_rows = bounded_sample(len(inputs), settings.pool_size, seed, "neighbours")
-    pool, place_in_pool = inputs[pool_rows].joined(), np.full(len(inputs), -1)
-    place_in_pool[pool_rows] = np.arange(len(pool_rows))
-    table = np.zeros((len(inputs), min(settings.neighbours, len(pool) - 1)), np.int64)
-    for block in dense_blocks(len(rows), pool.shape[1]):
-        own = torch.as_tensor(place_in_pool[rows[block]], device=inputs.device)
-        found = nearest_others(inputs[rows[block]].joined(), pool, table.shape[1], own)
-        table[rows[block]] = pool_rows[found.cpu().numpy()]
-    return torch.as_tensor(table, device=inputs.device)
 
 
 def _noise_unit(inputs: Inputs, view: int, settings: Settings) -> float:

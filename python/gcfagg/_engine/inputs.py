@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .._blocks import dense_blocks
 from .._graph.donors import mean_of_donors
+from .._graph.neighbours import Joined
 from .memory import HOST, require_memory, total_bytes
 
 _RESIDENT_SHARE_OF_MEMORY = 0.25
@@ -78,6 +79,9 @@ class Rows(NamedTuple):
         """The prepared views side by side, each with its weight's share of a mean squared length of 1."""
         total = self.weights.sum()
         return torch.cat([view * (total * view.shape[1]).rsqrt() for view in self.prepared], dim=1)
+
+    def for_search(self) -> Joined:
+        return Joined(self.joined(), [view.shape[1] for view in self.prepared], self.present, self.weights)
 
 
 class Inputs:

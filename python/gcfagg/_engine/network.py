@@ -70,7 +70,10 @@ class Network(nn.Module):
         if self.settings.has_consensus:
             aggregated, S = self.block(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
             consensus, consensus_assignments = self.consensus_head(aggregated)
+            S = S if batch.S is None else batch.S
             return output._replace(consensus=consensus, consensus_assignments=consensus_assignments, S=S)
+        if batch.S is not None:
+            return output._replace(S=batch.S)
         if self.settings.loss == "standard_with_s":
             S = self.block.structure(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
             return output._replace(S=S)

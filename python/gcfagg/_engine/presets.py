@@ -19,11 +19,12 @@ _DEFAULT: dict[str, Any] = {
 }
 _GCFAGG_DEFAULT: dict[str, Any] = _DEFAULT | {
     "input_width": 64,
-    "hidden_widths": [512],
+    "hidden_widths": [256],
     "feedforward_width": 128,
     "neighbour_share": 0.6,
     "temperature": 0.4,
-    "learning_rate": 2.5e-3,
+    "affinity_floor": 0.3,
+    "learning_rate": 3e-3,
     "batch_size": 128,
 }
 _IMPUTING_DEFAULT: dict[str, Any] = _DEFAULT | {

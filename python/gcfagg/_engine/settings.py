@@ -44,6 +44,7 @@ class Settings:
     pool_size: int = 5000
     clustering: str
     kmeans_starts: int = 10
+    consensus_length: float = 1.0  # in the graph's embedding
 
     reconstruction: bool = _gcfagg_only(False)
     loss: str = _gcfagg_only("sgcl")
@@ -51,6 +52,7 @@ class Settings:
     temperature: float = _gcfagg_only(0.5)
     epochs: int | None = _gcfagg_only(None)  # if given, it wins over `steps`
     anchors: int = _gcfagg_only(1024)
+    affinity_floor: float | None = _gcfagg_only(None)  # None: the loss's S is the block's attention
 
     assignment_width: int | None = _imputing_only(None)  # None: the number of clusters
     # The scout is a second network, whose features find the first donors. Without it, the views do.
@@ -84,6 +86,9 @@ class Settings:
         for name in ("learning_rate", "temperature", "weight_learning_rate", "trial_step", "longest_feature"):
             setattr(self, name, real_number(name, getattr(self, name), positive=True))
         self.input_noise = real_number("input_noise", self.input_noise)
+        self.consensus_length = real_number("consensus_length", self.consensus_length)
+        if self.affinity_floor is not None:
+            self.affinity_floor = real_number("affinity_floor", self.affinity_floor, below=1)
         for name in ("dropout", "neighbour_share", "decay_share"):
             setattr(self, name, real_number(name, getattr(self, name), below=1))
         one_of("loss", self.loss, LOSSES)
@@ -120,6 +125,8 @@ class Settings:
             one_of("Each key of settings", name, self.as_dict())
         if changes.get("steps") is not None:
             changes.setdefault("epochs", None)
+        if changes.get("steps") == 0 and not self.pretrain_epochs:  # an untrained network only adds noise
+            changes.setdefault("consensus_length", 0.0)
         return replace(self, **changes)
 
     def _at_least(self, **least: int) -> None:

@@ -26,7 +26,6 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
-from .._graph.kmeans import SCORE_NAME
 from .._seeds import derived_seed
 from . import fitting, request, results
 from .encoders import own_encoders
@@ -111,7 +110,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         self.__dict__.update(attributes)
         self._schema, self._reading, self.sample_ids_ = Schema.of(data), dict(data._reading), data.sample_ids
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
-        self.n_filled_, self.cluster_score_name_ = sum(data._nan_cells), SCORE_NAME
+        self.n_filled_ = sum(data._nan_cells)
         return self
 
     def fit_transform(self, views: Any, y: Any = None, **fit_options: Any) -> Any:

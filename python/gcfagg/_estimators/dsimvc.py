@@ -20,7 +20,7 @@ class IncompleteEstimator(MultiViewEstimator):
 
     def __init__(
         self,
-        n_clusters: int | Sequence[int] = 8,
+        n_clusters: int | Sequence[int] | str = 8,
         *,
         preset: str = "default",
         batch_size: int | str | None = "auto",

@@ -24,12 +24,11 @@ from .._engine.run import Run
 from .._engine.settings import Settings
 from .._engine.training import Training
 from .._explain import fit_reference
-from .._graph.kmeans import Centres, best_candidate
-from .._graph.neighbours import AGREEMENT_SAMPLES, agreement_weights
-from .._graph.spectral import Voters
+from .._graph.evidence import EVIDENCE_SAMPLES, Evidence, evidence
 from .._prepare import Preparation, prepared_widths
 from .._seeds import bounded_sample
 from .._store.files import under, within
+from .clustering import cluster, warn_of_doubts
 from .encoders import wrapped
 from .format1 import format1_preparation
 from .model import Model, unweighted_inputs
@@ -94,20 +93,18 @@ def check(job: Job) -> None:
 
 def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     """The fitted model, and the estimator's attributes by name."""
-    preparation, weights, inputs = _prepare(job, saving.start if saving else None)
+    preparation, weights, inputs, has_structure = _prepare(job, saving.start if saving else None)
     trainings, history = _train(job, preparation, weights, inputs, saving)
     models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
     models[0].remember(inputs, job.run.seed)
     embeddings = [inputs.map(model.embed) for model in models]
-    best, n_clusters, scores = _cluster(job, models, embeddings, inputs)
-    labels, confidence = models[best].assign(embeddings[best])
+    best, attributes = cluster(models, embeddings, inputs, job.candidates, job.run.seed)
+    labels, n_clusters = attributes["labels_"], attributes["n_clusters_"]
+    warn_of_doubts(labels, n_clusters, has_structure=has_structure)
     models[best].references = fit_reference(job.data, labels, n_clusters)
-    attributes = {
+    attributes |= {
         "embedding_": embeddings[best],
-        "labels_": labels,
-        "confidence_": confidence,
-        "n_clusters_": n_clusters,
-        "cluster_scores_": scores,
+        "has_structure_": has_structure,
         "history_": history,
         "streamed_": trainings[best].stream and hasattr(models[best].network, "block"),
         "losses_": trainings[best].own.named(),
@@ -117,7 +114,7 @@ def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     return models[best], attributes
 
 
-def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray, Inputs]:
+def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray, Inputs, bool]:
     data, settings, seed = job.data, job.settings, job.run.seed
     stored = start.arrays if start else {}
     if "view_weights" in stored:
@@ -127,19 +124,18 @@ def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray,
         preparation = prepare(data, settings.scaling, settings.input_width, seed)
     inputs = unweighted_inputs(data, preparation, [own is not None for own in job.encoders], job.run.device)
     inputs.hold()
-    weights = stored["view_weights"] if "view_weights" in stored else _view_weights(inputs, settings, seed)
+    rows = inputs[bounded_sample(len(inputs), EVIDENCE_SAMPLES, seed, "agreement")]
+    found = evidence(rows.prepared, rows.present, seed)
+    weights = stored["view_weights"] if "view_weights" in stored else _view_weights(found, settings)
     inputs.weigh(weights)
-    return preparation, weights, inputs
+    return preparation, weights, inputs, found.has_structure
 
 
-def _view_weights(inputs: Inputs, settings: Settings, seed: int) -> np.ndarray:
+def _view_weights(found: Evidence, settings: Settings) -> np.ndarray:
     """Only their ratios count, so the largest is made 1."""
-    weights = settings.view_weights
-    if weights == "equal":
-        return np.ones(len(inputs.prepared))
-    if weights == "agreement":
-        rows = inputs[bounded_sample(len(inputs), AGREEMENT_SAMPLES, seed, "agreement")]
-        weights = agreement_weights(rows.prepared, rows.present)
+    if settings.view_weights == "equal":
+        return np.ones(len(found.view_weights))
+    weights = found.view_weights if settings.view_weights == "agreement" else settings.view_weights
     return np.array(weights) / max(weights)
 
 
@@ -178,26 +174,6 @@ def _train(
     for training in trainings:
         training.share()
     return trainings, history.columns()
-
-
-def _cluster(
-    job: Job, models: list[Model], embeddings: list[np.ndarray], inputs: Inputs
-) -> tuple[int, int, dict[int, float]]:
-    """Which model is kept, its number of clusters, and the candidates' scores if there was a choice."""
-    settings, candidates, seed, model = job.settings, job.candidates, job.run.seed, models[0]
-    if settings.clustering == "assignments":
-        # All the networks' features side by side, so that no candidate is judged in its own space alone.
-        points = np.hstack([inputs.map(each.consensus) for each in models])
-        partitions = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
-        n_clusters, scores = best_candidate(points, partitions, seed)
-        return candidates.index(n_clusters), n_clusters, scores
-    if settings.clustering == "kmeans":
-        model.clusters, scores = Centres.fit(embeddings[0], candidates, settings.kmeans_starts, seed)
-    else:
-        model.clusters, scores = Voters.fit(
-            embeddings[0], candidates, settings.pool_size, settings.kmeans_starts, seed, model.device
-        )
-    return 0, model.clusters.n_clusters, scores
 
 
 def _trusted(job: Job) -> np.ndarray:

@@ -18,7 +18,7 @@ class GCFAgg(MultiViewEstimator):
     """Multi-view clustering by global and cross-view feature aggregation (Yan et al., CVPR 2023).
 
     Args:
-        n_clusters: A number, or a range or list of numbers from which a label-free score chooses.
+        n_clusters: A number; a range or list of numbers, from which a label-free score chooses; or "auto".
         preset: "default", which is small and quick, or "paper", the published recipe.
         loss: "sgcl", or one of the paper's ablations: "sgcl_without_s", "standard", "standard_with_s".
             Or your own, a callable from a `gcfagg.nn.StepOutput` to a scalar tensor.
@@ -27,7 +27,7 @@ class GCFAgg(MultiViewEstimator):
         settings: Replacements for the preset's fields, such as {"steps": 1000}. See `settings_`.
         scaling: How views are scaled: one name for all, or one for each. "auto" is the preset's way.
         view_weights: How much each view counts: a number for each, "equal", or "agreement", which mutes a
-            view that tells nothing about any other. None is the preset's way.
+            view that has no groups of its own and tells nothing about any other. None is the preset's way.
         fill_nan: Fill scattered NaN cells with their column's mean in the training data.
         memory_budget: The bytes that a dense S may take, beyond which it is streamed. None is 1 GiB.
         random_state: A seed, a numpy generator, or None for a new seed each time.
@@ -43,6 +43,11 @@ class GCFAgg(MultiViewEstimator):
         embedding_: What was clustered, equal to `transform` on the training data.
         n_clusters_: The number of clusters, as given or as chosen.
         cluster_scores_: Each candidate's `cluster_score_name_`, if there was a choice. Higher is better.
+        candidate_labels_: The training samples' clusters for each number that was tried.
+        stability_: For each cluster, from 0 to 1, how well it recurs when the clustering is repeated.
+        has_structure_: Whether the views show any sign of groups. If not, `fit` warns.
+        neighbour_graph_: The sparse, symmetric graph that was clustered, or None if none was.
+        sample_view_weights_: n x V, each view's share in finding a training sample's neighbours.
         history_: Lists of "step", "phase", "loss" and the loss's terms, averaged over every 10 steps.
         settings_: The preset with all options applied.
         view_weights_: The views' weights, as given or as found, with the largest made 1.
@@ -57,7 +62,7 @@ class GCFAgg(MultiViewEstimator):
 
     def __init__(
         self,
-        n_clusters: int | Sequence[int] = 8,
+        n_clusters: int | Sequence[int] | str = 8,
         *,
         preset: str = "default",
         loss: str | Loss = "sgcl",

@@ -21,7 +21,7 @@ from .._engine.settings import Settings
 from .._explain import Reference
 from .._graph.donors import Described, StoredDonors, donor_pool
 from .._graph.kmeans import Centres
-from .._graph.spectral import Voters
+from .._graph.voters import Voters
 from .._prepare import Preparation
 from .._seeds import bounded_sample
 
@@ -81,13 +81,16 @@ class Model:
         if self.settings.clustering == "kmeans":
             return self.consensus(rows)
         # The consensus keeps what the views share. The inputs bring back what only some of them know.
+        length = self.settings.consensus_length
         if self.donors is None:
-            return torch.cat([self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
+            return torch.cat([length * self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
         features = self.network.features(rows.encoded, rows.present)
         takers = Described.of(features, rows.present, rows.weights)
         imputed = rows._replace(prepared=self.donors.imputed(takers, rows.prepared, self.settings.donors))
         # A mean of donors is short, and so would be near every other sample but for the unit length.
-        return torch.cat([F.normalize(_mean_of_views(features, rows)), F.normalize(imputed.joined())], dim=1)
+        return torch.cat(
+            [length * F.normalize(_mean_of_views(features, rows)), F.normalize(imputed.joined())], dim=1
+        )
 
     def consensus(self, rows: Rows) -> Tensor:
         if self.settings.imputes:  # the block's consensus would rest on imputed views

@@ -12,7 +12,7 @@ from .._engine.network import Network
 from .._engine.settings import Settings
 from .._graph.donors import StoredDonors
 from .._graph.kmeans import Centres
-from .._graph.spectral import Voters
+from .._graph.voters import Voters
 from .._prepare import Preparation
 from .._store.files import under, within
 from .model import Anchors, Model

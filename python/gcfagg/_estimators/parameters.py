@@ -1,5 +1,6 @@
 """The constructor options that all estimators share, checked and made plain."""
 
+import math
 import secrets
 from collections.abc import Mapping
 from typing import Any
@@ -9,9 +10,12 @@ import numpy as np
 from .._engine.options import whole_number
 
 _SEEDS = 2**32
+_MOST_AUTOMATIC_CLUSTERS = 30
 
 
 def cluster_candidates(n_clusters: Any, n_samples: int) -> list[int]:
+    if isinstance(n_clusters, str) and n_clusters == "auto":
+        return list(range(2, min(max(math.isqrt(n_samples), 2), _MOST_AUTOMATIC_CLUSTERS) + 1))
     is_choice = isinstance(n_clusters, range | list | tuple) or np.ndim(n_clusters) == 1
     values = n_clusters if is_choice else [n_clusters]
     if len(values) == 0:

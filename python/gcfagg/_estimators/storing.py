@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from .._engine.devices import resolve_device, working_on
@@ -19,6 +20,7 @@ from .parameters import plain
 from .schema import Schema
 
 _FACTS = ("n_clusters_", "cluster_score_name_", "settings_", "seed_", "n_filled_", "streamed_")
+_CHECKS = ("has_structure_", "stability_")  # format 1 has none
 _NOT_STORED = "not stored: pass it again"  # stands for code, so that a new fit cannot quietly go without it
 
 
@@ -42,6 +44,7 @@ def write_estimator(estimator: Any, path: Path) -> None:
         ],
         "facts": {name: getattr(estimator, name) for name in _FACTS} | {"history_": history},
         "reading": estimator._reading,
+        "checks": {name: plain(getattr(estimator, name)) for name in _CHECKS if hasattr(estimator, name)},
         "cluster_scores": list(estimator.cluster_scores_.items()),
     }
     MODEL.write(path, model_arrays(estimator._model), document)
@@ -59,6 +62,9 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
             for name, values in facts["history_"].items()
         }
         estimator.cluster_scores_ = dict(document["cluster_scores"])
+        if checks := document.get("checks"):
+            estimator.has_structure_ = checks["has_structure_"]
+            estimator.stability_ = np.array(checks["stability_"])
         estimator._reading = dict(document.get("reading", {}))
         estimator._schema = Schema(**document["schema"])
         settings, weights = Settings(method=estimator._method, **estimator.settings_), arrays["view_weights"]

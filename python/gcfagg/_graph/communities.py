@@ -67,7 +67,9 @@ def merged(links: np.ndarray, exponent: float, counts: Iterable[int]) -> dict[in
         links[:, kept] = links[kept] = links[kept] + links[gone]
         volumes[kept] += volumes[gone]
         factors[kept], factors[gone] = volumes[kept] ** -exponent, 0
-        closeness[:, kept] = closeness[kept] = np.where(factors > 0, links[kept] * factors * factors[kept], -1)
+        closeness[:, kept] = closeness[kept] = np.where(
+            factors > 0, links[kept] * factors * factors[kept], -1
+        )
         closeness[gone] = closeness[:, gone] = closeness[kept, kept] = -1
         # Any other pair is as close as before, and a pair with `kept` is found from its side.
         stale = ((partners == kept) | (partners == gone)) & (factors > 0)
@@ -80,14 +82,16 @@ def _shared(first: np.ndarray, second: np.ndarray, sizes: np.ndarray | None) -> 
     return np.bincount(first * columns + second, sizes, rows * columns).reshape(rows, columns)
 
 
-def recurrence(labels: np.ndarray, others: Sequence[np.ndarray], sizes: np.ndarray | None = None) -> np.ndarray:
-    """For each cluster, the Jaccard index of its best match in another partition, averaged over `others`."""
+def recurrence(
+    labels: np.ndarray, count: int, others: Sequence[np.ndarray], sizes: np.ndarray | None = None
+) -> np.ndarray:
+    """For each of `count` clusters, the Jaccard index of its best match, averaged over the `others`."""
     indices = []
     for other in others:
         shared = _shared(labels, other, sizes)
         either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
         indices.append((shared / either.clip(min=1)).max(axis=1))
-    return np.mean(indices, axis=0)
+    return np.pad(np.mean(indices, axis=0), (0, count - 1 - labels.max()))
 
 
 def majority(partitions: Sequence[np.ndarray], sizes: np.ndarray) -> np.ndarray:

@@ -1,22 +1,26 @@
-"""k-means, and the choice among numbers of clusters."""
+"""The papers' clusters: k-means, and the choice among numbers of clusters by their silhouettes.
 
+scikit-learn's clustering takes long to import, and the default never needs it.
+"""
+
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.cluster import KMeans
-from sklearn.metrics import silhouette_score
 from threadpoolctl import threadpool_limits
 
-from .._seeds import bounded_sample, derived_seed
-
-SCORE_NAME = "silhouette"
+from .._blocks import dense_blocks
+from .._seeds import bounded_sample, derived_seed, generator
+from .communities import recurrence
 
 _KMEANS_SAMPLES = 20_000
 _SCORE_SAMPLES = 3_000
+_REFITS = 8
 _SMALLEST_SPREAD = 1e-12
 
 
@@ -28,30 +32,47 @@ class Centres:
     spread: np.ndarray  # the mean squared distance from a training sample to its centre
 
     @classmethod
-    def fit(
+    def for_each(
         cls, embedding: np.ndarray, candidates: Sequence[int], starts: int, seed: int
-    ) -> tuple["Centres", dict[int, float]]:
-        """For the best of the candidate numbers of clusters; and their scores, if there was a choice."""
+    ) -> dict[int, "Centres"]:
         limit = max(_KMEANS_SAMPLES, 10 * max(candidates))
-        points = embedding[bounded_sample(len(embedding), limit, seed, "k-means")]
-        fits = {k: kmeans(points, k, starts, seed) for k in candidates}
-        chosen, scores = best_candidate(points, {k: fit.labels_ for k, fit in fits.items()}, seed)
-        spread = np.array(max(fits[chosen].inertia_ / len(points), _SMALLEST_SPREAD))
-        return cls(fits[chosen].cluster_centers_.astype(np.float64), spread), scores
+        points, found = embedding[bounded_sample(len(embedding), limit, seed, "k-means")], {}
+        for count in candidates:
+            fit = _kmeans(points, count, starts, seed)
+            spread = np.array(max(fit.inertia_ / len(points), _SMALLEST_SPREAD))
+            found[count] = cls(fit.cluster_centers_.astype(np.float64), spread)
+        return found
 
     @property
     def n_clusters(self) -> int:
         return len(self.centres)
+
+    def nearest(self, embedding: np.ndarray) -> np.ndarray:
+        blocks = dense_blocks(len(embedding), max(self.centres.shape))
+        return np.concatenate([cdist(embedding[rows], self.centres).argmin(axis=1) for rows in blocks])
 
     def probabilities(self, embedding: np.ndarray, device: torch.device) -> np.ndarray:
         distances = cdist(embedding, self.centres, "sqeuclidean")
         return softmax(-distances / self.spread, axis=1)
 
 
-def kmeans(points: np.ndarray, n_clusters: int, starts: int, seed: int) -> KMeans:
+def _kmeans(points: np.ndarray, count: int, starts: int, seed: int, weights: np.ndarray | None = None) -> Any:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     # Threads would add their partial sums in the order in which they finish.
-    with threadpool_limits(1, user_api="openmp"):
-        return KMeans(n_clusters, n_init=starts, random_state=derived_seed(seed, "starts")).fit(points)
+    with threadpool_limits(1, user_api="openmp"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator warns of empty clusters itself
+        search = KMeans(count, n_init=starts, random_state=derived_seed(seed, "starts"))
+        return search.fit(points, sample_weight=weights)
+
+
+def refitted_stability(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """How well each cluster recurs in k-means on randomly weighted points."""
+    rows = bounded_sample(len(points), max(_SCORE_SAMPLES, 10 * count), seed, "stability")
+    weights = generator(seed, "refits").exponential(size=(_REFITS, len(rows)))
+    refits = [_kmeans(points[rows], count, 1, seed + i, each).labels_ for i, each in enumerate(weights)]
+    return recurrence(labels[rows], count, refits)
 
 
 def best_candidate(
@@ -65,6 +86,8 @@ def best_candidate(
 
 
 def _silhouette(points: np.ndarray, labels: np.ndarray, seed: int) -> float:
+    from sklearn.metrics import silhouette_score
+
     rows = bounded_sample(len(points), _SCORE_SAMPLES, seed, "silhouette")
     if not 1 < len(np.unique(labels[rows])) < len(rows):
         return 0.0  # undefined for one cluster, or for one cluster per sample

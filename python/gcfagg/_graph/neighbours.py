@@ -115,15 +115,16 @@ def _by_view(values: Tensor, widths: list[int]) -> Tensor:
     return torch.stack([part.sum(dim=-1) for part in values.split(widths, dim=-1)], dim=-1)
 
 
-def edges(nearest: np.ndarray) -> sparse.csr_array:
-    """Directed, with weights that fall with the rank and sum to 1 for each sample.
+def edges(nearest: np.ndarray, rows: np.ndarray | None = None, n_samples: int = 0) -> sparse.csr_array:
+    """From every sample, or from the rising `rows` of `n_samples`, with weights that sum to 1 for each.
 
     Near neighbours place the borders. Far, light ones keep a small tight group from becoming a cluster.
     """
-    n_samples, reach = nearest.shape
-    weights = 1 / np.arange(2, reach + 2)
-    starts = np.arange(n_samples + 1, dtype=np.int32) * reach
-    entries = (np.tile(weights / weights.sum(), n_samples), nearest.astype(np.int32).ravel(), starts)
+    n_samples, reach = n_samples or len(nearest), nearest.shape[1]
+    weights, starts = 1 / np.arange(2, reach + 2), np.zeros(n_samples + 1, np.int32)
+    starts[1:][slice(None) if rows is None else rows] = reach
+    ends = nearest.astype(np.int32).ravel()
+    entries = (np.tile(weights / weights.sum(), len(nearest)), ends, starts.cumsum(dtype=np.int32))
     return sparse.csr_array(entries, (n_samples, n_samples))
 
 

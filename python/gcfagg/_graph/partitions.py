@@ -17,7 +17,7 @@ _RESOLUTIONS = np.geomspace(1.5, 4, 8)  # of the runs, for up to 5 clusters
 _SPARE_COMMUNITIES = 1.2
 _EXPONENTS = (0.6, 0.75, 0.9)
 _GEOMETRY_SHARE = 1e-4
-_LEAST_EXPLAINED = 0.8  # as a share of what the best proposal explains
+_LEAST_EXPLAINED = 0.75  # as a share of what the best proposal explains
 _EXPLAINED_POWER = 0.5
 
 
@@ -98,3 +98,10 @@ def _plainest(nodes: Nodes, proposals: list[Partition]) -> Partition:
     entropies = np.array([entropy(nodes.totals(each.labels)) for each in proposals])
     merits = explained**_EXPLAINED_POWER / entropies.clip(min=1e-12)
     return proposals[np.where(explained >= _LEAST_EXPLAINED * explained.max(), merits, -1).argmax()]
+
+
+def separation(nodes: Nodes, partition: Partition) -> float:
+    """The modularity."""
+    links = between(nodes.graph, partition.labels).toarray()
+    links /= links.sum() or 1
+    return float(links.trace() - np.square(links.sum(axis=1)).sum())

@@ -48,7 +48,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def diffusion_coordinates(graph: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
-    """Unit rows, whose inner product is near 1 if short random walks from two nodes end in the same places."""
+    """Unit rows, whose inner product is near 1 if short random walks from two nodes end alike."""
     values, vectors = eigenvectors(graph, _DIFFUSION_WIDTH, rng)
     everywhere = unit_rows(np.sqrt(graph.sum(axis=1, dtype=np.float32))[None])[0]
     vectors = vectors - np.outer(everywhere, everywhere @ vectors)
@@ -64,10 +64,10 @@ def spectral_partition(vectors: np.ndarray, sizes: np.ndarray, starts: Sequence[
     pivots = linalg.qr(vectors.T, mode="r", pivoting=True, check_finite=False)[1][:count]
     pivoted = (rows @ rows[pivots].T).argmax(axis=1)
     pivoted[pivots] = np.arange(count)
-    return max((_lloyd(rows, sizes, labels) for labels in (pivoted, *starts)), key=lambda fit: fit[0])[1]
+    return max((lloyd(rows, sizes, labels) for labels in (pivoted, *starts)), key=lambda fit: fit[0])[1]
 
 
-def _lloyd(rows: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
+def lloyd(rows: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """The sum of squares that the clusters explain, and their labels."""
     weighted = rows * sizes[:, None].astype(np.float32)
     for _ in range(_LLOYD_ROUNDS):
