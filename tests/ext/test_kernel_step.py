@@ -30,6 +30,8 @@ CASES = {
     "undisturbed": (GCFAGG, ODD | {"input_noise": 0.0, "neighbour_share": 0.0}),
     "pretrained": (GCFAGG, ODD | {"reconstruction": True, "pretrain_epochs": 1}),
     "printed": (GCFAGG, ODD | {"form": "printed", "temperature": 1.0}),
+    "attention as S": (GCFAGG, ODD | {"affinity_floor": None}),
+    "standard with attention": (GCFAGG, ODD | {"loss": "standard_with_s", "affinity_floor": None}),
     "without S": (GCFAGG, ODD | {"loss": "sgcl_without_s"}),
     "standard": (GCFAGG, ODD | {"loss": "standard"}),
     "standard with S": (GCFAGG, ODD | {"loss": "standard_with_s"}),

@@ -45,7 +45,7 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
     if isinstance(objective, Reconstruction) or network.settings.reconstruction:
         found["reconstruction"] = _reconstruction(network, batches, latents)
     if not isinstance(objective, Reconstruction):
-        found["contrastive"] = _contrastive_loss(objective, _output(network, latents))
+        found["contrastive"] = _contrastive_loss(objective, _output(network, latents, _guided(tape, batches)))
     return found
 
 
@@ -75,11 +75,18 @@ def _encode(tape: Tape, network: Network, batches: Batches) -> list[Value]:
     ]
 
 
-def _output(network: Network, latents: list[Value]) -> Output:
+def _guided(tape: Tape, batches: Batches) -> Value | None:
+    if batches.disturbance.guide is None:
+        return None
+    guide, floor = _draw(tape, batches, batches.disturbance.guide), batches.disturbance.affinity_floor
+    return (guide @ guide.T).map("relu", scale=1 / (1 - floor), shift=-floor / (1 - floor))
+
+
+def _output(network: Network, latents: list[Value], guided: Value | None = None) -> Output:
     heads = [_head(network.view_head, latent) for latent in latents]
     features, assignments = [h for h, _ in heads], [each for _, each in heads if each]
-    if not network.settings.has_consensus and network.settings.loss != "standard_with_s":
-        return Output(features, assignments, None, None, None)
+    if not network.settings.has_consensus and (guided or network.settings.loss != "standard_with_s"):
+        return Output(features, assignments, None, None, guided)
     z = latents[0].tape.join(latents, 1)
     normed = _layer_norm(network.block.norm1, z)
     queries, keys = (_projection(network.block, normed, part) for part in range(2))
@@ -87,7 +94,7 @@ def _output(network: Network, latents: list[Value]) -> Output:
     if not network.settings.has_consensus:
         return Output(features, assignments, None, None, S)
     aggregated = _after_attention(network.block, z, S @ _projection(network.block, normed, 2))
-    return Output(features, assignments, *_head(network.consensus_head, aggregated), S)
+    return Output(features, assignments, *_head(network.consensus_head, aggregated), guided or S)
 
 
 def _projection(block: AggregationBlock, x: Value, part: int) -> Value:

@@ -51,7 +51,8 @@ def test_neighbours_are_found_for_every_row_that_training_reaches(steps):
 @pytest.mark.parametrize("pool_size", [25, 100])
 def test_swaps_take_the_nearest_other_samples_of_the_pool(inputs_of, pool_size, monkeypatch):
     monkeypatch.setattr(_blocks, "_BLOCK_CELLS", 150)
-    points, rows = np.random.default_rng(0).normal(size=(60, 6)), np.arange(0, 60, 2)
+    # Two equal views, so that a sample's own weights for them cannot change its neighbours.
+    points, rows = np.tile(np.random.default_rng(0).normal(size=(60, 3)), 2), np.arange(0, 60, 2)
     inputs = inputs_of(np.hsplit(points, 2))
     settings = replace(SETTINGS, neighbours=4, pool_size=pool_size, neighbour_share=0.75, input_noise=0)
     disturbance = Disturbance.of(inputs, rows, settings, seed=0)
