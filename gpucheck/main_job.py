@@ -39,8 +39,8 @@ def _fit(job: str, device: str, folder: Path) -> None:
     command, *data = (
         ["demo"] if job == "demo" else ["fit", str(folder / "data.npz"), "-k", "10", "--no-report"]
     )
-    shortened = ["--set", "steps=100"] if device == "cpu" else []
-    accuracy = gcfagg.metrics.accuracy(classes, _gcfagg(command, device, folder / "run", *data, *shortened))
+    accuracy = gcfagg.metrics.accuracy(classes, _gcfagg(command, device, folder / "run", *data))
+    print(f"ACC {accuracy:.4f}")
     assert accuracy >= _LEAST_ACCURACY, f"ACC is only {accuracy:.3f}"
     np.save(folder / "on the device.npy", _predicted(folder, device, "on the device"))
 

@@ -42,7 +42,7 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
         Stage("kernels", 90, [module("kernels")]),
         Stage("main-job", 100, [module(*fit), module(*predict, CUDA_VISIBLE_DEVICES="")]),
         Stage("headline", 150, [operations("headline", "--operations sgcl --budget 115")]),
-        Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--steps 6 --rounds 1")]),
+        Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--samples 200 --steps 6 --rounds 1")]),
         Stage("integration", 90, [module("integration")]),
         _sanitizers(rehearsal),
         Stage(
