@@ -11,7 +11,7 @@ _EXAMPLES = {
     "demo": ["gcfagg demo", "gcfagg demo --missing-rate 0.3 --out run"],
     "fit": [
         "gcfagg fit data.mat -k 10 --out run",
-        "gcfagg fit genes.csv lipids.csv -k 2-12 --out run    # choose the number of clusters",
+        "gcfagg fit orders.csv profile.csv --out run          # choose the number of clusters",
         "gcfagg fit data.mat -k 10 --out run --resume         # after an interruption",
         "torchrun --nproc-per-node 2 -m gcfagg fit data.mat -k 10 --out run",
     ],
@@ -113,7 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_training(demo)
 
     fit = add_command("fit", "cluster a data set, and write the clusters, the model and a report")
-    fit.usage = "%(prog)s DATA... -k K --out DIR [options]"
+    fit.usage = "%(prog)s DATA... --out DIR [-k K] [options]"
     fit.add_argument(
         "-k",
         "--n-clusters",

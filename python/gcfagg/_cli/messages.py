@@ -29,12 +29,9 @@ def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]
     for view in summary["data"]["views"]:
         yield f"Prepared {view['name']}: {view['preparation']}."
     yield from outcome.notes()
-    clusters, sizes = summary["clusters"], outcome.clusters["size"]
-    if choice := clusters["choice"]:
-        yield f"Chose {clusters['n_clusters']} clusters, by {choice['score']} (higher is better):"
-        for candidate in choice["candidates"]:
-            mark = "  <- chosen" if candidate["n_clusters"] == clusters["n_clusters"] else ""
-            yield f"{candidate['n_clusters']:>9}  {candidate['score']:7.4f}{mark}"
+    if outcome.model.cluster_scores_:
+        yield from _choice_lines(outcome.model)
+    sizes = outcome.clusters["size"]
     seconds = summary["training"]["seconds"]
     yield f"Found {len(sizes)} clusters of {sizes.min():,} to {sizes.max():,} samples in {seconds:.1f} s:"
     yield from _cluster_lines(outcome.clusters)
@@ -42,6 +39,17 @@ def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]
     yield from novelty_lines(outcome.labels, "the rest")
     if summary["scores"]:
         yield scores_line(summary["scores"])
+
+
+def _choice_lines(model: Any) -> Iterator[str]:
+    scores, chosen = model.cluster_scores_, model.n_clusters_
+    if isinstance(model.n_clusters, str):  # the user did not ask for this long list
+        others = sorted(set(scores) - {chosen}, key=lambda count: -scores[count])[:3]
+        yield f"Chose {chosen} clusters, of {min(scores)} to {max(scores)} tried. Next best: {listing(others)}."
+        return
+    yield f"Chose {chosen} clusters, by {model.cluster_score_name_} (higher is better):"
+    for count, score in scores.items():
+        yield f"{count:>9}  {score:7.4f}{'  <- chosen' if count == chosen else ''}"
 
 
 def _cluster_lines(clusters: pd.DataFrame) -> Iterator[str]:

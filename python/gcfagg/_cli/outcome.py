@@ -30,9 +30,7 @@ class Outcome:
                 "cluster": numbers,
                 "name": [cluster_name(found) for found in self.traits],
                 "size": np.bincount(model.labels_)[numbers],
-                "stability": np.asarray(
-                    getattr(model, "stability_", np.full(model.n_clusters_, np.nan)), float
-                )[numbers].round(4),
+                "stability": np.asarray(model.stability_, float)[numbers].round(4),
             }
         )
 
@@ -41,10 +39,7 @@ class Outcome:
 
     def candidates(self) -> pd.DataFrame:
         """Each sample's cluster under every number of clusters that was tried."""
-        tried = {
-            f"k{count}": labels
-            for count, labels in sorted(getattr(self.model, "candidate_labels_", {}).items())
-        }
+        tried = {f"k{count}": labels for count, labels in sorted(self.model.candidate_labels_.items())}
         return pd.DataFrame({"id": self.labels.id, **tried})
 
     def cautions(self) -> Iterator[str]:

@@ -12,7 +12,7 @@ from .._store.atomic import atomic_path
 from .outcome import STABLE, Outcome, novel_rows
 
 _MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
-_COMPARED_SAMPLES = 2000
+_COMPARED_SAMPLES = 1000
 _TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
 _HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
 
@@ -29,7 +29,7 @@ def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:
     mapped = np.concatenate(groups)
     return Findings(
         title=f"Clusters of {outcome.title}",
-        has_structure=bool(getattr(model, "has_structure_", True)),
+        has_structure=bool(model.has_structure_),
         n_clusters=model.n_clusters_,
         clusters=list(_clusters(outcome)),
         views=list(_views(outcome, summary)),

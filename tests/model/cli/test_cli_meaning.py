@@ -1,7 +1,9 @@
 """What `fit` says of the clusters: on the screen, in tables, in the workbook and in the report."""
 
+import json
 import warnings
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -44,6 +46,30 @@ def test_the_screen_and_the_report_name_each_cluster_and_each_preparation(finish
         assert name in finished.out
         assert name in page
     assert finished.out.partition("Prepared genes: ")[2].partition(".\n")[0][1:] in page
+
+
+def test_without_k_the_number_is_chosen_and_every_candidate_is_kept(gcfagg, tables, tmp_path):
+    result = gcfagg("fit", tables, "--out", tmp_path, "--set", "steps=10", "--no-report")
+    assert "Chose 3 clusters" in result.out
+    found = json.loads((tmp_path / "run.json").read_text())["clusters"]
+    candidates, labels = (
+        pd.read_csv(tmp_path / name, index_col="id") for name in ("candidates.csv", "labels.csv")
+    )
+    assert list(candidates) == [f"k{each['n_clusters']}" for each in found["choice"]["candidates"]]
+    assert candidates.k3.equals(labels.cluster)
+    assert (candidates.k2.nunique(), candidates.k4.nunique()) == (2, 4)
+    assert found["has_structure"]
+    assert min(found["stability"]) > 0.9
+    assert "Unstable" not in result.out
+
+
+def test_noise_is_called_noise_everywhere(gcfagg, tmp_path):
+    np.savez(tmp_path / "noise.npz", *np.random.default_rng(0).normal(size=(2, 200, 8)))
+    result = gcfagg("fit", tmp_path / "noise.npz", "-k", 6, "--out", tmp_path / "run", "--set", "steps=10")
+    assert "noise" in result.err
+    assert "Unstable clusters" in result.out
+    assert "None found" in (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["clusters"]["has_structure"] is False
 
 
 def test_a_warning_is_shown_once_and_kept(gcfagg, tables, tmp_path, monkeypatch):
