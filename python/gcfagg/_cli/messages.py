@@ -45,7 +45,7 @@ def _choice_lines(model: Any) -> Iterator[str]:
     scores, chosen = model.cluster_scores_, model.n_clusters_
     if isinstance(model.n_clusters, str):  # the user did not ask for this long list
         others = sorted(set(scores) - {chosen}, key=lambda count: -scores[count])[:3]
-        yield f"Chose {chosen} clusters, of {min(scores)} to {max(scores)} tried. Next best: {listing(others)}."
+        yield f"Chose {chosen} clusters, from {min(scores)} to {max(scores)}. Next best: {listing(others)}."
         return
     yield f"Chose {chosen} clusters, by {model.cluster_score_name_} (higher is better):"
     for count, score in scores.items():
