@@ -34,6 +34,15 @@ READING_OPTIONS: dict[str, dict] = {
         "metavar": "NAME",
         "help": "variable, column or file of known classes (for scores only), or 'none'",
     },
+    "batch": {
+        "metavar": "NAME",
+        "help": "column, variable or file of donors, sites or the like, to correct for",
+    },
+    "groups": {
+        "nargs": "+",
+        "metavar": "VIEW=COLUMNS",
+        "help": "views of one table, as in spend=food,rent use=calls_*",
+    },
     "mask": {"metavar": "NAME", "help": "variable or file of samples x views, 1 where a sample has the view"},
     "fold": {"type": int, "metavar": "N", "help": "which mask to use if there are several, counted from 1"},
     "layer": {"nargs": "+", "metavar": "NAME", "help": "the layer of .h5ad or .h5mu to read in place of X"},
@@ -45,7 +54,8 @@ READING_OPTIONS: dict[str, dict] = {
     "keep_columns": {"nargs": "+", "metavar": "NAME", "help": "features that look like ids or labels"},
     "header": {"type": str.lower, "choices": ["yes", "no"], "help": "whether tables have a header row"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark of tables, '.' or ','"},
-    "encoding": {"metavar": "NAME", "help": "the text encoding of tables (default: UTF-8)"},
+    "day_first": {"type": str.lower, "choices": ["yes", "no"], "help": "whether 01/02/2024 is in February"},
+    "encoding": {"metavar": "NAME", "help": "the text encoding of tables, if not UTF-8 or UTF-16"},
     "samples_in": {"type": str.lower, "choices": ["rows", "columns"], "help": "which way the samples run"},
     "max_bytes": {"metavar": "SIZE", "help": "refuse a file that would unpack to more (default: 4G)"},
 }
@@ -73,7 +83,10 @@ MODEL_OPTIONS: dict[str, dict] = {
         "metavar": "SIZE",
         "help": "stream S if it would take more (default: 1G)",
     },
-    "fill_nan": {"action": "store_true", "help": "fill scattered empty cells with their column's mean"},
+    "fill_nan": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "fill scattered empty cells with their column's mean (default: in tables)",
+    },
 }
 
 
@@ -188,7 +201,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
         "data",
         nargs="+",
         metavar="DATA",
-        help="a .mat or .npz file, one .csv, .tsv or .npy per view, or a folder",
+        help="a .mat, .npz or .xlsx file, one table or .npy per view, or a folder",
     )
     group = command.add_argument_group("reading the data (detected unless given)")
     for name, details in READING_OPTIONS.items():

@@ -50,7 +50,7 @@ class Outcome:
             yield "The chosen number of clusters is at an end of the range: try a wider one."
 
     def notes(self) -> Iterator[str]:
-        if self.model.n_filled_:
+        if self.model.n_filled_ and self.model.fill_nan:  # unasked, it is a warning
             yield f"Empty cells filled with their column's mean: {self.model.n_filled_:,}."
 
 

@@ -17,7 +17,7 @@ _OF_THESE_SAMPLES = (
     "mask",
     "fold",
 )  # the other options describe how the files are laid out
-_OF_THE_TEXT = ["encoding", "decimal"]
+_OF_THE_TEXT = ["encoding", "decimal", "day_first"]
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def input_paths(options: Namespace) -> list[Path]:
 
 def read_for_fit(options: Namespace) -> Views:
     given = reading_options(options)
-    return load(options.data, allow_nan="fill_nan" in options, **given)._with(_reading=given)
+    return load(options.data, allow_nan=getattr(options, "fill_nan", None), **given)._with(_reading=given)
 
 
 def read_for_model(model: Any, options: Namespace) -> Views:
@@ -73,8 +73,10 @@ def _attempts(remembered: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _read_new(model: Any, options: Namespace, remembered: dict[str, Any]) -> Views:
     reading = {"labels": "none", **remembered, **reading_options(options)}  # two candidates must not stop it
     absent_ok = [*remembered.get("ignore_columns", []), *remembered.get("keep_columns", [])]
+    if (column := model._schema.batch_column) and "batch" not in reading:
+        reading["batch"], absent_ok = column, [*absent_ok, column]
     data = read(
-        options.data, allow_nan=model.fill_nan, widths=model.view_widths_, absent_ok=absent_ok, **reading
+        options.data, allow_nan=model.fill_nan, absent_ok=absent_ok, **model._schema.reading_hints, **reading
     ).data
     model._matched(data, None)
     return data

@@ -24,6 +24,14 @@ _CLASS_COLUMN = re.compile(
     r"y|cls|lbl|groups?|(cell|sub|geno|pheno)?type|species|outcome|diagnosis|condition|digit|response|topic|genre"
 )
 _CELL_TYPE = re.compile(r"cell(types?|labels?|class)|labels?|(ground)?truth|true(labels?|class)")
+_FEATURE_HEADING = re.compile(
+    r"(ensembl|entrez|hugo|hgnc|ncbi|official)?(gene|feature|probe(set)?|protein|metabolite|transcript|peptide|mirna"
+    r"|peak|cpg|otu|asv|taxon|analyte|variable|symbol)s?(ids?|names?|symbols?)?|ensembl(id)?|entrez(id)?|idref"
+)
+_POSITION_HEADING = re.compile(r"start|end|(gene)?length|chr(om(osome)?)?|position")
+_SAMPLE_NAME = re.compile(
+    r"(sample|patient|subject|donor|cell|mouse|gsm|srr|err)[a-z]?\d+|tcga.+|[acgt]{12,}\d*"
+)
 _SAMPLE_SHEET = re.compile(r"meta(data)?|annotations?|sample(info|sheet)")
 _INVERTED_MASK = re.compile(r".*(miss|absent).*")
 
@@ -67,6 +75,23 @@ def is_numbered_view(name: str) -> bool:
 def is_id_column(name: str) -> bool:
     named = _ID_COLUMN.fullmatch(_plain(name)) or _ID_SUFFIX.search(name.strip())
     return bool(named) and not is_label_column(name)
+
+
+def is_feature_heading(name: str) -> bool:
+    """What stands above the names of genes and the like."""
+    return bool(_FEATURE_HEADING.fullmatch(_plain(name)))
+
+
+def is_position_heading(name: str) -> bool:
+    return bool(_POSITION_HEADING.fullmatch(_plain(name)))
+
+
+def is_sample_name(name: str) -> bool:
+    return bool(_SAMPLE_NAME.fullmatch(_plain(name)))
+
+
+def is_also_a_gene(name: str) -> bool:
+    return name in ("IDS", "Ids")
 
 
 def is_mask(name: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +13,18 @@ from .errors import DataError, listing, option, shape_text
 from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
 from .views import Views
 
+if TYPE_CHECKING:
+    from .encoding import Encoding
 
-def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch: Any = None) -> Views:
+
+def as_views(
+    views: Any,
+    present: Any = None,
+    *,
+    allow_nan: bool | None = False,
+    batch: Any = None,
+    known: Mapping[str, Encoding] | None = None,
+) -> Views:
     """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
 
     Args:
@@ -23,7 +33,9 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch:
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
-        batch: n values, or a Series by id, which replace the data's own `batch`.
+            None accepts them only where the data has tables or DataFrames.
+        batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
+        known: For a fitted model's new samples, its encodings by column. A single view is then enough.
 
     A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
     """
@@ -31,11 +43,20 @@ def as_views(views: Any, present: Any = None, *, allow_nan: bool = False, batch:
         data = views._with(views=list(map(as_matrix, views.views, views.view_names)))
         _check_row_counts(data.views, data.view_names)
         data.present = _as_mask(data.present, data)
+        if isinstance(batch, str):
+            raise DataError(
+                f"To take the batches from {batch!r}, give batch= to load or to Views, not to fit."
+            )
     elif cells.holds_cells(views):
-        data, batch = gather_cells(views, batch)
+        data, batch = gather_cells(views, batch, known=known)
     else:
         values, names = _split(views)
-        data = gather(values, names, has_view_names=isinstance(views, Mapping))
+        if column := batch if isinstance(batch, str) else None:
+            from .frames import take_column
+
+            values, batch = take_column(values, column)
+        data = gather(values, names, has_view_names=isinstance(views, Mapping), known=known)
+        data._batch_column = column
     if present is not None:
         data.present = data.present & _as_mask(present, data)
     if batch is not None or data.batch is not None:
@@ -69,22 +90,26 @@ def gather(
     has_view_names: bool,
     ids: Ids | None = None,
     columns: list[list[str] | None] | None = None,
+    known: Mapping[str, Encoding] | None = None,
 ) -> Views:
     """Matrices of equal length, whose cells have not been looked at yet."""
-    if len(values) < 2:
+    if len(values) < (2 if known is None else 1):
         found = f"a single view, '{names[0]}'" if values else "no view"
         raise DataError(f"Multi-view clustering needs at least two views, but the data has {found}.")
-    if any(is_instance(value, "pandas", "DataFrame", "Series") for value in values):
+    encoded: list[Any] = [None] * len(values)
+    if has_frames := any(is_instance(value, "pandas", "DataFrame", "Series") for value in values):
         from .frames import unpack_frames
 
-        values, columns, ids = unpack_frames(values, names)
+        values, columns, ids, encoded = unpack_frames(values, names, known or {})
     views = list(map(as_matrix, values, names))
     _check_row_counts(views, names)
     n = views[0].shape[0]
     return Views._of(
         views=views,
         present=np.ones((n, len(views)), bool),
-        notes=[],
+        notes=[note for own, name in zip(encoded, names, strict=True) if own for note in own.notes(name)],
+        _encoded=encoded,
+        _has_tables=has_frames,
         view_names=names,
         sample_ids=np.arange(n) if ids is None else np.fromiter(ids, object, n),
         column_names=columns or [None] * len(views),
@@ -100,7 +125,11 @@ def gather(
 
 
 def gather_cells(
-    value: Any, batch: Any = None, layer: Sequence[str] = (), wanted: Sequence[str] = ()
+    value: Any,
+    batch: Any = None,
+    layer: Sequence[str] = (),
+    wanted: Sequence[str] = (),
+    known: Mapping[str, Encoding] | None = None,
 ) -> tuple[Views, Any]:
     """As `gather`, in the order of obs; and `batch`, or the column of obs that it names."""
     found = cells.from_memory(value, layer, wanted)
@@ -108,14 +137,19 @@ def gather_cells(
     order = list(map(str, value.obs.index)) if cells.is_cells(value) else []
     values, union = align([m.matrix for m in found.modalities], ids, names, order)
     data = gather(
-        values, names, has_view_names=True, ids=union, columns=[m.features for m in found.modalities]
+        values,
+        names,
+        has_view_names=True,
+        ids=union,
+        columns=[m.features for m in found.modalities],
+        known=known,
     )
     data.present = presence(ids, union)
     data._has_view_names = not isinstance(value, list | tuple)
     return data, cells.obs_column(found.obs, batch, "batch") if isinstance(batch, str) else batch
 
 
-def find_missing(data: Views, *, allow_nan: bool) -> Views:
+def find_missing(data: Views, *, allow_nan: bool | None) -> Views:
     """Mark rows of NaN as missing, and refuse what is not finite in the rows that remain."""
     present, nan_cells = data.present.copy(), []
     for v, view in enumerate(data.views):
@@ -124,7 +158,7 @@ def find_missing(data: Views, *, allow_nan: bool) -> Views:
         for row in np.flatnonzero(present[:, v] & (infinities > 0))[:1]:
             raise DataError(f"{_cell(data, v, row, np.isinf)} is infinite. Views must hold finite numbers.")
         nan_cells.append(int(nans[present[:, v]].sum()))
-        if nan_cells[v] and not allow_nan:
+        if nan_cells[v] and not (data._has_tables if allow_nan is None else allow_nan):
             row = np.flatnonzero(present[:, v] & (nans > 0))[0]
             raise DataError(
                 f"{_cell(data, v, row, np.isnan)} is NaN or empty, but the row is only partly NaN, so it is "

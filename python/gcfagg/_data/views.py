@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .matrices import View, count_not_finite, dense
+
+if TYPE_CHECKING:
+    from .encoding import Encoded
 
 
 class Views:
@@ -21,10 +24,11 @@ class Views:
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
-            DataFrames are aligned by their index. Arrays are not copied.
+            DataFrames are aligned by their index. Their categories, dates and text
+            become features. Arrays are not copied.
         present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
         labels: The n known classes. A Series is matched by its index.
-        batch: The n samples' donors, sites or the like, given in the same way.
+        batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
 
     Attributes:
         views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
@@ -53,6 +57,9 @@ class Views:
         {}
     )  # of one sample, by view, if it was not a row
     _reading: Mapping[str, Any] = {}  # the options of `load` by which new files are to be read
+    _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
+    _batch_column: str | None = None  # the column that `batch` was taken from
+    _has_tables: bool = False  # where empty cells are ordinary
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
     def __init__(self, views: Any, *, present: Any = None, labels: Any = None, batch: Any = None) -> None:
@@ -79,6 +86,7 @@ class Views:
             sample_ids=self.sample_ids[rows],
             labels=None if self.labels is None else self.labels[rows],
             batch=None if self.batch is None else self.batch[rows],
+            _encoded=[encoded and encoded[rows] for encoded in self._encoded],
             _nan_cells=[
                 count and int(count_not_finite(view)[0][has].sum())
                 for view, has, count in zip(views, present.T, self._nan_cells, strict=True)
@@ -119,6 +127,16 @@ class Views:
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
+
+    def _encoding(self, view: int) -> Encoded | None:
+        """How the view was made from a table's columns, if not all of them held numbers."""
+        encoded = self._encoded[view] if view < len(self._encoded) else None
+        return encoded if encoded and encoded.features == self.column_names[view] else None
+
+    def _dates(self, view: int) -> list[str]:
+        """The features that count days since 1970."""
+        encoded = self._encoding(view)
+        return [own.column for own in encoded.encodings if own.kind == "date"] if encoded else []
 
     def _rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
         """A dense copy of some rows of one view, with zeros for the samples that lack it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -51,7 +52,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     __metadata_request__predict_proba: ClassVar = {"views": UNUSED}
     __metadata_request__transform: ClassVar = {"views": UNUSED}
 
-    fill_nan: bool
+    fill_nan: bool | None
+    _takes_missing_views: ClassVar[bool] = True
     device: str | torch.device
     embedding_: np.ndarray
     labels_: np.ndarray
@@ -111,6 +113,14 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         self._schema, self._reading, self.sample_ids_ = Schema.of(data), dict(data._reading), data.sample_ids
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_ = sum(data._nan_cells)
+        if self.n_filled_ and self.fill_nan is None:
+            warnings.warn(f"Empty cells filled with their column's mean: {self.n_filled_:,}.", stacklevel=2)
+        if not isinstance(views, Views):  # whose notes say so
+            unused = [
+                own.column for view in self._schema.encodings for own in view or [] if own.kind == "unused"
+            ]
+            if unused:
+                warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
         return self
 
     def fit_transform(self, views: Any, y: Any = None, **fit_options: Any) -> Any:
@@ -200,7 +210,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             number from 0 as text. `effect` is Cliff's delta: 1 if every member is higher than every other
             sample, -1 if lower. `score` is its size, by which rows are ranked. `mean` and `rest_mean` are in
             the data's units, `n_known` counts the members that have a value, and `view_share` is the view's
-            share of what sets the cluster apart.
+            share of what sets the cluster apart. With dates, `mean_date` and `rest_mean_date` are added.
         """
         top = None if top is None else whole_number("top", top, least=1)
         data = self._matched(views, present)
@@ -318,13 +328,14 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def encoders_(self) -> list[torch.nn.Module | None]:
         return [own and own.module for own in own_encoders(self._model.network)]
 
-    def _read(self, views: Any, present: Any, batch: Any = None) -> Views:
-        return as_views(views, present, allow_nan=bool(self.fill_nan), batch=batch)
+    def _read(self, views: Any, present: Any, batch: Any = None, known: Any = None) -> Views:
+        return as_views(views, present, allow_nan=self.fill_nan, batch=batch, known=known)
 
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        data = self._schema.match(self._read(views, present, batch))
+        data = self._read(views, present, batch, self._schema.known)
+        data = self._schema.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
             if own and data._shapes.get(name, own.shape) != own.shape:
                 raise ValueError(

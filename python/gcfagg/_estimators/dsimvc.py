@@ -27,7 +27,7 @@ class IncompleteEstimator(MultiViewEstimator):
         settings: Mapping[str, Any] | None = None,
         scaling: str | Sequence[str] = "auto",
         view_weights: str | Sequence[float] | None = None,
-        fill_nan: bool = False,
+        fill_nan: bool | None = None,
         memory_budget: int | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         device: str | torch.device = "auto",

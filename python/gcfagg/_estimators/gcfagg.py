@@ -28,7 +28,8 @@ class GCFAgg(MultiViewEstimator):
         scaling: How views are scaled: one name for all, or one for each. "auto" is the preset's way.
         view_weights: How much each view counts: a number for each, "equal", or "agreement", which mutes a
             view that has no groups of its own and tells nothing about any other. None is the preset's way.
-        fill_nan: Fill scattered NaN cells with their column's mean in the training data.
+        fill_nan: Fill scattered NaN cells with their column's mean in the training data. None does so, with
+            a warning, for tables and DataFrames only.
         memory_budget: The bytes that a dense S may take, beyond which it is streamed. None is 1 GiB.
         random_state: A seed, a numpy generator, or None for a new seed each time.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -58,6 +59,7 @@ class GCFAgg(MultiViewEstimator):
         encoders_, losses_: The trained copies of your own encoders, and of your own losses by name.
     """
 
+    _takes_missing_views = False
     _method = GCFAGG
 
     def __init__(
@@ -71,7 +73,7 @@ class GCFAgg(MultiViewEstimator):
         settings: Mapping[str, Any] | None = None,
         scaling: str | Sequence[str] = "auto",
         view_weights: str | Sequence[float] | None = None,
-        fill_nan: bool = False,
+        fill_nan: bool | None = None,
         memory_budget: int | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         device: str | torch.device = "auto",
@@ -107,8 +109,8 @@ class GCFAgg(MultiViewEstimator):
         """
         return self._structure(self._matched(views, None), rows)
 
-    def _read(self, views: Any, present: Any, batch: Any = None) -> Views:
-        data = super()._read(views, present, batch)
+    def _read(self, views: Any, present: Any, batch: Any = None, known: Any = None) -> Views:
+        data = super()._read(views, present, batch, known)
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(

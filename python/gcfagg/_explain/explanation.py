@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import Views
+from .._data.dates import date_text
 from .contrasts import contrast
 
 
@@ -54,6 +55,12 @@ class Explanation:
                 **{name: getattr(found, name)[codes, columns] for name in _MEASURES},
                 "view_share": self.view_shares[codes, v],
             }
+            if any(map(self.data._dates, range(self.data.n_views))):
+                is_date = np.isin(part["feature"], self.data._dates(v))
+                for name in ("mean", "rest_mean"):
+                    part[f"{name}_date"] = [
+                        date_text(x) if own else "" for x, own in zip(part[name], is_date, strict=True)
+                    ]
             parts.append(pd.DataFrame(part))
         filled = [part for part in parts if len(part)] or parts[:1]
         return pd.concat(filled).sort_values("cluster", kind="stable", ignore_index=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._data.dates import date_text
 from .._data.matrices import dense
 from .explanation import Explanation
 
@@ -50,7 +51,9 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
         float(found.effect[code, column]),
         (found.mean[code, column], found.rest_mean[code, column]),
     )
-    if found.is_share[column]:
+    if feature in explanation.data._dates(view):
+        values, word = list(map(date_text, means)), "late" if effect > 0 else "early"
+    elif found.is_share[column]:
         values = ["" if math.isnan(mean) else f"{mean:.0%}" for mean in means]
         word = (
             ("mostly" if means[0] > 0.5 else "often")
@@ -71,6 +74,8 @@ def member_value(explanation: Explanation, row: int, of: Trait) -> str:
     value = float(dense(data.views[of.view][row : row + 1])[0, of.column])
     if not data.present[row, of.view] or math.isnan(value):
         return ""
+    if of.feature in data._dates(of.view):
+        return date_text(value)
     return (
         ("no", "yes")[value == 1]
         if explanation.contrasts[of.view].is_share[of.column]

@@ -12,11 +12,11 @@ from .._data.alignment import Ids, align, positions, presence
 from .._data.errors import DataError, listing, option
 from .._data.matrices import count_not_finite, is_numeric
 from .._data.validation import find_missing, gather
-from .labels import as_labels, choose_labels, could_be_labels, is_named_labels, label_counts
+from .labels import as_labels, choose_batch, choose_labels, could_be_labels, is_named_labels, label_counts
 from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
 from .options import NONE, Options
 from .orientation import orient
-from .variable import Variable, require
+from .variable import Variable, matching, require
 from .views import check_no_labels_among, find_views, is_ids, named_views, unstack
 
 
@@ -39,14 +39,19 @@ class Reading:
     views: list[Variable]
     turned: list[bool]
     labels: list[Variable] = field(default_factory=list)
+    batch: list[Variable] = field(default_factory=list)
     mask: Variable | None = None
     ignored: list[Variable] = field(default_factory=list)
 
 
-def assemble(variables: list[Variable], options: Options, notes: list[str], *, allow_nan: bool) -> Reading:
+def assemble(
+    variables: list[Variable], options: Options, notes: list[str], *, allow_nan: bool | None
+) -> Reading:
     asked_labels = _asked(variables, options, "labels")
     asked_masks = _asked(variables, options, "mask")
-    taken = {v.name for v in asked_labels + asked_masks}
+    is_batch_absent = options.batch in options.absent_ok and not matching(variables, str(options.batch))
+    asked_batch = [] if is_batch_absent else _asked(variables, options, "batch")
+    taken = {v.name for v in asked_labels + asked_masks + asked_batch}
     free = [v for v in variables if v.name not in taken and not options.is_side_file(v.path)]
     counts = label_counts(asked_labels or [v for v in free if is_named_labels(v)])
 
@@ -57,7 +62,8 @@ def assemble(variables: list[Variable], options: Options, notes: list[str], *, a
         check_no_labels_among(views)
     rest = [v for v in free if v not in {view.cell or view for view in views}]
     views = unstack(views)
-    if len(views) < 2:
+    is_for_a_model = len(options.widths or []) > 1  # which may do without some views
+    if len(views) < (1 if is_for_a_model else 2):
         _refuse_too_few(views, rest)
 
     values, turned = orient(views, counts or label_counts(list(filter(could_be_labels, rest))), options)
@@ -68,7 +74,11 @@ def assemble(variables: list[Variable], options: Options, notes: list[str], *, a
         has_view_names=all(view.cell is None for view in views),
         ids=ids,
         columns=[view.columns for view in views],
+        known={} if is_for_a_model else None,
     )
+    data._encoded = [view.encoded and view.encoded.spread(view.ids, ids) for view in views]
+    data._has_tables = any(view.from_table for view in views)
+    notes += [note for view in views if view.encoded for note in view.encoded.notes(view.name)]
     data.notes = notes
     data.present &= presence([view.ids for view in views], ids) if ids else True
     reading = Reading(data, views, turned)
@@ -80,21 +90,28 @@ def assemble(variables: list[Variable], options: Options, notes: list[str], *, a
         data.labels, reading.labels = choose_labels(
             asked_labels or candidates, data, asked=bool(asked_labels)
         )
+    if asked_batch:
+        data.batch, reading.batch = choose_batch(asked_batch, data), asked_batch
+        data._batch_column = asked_batch[0].key if asked_batch[0].is_side_column else None
     _check_matched_by_id(reading)
     reading.ignored = [v for v in rest if v not in (*reading.labels, reading.mask, *id_holders)]
-    if not options.views and (unused := [v for v in reading.ignored if _may_be_missed(v, data.n_samples)]):
+    if not options.views and (unused := [v for v in reading.ignored if may_be_missed(v, data.n_samples)]):
         notes.append(f"Not used: {listing(unused)}.")
     reading.data = find_missing(data, allow_nan=allow_nan)
     return reading
 
 
-def _may_be_missed(variable: Variable, n: int) -> bool:
+def may_be_missed(variable: Variable, n: int) -> bool:
     """A whole file, or numbers for each sample: the user may have meant it as a view."""
-    return variable.is_file or (is_numeric(variable.value) and n > 1 and n in variable.value.shape)
+    return (
+        variable.is_file
+        or (variable.is_side_column and not variable.is_labels)
+        or (is_numeric(variable.value) and n > 1 and n in variable.value.shape)
+    )
 
 
 def _asked(variables: list[Variable], options: Options, name: str) -> list[Variable]:
-    """The variables that labels= or mask= names: directly, as a file, or as FILE:VARIABLE."""
+    """The variables that labels=, batch= or mask= names: directly, as a file, or as FILE:VARIABLE."""
     wanted = getattr(options, name)
     if wanted in (None, NONE):
         return []
@@ -104,6 +121,8 @@ def _asked(variables: list[Variable], options: Options, name: str) -> list[Varia
     held = [v for v in variables if v.path == path]
     if inner:
         return require(held, inner, name)
+    if name == "batch":
+        return [v for v in held if v.key.casefold() == "batch"] or held
     if name == "labels":
         return [v for v in held if is_named_labels(v)] or [v for v in held if could_be_labels(v)] or held
     return [v for v in held if could_be_mask(v) or is_folds(v)] or held
@@ -117,6 +136,8 @@ def _refuse_too_few(views: list[Variable], rest: list[Variable]) -> NoReturn:
     others = (
         f" It also holds {listing(rest)}. To use any of those, list all in {option('views')}." if rest else ""
     )
+    if views and views[0].from_table:
+        others += f" To make views of one table's columns, give {option('groups')}."
     raise DataError(f"Multi-view clustering needs at least two views, but the data has {found}.{others}")
 
 
@@ -140,7 +161,7 @@ def _check_matched_by_id(reading: Reading) -> None:
     """Once the views disagree on the order of the samples, a position means nothing."""
     orders = [view.ids for view in reading.views if view.ids is not None]
     if any(order != orders[0] for order in orders):
-        for variable in (*reading.labels, reading.mask):
+        for variable in (*reading.labels, *reading.batch, reading.mask):
             if variable and variable.ids is None:
                 raise DataError(
                     f"{variable.name} has no sample ids, and the views list theirs in different orders. "

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.errors import listing, option, shape_text
-from .assembly import OnlyMasksError, Reading
+from .assembly import OnlyMasksError, Reading, may_be_missed
 from .files import Paths
 from .loading import read
 
@@ -22,19 +22,22 @@ def describe(path_or_paths: Paths, **options: Any) -> str:
         return "\n".join([str(error), *(f"  {item}" for mask in error.masks for item in mask.items())])
     data = reading.data
     ids = listing(data.sample_ids, 3) if data._has_sample_ids else "none; rows are matched by position"
+    unused = [v for v in reading.ignored if may_be_missed(v, data.n_samples)]
     lines = [
         f"{data.n_samples} samples, {data.n_views} views",
         "",
         *_view_table(reading),
         "",
         f"Labels:         {_labels(reading)}",
+        *_batch(reading),
         f"Missing views:  {_missing(reading)}",
         f"Sample ids:     {ids}",
-        f"Ignored:        {listing(reading.ignored, 40) or 'nothing'}",
-        *(f"Note: {note}" for note in data.notes if not note.startswith("Not used: ")),
+        f"Ignored:        {listing(reading.ignored, len(reading.ignored)) or 'nothing'}",
+        *(f"Note: {note}" for note in data.notes if note != f"Not used: {listing(unused)}."),
     ]
     if count := sum(data._nan_cells):
-        lines.append(f"Note: {count} scattered cells are NaN, so fitting needs {option('fill_nan')}.")
+        cure = "will fill them" if data._has_tables else f"needs {option('fill_nan')}"
+        lines.append(f"Note: {count} scattered cells are empty or NaN, so fitting {cure}.")
     return "\n".join(lines)
 
 
@@ -63,6 +66,12 @@ def _labels(reading: Reading) -> str:
     sizes = Counter(reading.data.labels.tolist()).values()
     spread = f"{min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else min(sizes)
     return f"{len(sizes)} classes of {spread} samples, from {listing((v.name for v in reading.labels), 3)}"
+
+
+def _batch(reading: Reading) -> list[str]:
+    if reading.data.batch is None:
+        return []
+    return [f"Batches:        {len(set(reading.data.batch))}, from {listing(v.name for v in reading.batch)}"]
 
 
 def _missing(reading: Reading) -> str:

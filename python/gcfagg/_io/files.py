@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +16,8 @@ from .formats import matrix_folders, numpy_files
 from .formats.checks import blaming
 from .options import Options
 from .sizes import SizeLimit
-from .tables.table import Table
-from .tables.text import read_table
+from .tables import containers
+from .tables.table import Table, file_stem
 from .tables.variables import table_variables
 from .variable import Unreadable, Variable
 
@@ -25,13 +26,23 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".h5", ".hdf5", ".h5ad", ".h5mu")
 _CELL_KINDS = ("AnnData", "Cell Ranger", "mtx")
 _TEXT_SUFFIXES = (".txt", ".tab", ".dat")
+_PACKED_TABLE = re.compile(r"\.(xlsx|xlsm|parquet|pq)$|\.(csv|tsv|txt|tab)\.(gz|bz2|xz|zip)$", re.IGNORECASE)
+_PACKINGS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"PAR1\x15": "Parquet"}
+_PACKINGS |= {b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _NOT_DATA = {
     (b"version https://git-lfs",): "a Git LFS pointer, not the data. Fetch the data with `git lfs pull`",
     (b"/annex/objects/",): "a git-annex pointer, not the data. Fetch the data with `git annex get`",
     (b"<!doctype", b"<html"): "a web page, not the data. Download the raw file",
-    (b"\x1f\x8b", b"\xfd7zxz", b"7z\xbc\xaf", b"rar!\x1a", b"bzh9"): "a compressed archive. Unpack it first",
-    (b"\xd0\xcf\x11\xe0",): "an Excel workbook. Save each sheet as CSV",
+    (
+        b"\x1f\x8b",
+        b"\xfd7zxz",
+        b"7z\xbc\xaf",
+        b"rar!\x1a",
+        b"bzh9",
+        b"(\xb5/\xfd",
+    ): "a compressed archive. Unpack it first",
+    (b"\xd0\xcf\x11\xe0",): "an old or locked Excel workbook. Save it as .xlsx, without a password",
     (b"# created by octave",): "in Octave's text format. Save it with `save -v7`",
 }
 
@@ -61,8 +72,14 @@ def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
     if not files:
         text = [path for path in visible if path.is_file() and path.suffix.lower() in _TEXT_SUFFIXES]
         files = [path for path in text if not path.name.lower().startswith(("readme", "licen"))]
+    # Beside data that is whole without them, workbooks and archives are more likely reports and copies.
+    if not files or (
+        len(files) == 1 and files[0].suffix.lower() in (".npy", ".csv", ".tsv", *_TEXT_SUFFIXES)
+    ):
+        files = [p for p in visible if p in files or (p.is_file() and _PACKED_TABLE.search(p.name))]
     if not files:
-        raise DataError(f"The folder {folder} holds no data file ({listing(_SUFFIXES + _TEXT_SUFFIXES)}).")
+        suffixes = listing((*_SUFFIXES, *_TEXT_SUFFIXES, ".xlsx", ".parquet", ".csv.gz"), 20)
+        raise DataError(f"The folder {folder} holds no data file ({suffixes}).")
     if skipped := [path.name for path in visible if path not in files]:
         notes.append(f"Not read in {folder.name or folder}: {listing(skipped)}.")
     return files
@@ -73,17 +90,16 @@ def _is_data(path: Path) -> bool:
 
 
 def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: list[str]) -> list[Variable]:
-    stems = Counter(path.stem for path in files)
-    names = {path: path.stem if stems[path.stem] == 1 else str(path) for path in files}
+    stems = Counter(file_stem(path) for path in files)
+    names = {path: stem if stems[stem := file_stem(path)] == 1 else str(path) for path in files}
     kinds = {path: _format(path) for path in files}
     n_sources = sum(not options.is_side_file(path) for path in files)
     variables: list[Variable] = []
     tables: list[Table] = []
     cell_kinds = {path: kinds.pop(path) for path in files if kinds[path] in _CELL_KINDS}
     for path, kind in kinds.items():
-        if kind == "table":
-            limit.add(path.stat().st_size, path)
-            tables.append(read_table(path, names[path], options, notes))
+        if kind in containers.KINDS:
+            tables += containers.read_tables(path, kind, names[path], options, limit, notes)
             continue
         contents = _read_arrays(path, kind, limit, notes)
         if not contents:
@@ -115,10 +131,13 @@ def _format(path: Path) -> str:
         raise DataError(f"{path} is empty.")
     if matrix_folders.is_matrix_file(path):
         return "mtx"
+    suffix = path.suffix.lower()
+    for signature, packing in _PACKINGS.items():
+        if start.startswith(signature) and suffix not in (".mat", ".npy", ".npz"):
+            return packing
     for signatures, what in _NOT_DATA.items():
         if start.lstrip().lower().startswith(signatures):
             raise DataError(f"{path} is {what}.")
-    suffix = path.suffix.lower()
     if suffix in (".pkl", ".pickle", ".joblib") or (start[0] == 0x80 and start[1:2] in b"\2\3\4\5"):
         raise numpy_files.pickled(str(path))
     if _HDF5 in (start[:8], start[512:520]):
@@ -130,7 +149,7 @@ def _format(path: Path) -> str:
     if start.startswith(b"\x93NUMPY"):
         return "npy"
     if start.startswith(b"PK\3\4"):
-        return "npz"
+        return "npz" if suffix == ".npz" else containers.zip_kind(path)
     if start.startswith(b"MATLAB") and start[126:128] in (b"IM", b"MI"):
         return "mat"
     return {".mat": "mat", ".npy": "npy", ".npz": "npz", ".h5": "hdf5", ".hdf5": "hdf5"}.get(suffix, "table")

@@ -78,8 +78,8 @@ def has_classes(labels: Sequence[Any] | np.ndarray) -> bool:
 def could_be_labels(variable: Variable) -> bool:
     """Whether the variable must be kept out of the views unless the user names it as one."""
     value = variable.value
-    if variable.is_side_column:
-        return True
+    if variable.is_side_column or variable.is_features:
+        return variable.is_side_column
     if is_named_labels(variable):
         # X and Y are also the classic names of two views.
         return names.is_label_column(variable.short_name) or not is_matrix(value) or is_whole(value)
@@ -134,6 +134,21 @@ def choose_labels(
     if len(set(labels)) > len({str(label).casefold() for label in labels}):
         data.notes.append("Some labels differ only in letter case. They count as different classes.")
     return np.array(labels), held
+
+
+def choose_batch(variables: list[Variable], data: Views) -> np.ndarray:
+    """Each sample's batch, from whichever table has it."""
+    distinct: list[tuple[list[Any], list[Variable]]] = []
+    for variable in variables:
+        _merge(distinct, _per_sample(variable, data), variable)
+    if len(distinct) > 1:
+        raise DataError(
+            f"{listing(held[0].name for _, held in distinct)} disagree, but {option('batch')} names both."
+        )
+    batch, held = distinct[0]
+    if None in batch:
+        raise DataError(f"{held[0].name} has no batch for sample '{data.sample_ids[batch.index(None)]}'.")
+    return np.array(batch)
 
 
 def _per_sample(variable: Variable, data: Views) -> list[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ def load(
     views: str | Sequence[str] | None = None,
     labels: Name = None,
     *,
+    batch: Name = None,
+    groups: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
     mask: Name = None,
     fold: int | None = None,
     layer: str | Sequence[str] | None = None,
@@ -29,13 +31,14 @@ def load(
     keep_columns: str | Sequence[str] | None = None,
     header: bool | str | None = None,
     decimal: str | None = None,
+    day_first: bool | str | None = None,
     encoding: str | None = None,
     samples_in: str | None = None,
     widths: Sequence[int] | None = None,
     max_bytes: int | str | None = None,
-    allow_nan: bool = False,
+    allow_nan: bool | None = None,
 ) -> Views:
-    """Read multi-view data from a .mat or .npz file, one .npy or CSV/TSV per view, or a folder of those.
+    """Read multi-view data from a .mat or .npz file, a workbook, one .npy or table per view, or a folder.
 
     Single-cell data comes from .h5mu, .h5ad and Cell Ranger's files, joined by cell name.
 
@@ -47,6 +50,8 @@ def load(
         path_or_paths: A file, a folder, or a list of them.
         views: The variables, cell items (`X{2}`) or files to use as views, in order.
         labels: The variable, column, file or FILE:NAME with the classes; or "none".
+        batch: The column, variable or file with the donors, sites or the like. It is not a feature.
+        groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
         layer: The layer of single-cell files to read in place of X, or "raw"; or MODALITY:LAYER.
@@ -55,11 +60,12 @@ def load(
         keep_columns: Columns that are features, although they look like ids or labels.
         header: Whether the tables have a header row.
         decimal: The tables' decimal mark, "." or ",".
-        encoding: The tables' text encoding. By default UTF-8, with or without a byte-order mark.
+        day_first: Whether 01/02/2024 is in February.
+        encoding: The tables' text encoding, if not UTF-8 or UTF-16.
         samples_in: "rows" or "columns".
         widths: The views' expected numbers of features, which settle the layout when samples are few.
         max_bytes: Refuse files that declare more than this when unpacked, 4 GiB by default; such as "16G".
-        allow_nan: Accept rows that are only partly NaN, for an estimator to fill.
+        allow_nan: Accept rows that are only partly NaN, for an estimator to fill. By default, in tables.
 
     Returns:
         The checked `Views`, which every estimator takes.
@@ -68,20 +74,22 @@ def load(
 
 
 def read(
-    path_or_paths: Paths, *, allow_nan: bool, max_bytes: int | str | None = None, **given: Any
+    path_or_paths: Paths, *, allow_nan: bool | None, max_bytes: int | str | None = None, **given: Any
 ) -> Reading:
     """As `load`, and also where each part came from."""
     notes: list[str] = []
     files = list_files(path_or_paths, notes)
     options = Options.parse(given)
-    for role in ("labels", "mask"):
+    paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
+    options.named_files.extend(Path(path).expanduser() for path in paths)
+    for role in ("labels", "mask", "batch"):
         _add_side_file(files, options, role)
     variables = read_files(files, options, SizeLimit(max_bytes), notes)
     return assemble(variables, options, notes, allow_nan=allow_nan)
 
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:
-    """If labels= or mask= names a file, read it too, and keep it out of the views."""
+    """If labels=, mask= or batch= names a file, read it too, and keep it out of the views."""
     wanted = getattr(options, role)
     if wanted in (None, NONE):
         return

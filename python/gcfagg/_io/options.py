@@ -6,11 +6,14 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._data.errors import DataError, option
+
+if TYPE_CHECKING:
+    from .._data.encoding import Encoding
 
 NONE = "none"
 
@@ -19,6 +22,8 @@ NONE = "none"
 class Options:
     views: list[str]
     labels: str | None
+    batch: str | None
+    groups: dict[str, list[str]]
     mask: str | None
     fold: int | None
     layer: list[str]
@@ -28,10 +33,13 @@ class Options:
     absent_ok: list[str]  # of those two, the columns that a model remembers and new files need not have
     header: bool | None
     decimal: str | None
-    encoding: str
+    day_first: bool | None
+    encoding: str | None
     samples_in: str | None
     widths: list[int] | None
-    # For 'labels' and 'mask', where they name a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
+    expected: list[list[Encoding]]  # for a fitted model's new samples, its views' named columns
+    named_files: list[Path] = field(default_factory=list)  # not those found in a folder
+    # Where labels, batch or mask names a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
     side_files: dict[str, tuple[Path, str]] = field(default_factory=dict)
 
     @classmethod
@@ -41,6 +49,10 @@ class Options:
         return cls(
             views=_name_list(given.get("views")),
             labels=_name_or_none(given.get("labels"), "labels"),
+            batch=_name_or_none(given.get("batch"), "batch"),
+            groups=_groups(given.get("groups")),
+            expected=given.get("expected") or [],
+            day_first=_yes_or_no(given.get("day_first"), "day_first"),
             mask=_name_or_none(given.get("mask"), "mask"),
             fold=None if fold is None else int(fold),
             layer=_name_list(given.get("layer")),
@@ -50,7 +62,7 @@ class Options:
             absent_ok=_name_list(given.get("absent_ok")),
             header=_yes_or_no(given.get("header"), "header"),
             decimal=_one_of(given.get("decimal"), "decimal", ".", ","),
-            encoding=given.get("encoding") or "utf-8",
+            encoding=given.get("encoding"),
             samples_in=_one_of(given.get("samples_in"), "samples_in", "rows", "columns"),
             widths=None if widths is None else list(widths),
         )
@@ -62,6 +74,22 @@ class Options:
 def _name_list(value: str | Sequence[str] | None) -> list[str]:
     items = [] if value is None else value if isinstance(value, list | tuple) else [value]
     return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
+
+
+def _groups(value: Mapping[str, Any] | str | Sequence[str] | None) -> dict[str, list[str]]:
+    """From a dict, or from words such as spend=food,rent."""
+    if isinstance(value, Mapping):  # in a list, a name may hold a comma
+        pairs = [
+            (name, _name_list(own) if isinstance(own, str) else list(map(str, own)))
+            for name, own in value.items()
+        ]
+    else:
+        words = [word.partition("=") for word in ([value] if isinstance(value, str) else value or [])]
+        pairs = [(name.strip(), _name_list(columns)) for name, _, columns in words]
+    groups = {str(name): columns for name, columns in pairs}
+    if len(groups) < len(pairs) or not all(groups) or not all(groups.values()):
+        raise DataError(f"{option('groups')} takes each view once, with its columns, as in spend=food,rent.")
+    return groups
 
 
 def _name_or_none(value: object, name: str) -> str | None:

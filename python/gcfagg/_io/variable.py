@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._data.errors import DataError, listing, option, shape_text
 from .._data.matrices import is_numeric
+
+if TYPE_CHECKING:
+    from .._data.encoding import Encoded
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,12 @@ class Variable:
     from_table: bool = False
     is_side_column: bool = False  # of a table, and not a feature
     is_labels: bool = False  # a table's column that shows itself to be labels
+    is_features: bool = False  # a table's view, although its values may look like labels or a mask
     position: str = ""  # "first" or "last", for a column that stands there
     transposed: bool = False  # while its table was read
     ids: list[str] | None = None
     columns: list[str] | None = None
+    encoded: Encoded | None = None
     cell: Variable | None = None
 
     @property

@@ -34,7 +34,7 @@ class Trap:
         (POINTER, "Git LFS pointer"),
         (b"\n<!DOCTYPE html><html>", "web page"),
         (pickle.dumps([1, 2]), "pickled"),
-        (gzip.compress(b"1,2"), "Unpack it"),
+        (gzip.compress(b"\x93NUMPY"), "Unpack it"),
     ],
     ids=["empty", "lfs", "html", "pickle", "gzip"],
 )
@@ -118,12 +118,13 @@ def test_wrong_paths(tmp_path):
         load(tmp_path / "absent.mat")
     with pytest.raises(DataError, match="no data file"):
         load(tmp_path)
-    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
-        book.writestr("xl/workbook.xml", "")
-    with pytest.raises(DataError, match="Save each sheet as CSV"):
-        load(tmp_path / "book.xlsx")
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "")
+        book.writestr("content.xml", "")
+    with pytest.raises(DataError, match=r"Save spreadsheets as \.xlsx"):
+        load(tmp_path / "book.ods")
     with pytest.raises(DataError, match="given twice"):
-        load([tmp_path / "book.xlsx"] * 2)
+        load([tmp_path / "book.ods"] * 2)
 
 
 def test_the_size_limit_counts_the_rows_of_sparse_views(mat):

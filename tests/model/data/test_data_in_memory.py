@@ -156,10 +156,13 @@ def test_a_sparse_frame_stays_sparse():
         (pd.DataFrame(B, index=list("uvwxyz")), "shares no sample id"),
         (pd.DataFrame(B, index=list("abcdeF")), "'f' in one view and 'F' in another"),
         (pd.DataFrame(B, index=[*"abcde", None]), "no id"),
-        (pd.DataFrame({"q": [1, 2, "n.d.", 4, 5, 6]}, index=list("abcdef")), "'q' .* text 'n.d.' in row c"),
+        (
+            pd.DataFrame({"q": [1, 2, "high", 4, 5, 6]}, index=list("abcdef")),
+            "'q' .* in row c, has the text 'high'",
+        ),
         (pd.DataFrame({"q": B[:, 0], "Label": 1}, index=list("abcdef")), "'Label' .* id or a label"),
         (pd.DataFrame({"q": B[:, 0], "mouse_id": 1}, index=list("abcdef")), "'mouse_id' .* id or a label"),
-        (pd.DataFrame({"q": pd.Timestamp(0)}, index=list("abcdef")), "not real numbers"),
+        (pd.DataFrame({"q": 1j}, index=list("abcdef")), "not real numbers"),
     ],
 )
 def test_bad_frames_are_explained(other, message):

@@ -316,11 +316,12 @@ def test_a_doubtful_decimal_mark_needs_a_choice(folder, text, decimal, expected)
 
 def test_other_encodings_need_naming(folder):
     path = folder(b=B)
-    for encoding in ("cp1252", "utf-16"):
-        (path / "a.csv").write_text(table("größe,q,r", A), encoding)
-        with pytest.raises(DataError, match=r"not utf-8 text.*--encoding"):
-            load(path)
-        assert load(path, encoding=encoding).column_names[0] == ["größe", "q", "r"]
+    (path / "a.csv").write_text(table("größe,q,r", A), "cp1252")
+    with pytest.raises(DataError, match=r"not utf-8 text.*--encoding"):
+        load(path)
+    assert load(path, encoding="cp1252").column_names[0] == ["größe", "q", "r"]
+    (path / "a.csv").write_text(table("größe,q,r", A), "utf-16")
+    assert load(path).column_names[0] == ["größe", "q", "r"]
 
 
 @pytest.mark.parametrize(
@@ -330,20 +331,19 @@ def test_other_encodings_need_naming(folder):
         ("a,1,2\n,3,4\nc,5,6", "line 3.*id is empty"),
         ("a,1,2\nb,3,high\nc,5,6", "line 3, column 'q' has the text 'high'"),
         ("a,1,2\nb,3,1_0\nc,5,6", "line 3, column 'q' has the text '1_0'"),
-        ("a,1,x\nb,3,y\nc,5,z", "column 'q' has the text 'x'.*--ignore-columns"),
         ("a,1,2\nb,-Inf,4\nc,5,6", r"id 'b'\), column 'p' is infinite"),
         ("a,1,2\nb,NA,4\nc,5,6", r"id 'b'\), column 'p' is NaN or empty"),
         ('a,1.5,2\nb,"3,5",4\nc,5,6', "line 3.*decimal mark"),
         ("a,1,2\nb,3,4\nc,5", "line 4 has 2 cell.*cut off"),
         ("a,1,2\nb,3,4,5\nc,5,6", "line 3 has 4 cell"),
-        ("a,1,2\nb,3,4\nTotal,4,6", "'Total', is not a sample"),
+        ("a,1,2\nb,3,4\nTotal,9,9", "'Total', is not a sample"),
         ("a,1,2\nb,3,4\nC,5,6", "look like one sample"),
         ("", "empty"),
     ],
 )
 def test_faults_are_located(folder, rows, message):
     with pytest.raises(DataError, match=message):
-        load(folder(a="id,p,q\n" + rows, b="id,u\na,0.1\nb,0.2\nc,0.3\n"))
+        load(folder(a="id,p,q\n" + rows, b="id,u\na,0.1\nb,0.2\nc,0.3\n"), allow_nan=False)
 
 
 @pytest.mark.parametrize("above", ["", "A title\n\n", '"Two\nlines"\n'])

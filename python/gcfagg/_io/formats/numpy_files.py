@@ -37,7 +37,7 @@ def read_npz(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
             raise pickled(str(path))
         if not all(member.endswith(".npy") for member in members):
             raise DataError(
-                f"{path} is a spreadsheet or a zip archive, not an .npz file. Save each sheet as CSV, or "
+                f"{path} is a zip archive, but not an .npz or .xlsx file. Save spreadsheets as .xlsx, or "
                 "unpack the archive."
             )
         for member in members:

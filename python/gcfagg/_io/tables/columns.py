@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from ..._data.encoding import Encoding
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import NO_VALUE, as_text, is_text
+from ..._data.spelling import NO_LABEL, NO_VALUE, as_text, bare, is_text
 from ..options import NONE, Options
 from .table import Table
 
@@ -28,10 +29,14 @@ class Columns:
     kept: list[int] = field(default_factory=list)  # features by the user's word
     ids: list[str] | None = None
     labels: list[int] = field(default_factory=list)
+    batch: list[int] = field(default_factory=list)
+    groups: dict[str, list[int]] = field(default_factory=dict)
+    known: dict[int, Encoding] = field(default_factory=dict)  # a fitted model's columns of words or dates
     has_expected_width: bool = False  # as many features as the caller expects, so none is second-guessed
 
     def undecided(self) -> list[int]:
-        return [j for j in self.features if j not in self.kept]
+        kept = set(self.kept)
+        return [j for j in self.features if j not in kept]
 
     def named(self, wanted: str) -> list[int]:
         """The columns that an option means by COLUMN or TABLE:COLUMN."""
@@ -86,30 +91,53 @@ def label_values(cells: np.ndarray) -> np.ndarray:
     if cells.dtype != object:
         return cells.astype(float) if is_discrete(cells) else label_values(as_text(cells))
     codes, distinct = pd.factorize(cells)
-    if all(whole_number(cell) is not None or cell.casefold() in NO_VALUE for cell in distinct):
+    if all(whole_number(cell) is not None or cell.casefold() in NO_LABEL for cell in distinct):
         return np.array(list(map(whole_number, distinct)), float)[codes]
     return np.where(cells == "", np.nan, cells)
 
 
 def compare_widths(tables: list[Columns], options: Options) -> None:
-    fits = bool(options.widths) and Counter(options.widths) <= Counter(len(c.features) for c in tables)
+    expected, found = Counter(options.widths or []), Counter(len(c.features) for c in tables)
+    fits = bool(expected) and (expected <= found or found <= expected)
     for columns in tables:
         columns.has_expected_width = fits
 
 
-def apply_options(tables: list[Columns], options: Options) -> None:
+def apply_options(tables: list[Columns], options: Options, notes: list[str]) -> None:
+    for columns in tables:
+        _keep_expected(columns, options.expected)
+        for wanted in (name for group in options.groups.values() for name in group):
+            columns.kept += columns.named(wanted)
     for name in ("ignore_columns", "keep_columns"):
         for wanted in getattr(options, name):
             if wanted not in options.absent_ok:
                 _require(tables, wanted, name)
             for columns in tables:
                 (columns.kept.extend if name == "keep_columns" else columns.remove)(columns.named(wanted))
+    for columns in tables:
+        if ignored := sorted(set(range(columns.table.width)) - set(columns.features)):
+            keys = listing(map(columns.table.column_key, ignored), 40)
+            notes.append(f"{columns.table.title}: left out {keys}, as asked.")
     if options.id_column not in (None, NONE):
         _require(tables, str(options.id_column), "id_column")
     for columns in tables:
         path, inner = options.side_files.get("labels", (None, options.labels))
         if inner and inner != NONE and path in (None, columns.table.path):
             columns.take_labels(columns.named(inner))
+        path, inner = options.side_files.get("batch", (None, options.batch))
+        if inner and inner != NONE and path in (None, columns.table.path):
+            columns.batch = columns.named(inner)
+            columns.remove(columns.batch)
+
+
+def _keep_expected(columns: Columns, expected: list[list[Encoding]]) -> None:
+    """A few new samples cannot show what their columns are, but the model knows."""
+    place = {name: j for j, name in enumerate(columns.table.header or [])} if expected else {}
+    for view in expected:
+        if all(encoding.column in place or encoding.kind == "unused" for encoding in view):
+            own = {place[encoding.column]: encoding for encoding in view if encoding.column in place}
+            columns.kept += own
+            columns.known |= {j: encoding for j, encoding in own.items() if encoding.kind != "number"}
 
 
 def _require(tables: list[Columns], wanted: str, option_name: str) -> None:
@@ -125,7 +153,7 @@ def is_discrete(cells: np.ndarray) -> bool:
     if cells.dtype != object:
         return not (cells != np.floor(cells))[cells == cells].any()
     filled = [cell for cell in pd.unique(cells) if cell.casefold() not in NO_VALUE]
-    return all(map(is_text, filled)) or all(whole_number(cell) is not None for cell in filled)
+    return all(map(is_text, filled)) or all(whole_number(bare(cell)) is not None for cell in filled)
 
 
 def has_text(cells: np.ndarray) -> bool:

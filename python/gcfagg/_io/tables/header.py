@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._data import names
 from ..._data.errors import DataError, option
-from ..._data.spelling import is_number, is_text
+from ..._data.spelling import is_number, is_plain_number, is_text, unit
 from .table import Table
 
 _SAMPLE_ROWS = 40
@@ -34,8 +34,8 @@ def has_header(rows: Iterator[list[str]]) -> bool | None:
     if not numeric:
         classes = [j for j, cells in enumerate(columns) if len(set(cells)) < len(cells)]
         return not classes or all(row[j] != first[j] for row in chain(body, rows) for j in classes)
-    worded = sum(is_text(first[j]) for j in numeric)
-    measured = any(is_number(cell) and not cell.isdigit() for cell in first)
+    worded = sum(is_text(first[j]) or _is_percentile(first[j], columns[j]) for j in numeric)
+    measured = any(is_plain_number(cell) and not cell.isdigit() for cell in first)
     if worded and 2 * worded >= len(numeric) + measured:
         return True
     numbered = [j for j in numeric if is_number(first[j])]
@@ -53,6 +53,11 @@ def has_header(rows: Iterator[list[str]]) -> bool | None:
     ):
         return True if not first[0] else None if len(body) > 2 else False
     return False
+
+
+def _is_percentile(cell: str, column: tuple[str, ...]) -> bool:
+    """A heading such as 25%, above numbers of another kind."""
+    return bool(unit(cell)) and not any(map(unit, column))
 
 
 def _rises(cells: list[str]) -> bool:
@@ -74,7 +79,7 @@ def settle_rows(tables: list[Table], known_counts: set[int]) -> None:
             table.keep_lines(table.lines[1:])
         elif table.width > 1:
             raise DataError(
-                f"{table.path}, line {table.lines[0]} ({' '.join(table.possible_header[:8])}) could be a "
+                f"{table.where}, line {table.lines[0]} ({' '.join(table.possible_header[:8])}) could be a "
                 f"header of numbers or a sample. Give 'yes' or 'no' for {option('header')}."
             )
 
@@ -102,6 +107,4 @@ def restore_gaps(tables: list[Table], known_counts: set[int], notes: list[str]) 
     for table, own in lines.items():
         if restored := n - len(table):
             table.keep_lines(own[:n])
-            notes.append(
-                f"{table.path.name}: {restored} row(s) of empty cells are samples that lack this view."
-            )
+            notes.append(f"{table.title}: {restored} row(s) of empty cells are samples that lack this view.")

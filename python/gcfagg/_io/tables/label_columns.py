@@ -114,7 +114,7 @@ def _check_suspects(columns: Columns, suspects: list[int], notes: list[str]) -> 
         doubt = f"{table.column_text(j)} has only {len(set(table.column(j)))} whole values"
         if not table.column_name(j):
             raise DataError(
-                f"{table.path}: {doubt}, so it could be labels or a feature. "
+                f"{table.where}: {doubt}, so it could be labels or a feature. "
                 f"Give {table.column_choice(j)} for {option('labels')} or for {option('keep_columns')}."
             )
-        notes.append(f"{table.path.name}: {doubt}. It is a feature unless named in {option('labels')}.")
+        notes.append(f"{table.title}: {doubt}. It is a feature unless named in {option('labels')}.")

@@ -14,6 +14,7 @@ import numpy as np
 from ..._data import names
 from ..._data.errors import DataError, option
 from ..._data.spelling import is_number, is_text
+from ..sizes import SizeLimit
 from .table import Table
 
 _SEPARATORS = ("\t", ";", "|", ",")  # the later ones also occur inside cells
@@ -31,7 +32,12 @@ def join(cells: Iterable[str], separator: str) -> str:
     return separator.join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
 
 
-def find_rows(table: Table, text: bytes, decimal: str | None, notes: list[str]) -> bytes:
+def is_remark(cell: str) -> bool:
+    """Written as a footnote is, and as ids seldom are."""
+    return bool(re.match(r"[*†‡§#(¹²³]|.*(:|\S+ \S+ \S+)", cell))
+
+
+def find_rows(table: Table, text: bytes, decimal: str | None, limit: SizeLimit, notes: list[str]) -> bytes:
     """The table's rows, all of one width, as pandas would pad or cut the others in silence. Sets `lines`."""
     stream = io.BytesIO(text)
     lines = [line.decode() for line in islice(stream, 2 * SAMPLE_LINES)] or [""]
@@ -44,7 +50,7 @@ def find_rows(table: Table, text: bytes, decimal: str | None, notes: list[str]) 
         lines = [" ".join(line.strip().removeprefix("# ").split()) + "\n" for line in lines]
     rows = _records(table, lines)
     if not rows:
-        raise DataError(f"{table.path} is empty.")
+        raise DataError(f"{table.where} is empty.")
     head = list(split(islice(rows.values(), SAMPLE_LINES), separator))
     whole_pairs = all(len(row) <= 2 and all(re.fullmatch(r"-?\d+", c) for c in row) for row in head[1:])
     if separator == "," and not decimal and len(head[0]) == 1 < len(head) and whole_pairs:
@@ -55,10 +61,18 @@ def find_rows(table: Table, text: bytes, decimal: str | None, notes: list[str]) 
     width = _usual_width(head)
     if count := len(list(takewhile(lambda i: _is_title(head[i:], width), range(len(head) - 1)))):
         title = " ".join(head[0]).strip()[:40]
-        notes.append(f"{table.path.name}: skipped {count} title line(s), starting with {title!r}.")
+        notes.append(f"{table.title}: skipped {count} title line(s), starting with {title!r}.")
         rows = dict(islice(rows.items(), count, None))
         table.gaps = [gap for gap in table.gaps if gap > next(iter(rows))]
         width = _usual_width(list(split(islice(rows.values(), SAMPLE_LINES), separator)))
+    for line in list(rows)[:-SAMPLE_LINES:-1] if not n_plain and width > 1 else []:
+        cells = next(split([rows[line]], separator))
+        is_words = is_text(cells[0]) and (" " in cells[0] or is_remark(cells[0]) or separator == " ")
+        if len(cells) == width or not is_words or len(rows) < 3 or any(map(is_number, cells)):
+            break
+        notes.append(f"{table.title}: left out line {line} ({cells[0][:30]!r}), as a footnote.")
+        del rows[line]
+    limit.add(8 * max(0, width * len(rows) - len(text)), table.path)  # short rows will be padded
     _make_rectangular(table, rows, width)
     table.lines = np.concatenate([list(rows), len(lines) + 1 + np.arange(n_plain)])
     top, end = "".join(rows.values()).encode(), stream.tell()
@@ -121,9 +135,10 @@ def _is_title(rows: list[list[str]], width: int) -> bool:
     """Whether the first of these rows stands above the table."""
     row = rows[0]
     words, *later = ([cell for cell in cells if cell] for cells in rows)
-    if not is_text(words[0]):
+    if not words or not is_text(words[0]):
         return False
     if width == 1:  # above a header that shows itself
+        later = [cells or [""] for cells in later]
         below = later[0][0]
         above_classes = (
             " " in words[0] and words not in later and later.count(later[0]) == 1 < later.count(later[-1])
@@ -136,7 +151,13 @@ def _is_title(rows: list[list[str]], width: int) -> bool:
         above_header = all(map(is_text, later[0])) and not all(map(is_text, later[-1]))
         return above_header or (bool(row[0]) and is_number(later[0][0]) and not later[0][0].isdigit())
     # Padded to the table's width, a title resembles a sample with empty cells.
-    fuller = next((cells for cells in later if len(cells) > len(words)), None)
+    if (
+        is_remark(words[0])
+        and len(words) <= 2 < width
+        and any(len(c) > 2 and all(map(is_text, c)) for c in later[:8])
+    ):
+        return True
+    fuller = next((cells for cells in later if len(words) < len(cells) <= width), None)
     if fuller is None:
         return False
     above_header = all(map(is_text, fuller)) or names.is_id_column(fuller[0])

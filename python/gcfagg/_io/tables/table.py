@@ -9,7 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..._data.spelling import as_text, is_number
+from ..._data.spelling import as_text, is_plain_number
+
+UNCALCULATED = "=?"  # stands for a workbook's formula that has no result
+
+
+def file_stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path.stem
 
 
 @dataclass(eq=False)
@@ -25,6 +31,9 @@ class Table:
     decimal: str | None = None  # the mark by which the numbers were read
     reread: Callable[[int], pd.Series] | None = None  # a column of numbers as it was written, by line
     transposed: bool = False
+    sheet: str = ""  # if its workbook has others too
+    is_typed: bool = False  # the file itself tells numbers from text
+    dates: set[int] = field(default_factory=set)  # the columns whose numbers are days since 1970
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -32,6 +41,18 @@ class Table:
     @property
     def width(self) -> int:
         return len(self.columns)
+
+    @property
+    def stem(self) -> str:
+        return self.sheet or file_stem(self.path)
+
+    @property
+    def title(self) -> str:
+        return f"{self.path.name}, sheet '{self.sheet}'" if self.sheet else self.path.name
+
+    @property
+    def where(self) -> str:
+        return str(self.path.parent / self.title)
 
     def hold(self, frame: pd.DataFrame) -> None:
         self.lines, self.columns = frame.index.to_numpy(), [np.empty(0)] * frame.shape[1]
@@ -63,7 +84,7 @@ class Table:
 
     def column_name(self, j: int) -> str:
         """Empty unless the header gives more than a number."""
-        return self.header[j] if self.header and not is_number(self.header[j]) else ""
+        return self.header[j] if self.header and not is_plain_number(self.header[j]) else ""
 
     def column_position(self, j: int) -> str:
         return "last" if j == self.width - 1 else "first" if j == 0 else ""
@@ -81,6 +102,5 @@ class Table:
         return f"{kind} '{self.column_name(j)}'" if self.column_name(j) else f"{kind} {j + 1}"
 
     def place(self, row: int, j: int) -> str:
-        return (
-            f"{self.path}, {'column' if self.transposed else 'line'} {self.lines[row]}, {self.column_text(j)}"
-        )
+        kind = "column" if self.transposed else "row" if self.is_typed else "line"
+        return f"{self.where}, {kind} {self.lines[row]}, {self.column_text(j)}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -18,20 +19,19 @@ from ..._data import names
 from ..._data.errors import DataError, option
 from ..._data.spelling import NO_VALUE, is_number, is_text, proven_mark
 from ..options import Options
+from ..sizes import SizeLimit
 from .header import has_header
 from .layout import SAMPLE_LINES, find_rows, join, split
 from .table import Table
 
-_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 _MISSING = {spell(word) for word in NO_VALUE for spell in (str, str.upper, str.title)} | {"NaN"}
 # Before 3.1, pandas' usual parser gets the last digits of long numbers wrong.
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
 
-def read_table(path: Path, name: str, options: Options, notes: list[str]) -> Table:
-    table = Table(path, name)
+def read_text(table: Table, text: bytes, options: Options, limit: SizeLimit, notes: list[str]) -> Table:
     try:
-        body = find_rows(table, _utf8(path, options.encoding), options.decimal, notes)
+        body = find_rows(table, text, options.decimal, limit, notes)
         if options.samples_in == "columns" and not _is_list_of_samples(table, body, options):
             turned = dict(enumerate(zip(*_cells(table, body), strict=True), 1))
             table.lines = np.array([number for number, cells in turned.items() if any(cells)])
@@ -39,15 +39,23 @@ def read_table(path: Path, name: str, options: Options, notes: list[str]) -> Tab
             table.gaps, table.transposed = [], True
         _parse(table, body, options)
     except (csv.Error, pd.errors.ParserError) as error:
-        raise DataError(f"{path} has a quote that is never closed: {error}") from error
-    if table.width > 1 and _SUMMARY_ROW.fullmatch(word := str(table.columns[0][-1])):
-        raise DataError(f"{table.place(-1, 0)}: the last row, '{word}', is not a sample. Remove it.")
+        raise DataError(f"{table.where} has a quote that is never closed: {error}") from error
     return table
 
 
-def _utf8(path: Path, encoding: str) -> bytes:
-    """The text, with one kind of line end, and one of them at its end."""
-    text = path.read_bytes()
+def read_frame(
+    table: Table, frame: pd.DataFrame, options: Options, limit: SizeLimit, notes: list[str]
+) -> Table:
+    """For a frame whose layout is in question."""
+    table.separator, table.is_typed = "\t", True
+    return read_text(
+        table, frame.to_csv(sep="\t", index=False, lineterminator="\n").encode(), options, limit, notes
+    )
+
+
+def as_utf8(text: bytes, path: Path, encoding: str | None) -> bytes:
+    """With one kind of line end, and one of them at its end."""
+    encoding = encoding or json.detect_encoding(text)  # by the byte-order mark, whatever the text is
     try:
         if encoding != "utf-8" or not text.isascii():
             text = text.decode(encoding).removeprefix("\ufeff").encode()
@@ -57,8 +65,8 @@ def _utf8(path: Path, encoding: str) -> bytes:
         text = b"\0"
     if b"\0" in text:
         raise DataError(
-            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such as cp1252 "
-            f"or utf-16, with {option('encoding')}."
+            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such as cp1252, "
+            f"with {option('encoding')}."
         )
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -73,7 +81,7 @@ def _is_list_of_samples(table: Table, body: bytes, options: Options) -> bool:
     """Labels and masks have a row for each sample, whichever way the views lie."""
     width = sum(map(any, zip(*islice(_cells(table, body), SAMPLE_LINES), strict=True)))
     return len(table) > 1 and (
-        width <= 2 or options.is_side_file(table.path) or names.is_sample_sheet(table.path.stem)
+        width <= 2 or options.is_side_file(table.path) or names.is_sample_sheet(table.stem)
     )
 
 
@@ -84,8 +92,8 @@ def _parse(table: Table, body: bytes, options: Options) -> None:
     headed = has_header(filled) if options.header is None else options.header
     top, lines, head = table.lines[0], table.lines[bool(headed) :], head[bool(headed) :]
     if not head:
-        raise DataError(f"{table.path} is empty: it has a header and no rows.")
-    table.decimal = options.decimal or _mark_in_head(head, table.separator)
+        raise DataError(f"{table.where} is empty: it has a header and no rows.")
+    table.decimal = "." if table.is_typed else options.decimal or _mark_in_head(head, table.separator)
 
     def read(**more: Any) -> pd.DataFrame:
         layout = {"sep": table.separator, "skiprows": int(bool(headed)), "skipinitialspace": True}
