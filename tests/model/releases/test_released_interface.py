@@ -11,6 +11,9 @@ import pytest
 
 import gcfagg
 
+# Defaults that changed, and only in accepting what was refused: a table's empty cells.
+WIDENED = {("fill_nan", "False"): "None", ("allow_nan", "False"): "None"}
+
 
 @pytest.fixture(
     scope="module", params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem
@@ -26,6 +29,7 @@ def test_every_name_takes_the_arguments_that_it_took(released):
         if old is None:
             continue
         new = interface.parameters(objects[name])
+        old = [[key, kind, WIDENED.get((key, default), default)] for key, kind, default in old]
         positional = [each for each in old if each[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
         assert [each for each in old if each not in new] == [], name

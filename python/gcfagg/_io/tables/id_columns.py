@@ -128,8 +128,8 @@ def _check_numbering(tables: list[Columns]) -> None:
 def check_rows_are_samples(tables: list[Table]) -> None:
     """Tables with a row for each gene have the same columns, and would be joined by gene."""
     for table, other in permutations((table for table in tables if table.header and table.width > 2), 2):
-        heading, *columns = table.header or []
-        if len(shared := set(columns) & set(other.header or [])) <= max(2, len(columns) / 2):
+        heading, *columns = map(table.column_name, range(table.width))
+        if len(shared := set(columns) & set(other.header or []) - {""}) <= max(2, len(columns) / 2):
             continue
         rows = set(as_text(table.columns[0]))
         is_unnamed = not heading or heading.casefold() in ("name", "id")
