@@ -70,8 +70,9 @@ def _discard_output() -> None:
 
 
 def _user_can_mend(error: Exception) -> bool:
-    if isinstance(error, RuntimeError):  # a full GPU, or --backend native where there are no kernels
-        return type(error).__name__ == "OutOfMemoryError" or str(error).startswith("backend('native')")
+    if isinstance(error, RuntimeError):  # a full or crashed GPU, or --backend native without kernels
+        of_the_gpu = type(error).__name__ in ("OutOfMemoryError", "DeadContextError")
+        return of_the_gpu or str(error).startswith("backend('native')")
     return isinstance(error, ValueError | OSError | MemoryError | FloatingPointError)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import gcfagg as package
+import gcfagg_ext
 from gcfagg._cli import main
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -219,3 +220,12 @@ def test_a_stopped_run_resumes_to_the_same_result(
     resumed = contents(tmp_path)
     assert set(resumed) == set(unbroken)
     assert all(resumed[file] == unbroken[file] for file in ["labels.csv", "embedding.npy"])
+
+
+def test_a_crashed_gpu_is_a_message_and_no_traceback(monkeypatch, capsys):
+    def crash():
+        raise gcfagg_ext._cuda.DeadContextError("start again")
+
+    monkeypatch.setattr(gcfagg_ext, "info", crash)
+    assert main(["info"]) == 1
+    assert capsys.readouterr().err == "gcfagg: error: start again\n"
