@@ -71,7 +71,7 @@ def test_a_readers_questions_come_first_and_the_curves_last():
         *(
             "Is there structure? Yes",
             "How many clusters? 3 Among 3,003 samples",
-            "2 of 3 clusters hold together. Read with care: 1.",
+            "2 of 3 clusters hold together. Take care with cluster 1.",
         ),
         *("What each cluster is", "12.5", "Heat map of", "Typical members", "How each view was prepared"),
         *("Unusual samples", "Number of clusters", "Classes against clusters", "Training curves"),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._data import Views
 from .._estimators.results import assignments, explanation
-from .._explain import cluster_name, traits
+from .._explain import cluster_names, traits
 from .csv_files import labels_table
 
 STABLE = 0.75
@@ -28,7 +28,7 @@ class Outcome:
         self.clusters = pd.DataFrame(
             {
                 "cluster": numbers,
-                "name": [cluster_name(found) for found in self.traits],
+                "name": cluster_names(self.traits),
                 "size": np.bincount(model.labels_)[numbers],
                 "stability": np.asarray(model.stability_, float)[numbers].round(4),
             }

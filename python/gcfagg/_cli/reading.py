@@ -11,12 +11,8 @@ from .._io import load
 from .._io.loading import read
 from .arguments import READING_OPTIONS, flag
 
-_OF_THESE_SAMPLES = (
-    "labels",
-    "batch",
-    "mask",
-    "fold",
-)  # the other options describe how the files are laid out
+# The other options describe how the files are laid out.
+_OF_THESE_SAMPLES = ("labels", "batch", "mask", "fold")
 _OF_THE_TEXT = ["encoding", "decimal", "day_first"]
 
 

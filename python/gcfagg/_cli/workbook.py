@@ -3,15 +3,16 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from importlib.util import find_spec
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._data import Views
-from .._data.matrices import dense, row_blocks
+from .._data.errors import import_extra
+from .._data.matrices import dense
 from .outcome import Outcome
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
@@ -21,8 +22,7 @@ _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
 
 
 def check(data: Views) -> None:
-    if not find_spec("openpyxl"):
-        raise ValueError("writing a workbook needs openpyxl: pip install openpyxl")
+    import_extra("openpyxl", "office", "Writing a workbook")
     if len(data) > _MOST_ROWS:
         raise ValueError(
             f"a sheet holds {_MOST_ROWS:,} samples, and the data has {len(data):,}: leave out --annotate"
@@ -49,9 +49,13 @@ def write(path: Path, outcome: Outcome) -> None:
     leading = labels[["id", "cluster", "cluster_name"]]
     for view, name in enumerate(data.view_names):
         if _fits(data, view):
-            columns = data.column_names[view] or map(str, range(data.widths[view]))
+            names, rows = _as_given(data, view)
+            kept = leading.to_numpy(object)[data.present[:, view]]
             _add_sheet(
-                book, name, [*leading.columns, *columns], _view_rows(data, view, leading.to_numpy(object))
+                book,
+                name,
+                [*leading, *names],
+                ([*first, *rest] for first, rest in zip(kept, rows, strict=True)),
             )
     book.save(path)
 
@@ -62,10 +66,25 @@ def _fits(data: Views, view: int) -> bool:
     )
 
 
-def _view_rows(data: Views, view: int, leading: np.ndarray) -> Iterator[list[Any]]:
-    for block in row_blocks(data.views[view]):
-        for row in block.start + np.flatnonzero(data.present[block, view]):
-            yield [*leading[row], *dense(data.views[view][row : row + 1])[0].tolist()]
+def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]]]:
+    """The columns' names and the rows of the samples that have the view, with text and dates as such."""
+    rows, matrix, encoded = np.flatnonzero(data.present[:, view]), data.views[view], data._encoding(view)
+    if encoded is None:
+        names = data.column_names[view] or list(map(str, range(data.widths[view])))
+        return names, (dense(matrix[row : row + 1])[0].tolist() for row in rows)
+    columns = []
+    for encoding, cells in zip(encoded.encodings, encoded.columns(matrix), strict=True):
+        if encoding.kind == "date":
+            cells = matrix[:, encoded.features.index(encoding.column)]
+        columns.append(list(map(_date, cells[rows])) if encoding.kind == "date" else cells[rows].tolist())
+    return [encoding.column for encoding in encoded.encodings], zip(*columns, strict=True)
+
+
+def _date(days: float) -> date | None:
+    if math.isnan(days):
+        return None
+    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
+    return moment if days % 1 else moment.date()
 
 
 def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -98,6 +117,8 @@ def _cell(sheet: Any, value: Any) -> Any:
     """Text stays text, although it starts with = or spells an error such as #N/A."""
     if not isinstance(value, str):
         return None if isinstance(value, float) and not math.isfinite(value) else value
+    if not value:
+        return None
     from openpyxl.cell import WriteOnlyCell
 
     cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))

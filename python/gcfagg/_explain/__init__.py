@@ -3,13 +3,13 @@
 from .explanation import Explanation
 from .members import sample_rows, typical_rows
 from .novelty import Reference, fit_reference, novelty
-from .portraits import Trait, cluster_name, member_value, trait, traits
+from .portraits import Trait, cluster_names, member_value, trait, traits
 
 __all__ = [
     "Explanation",
     "Reference",
     "Trait",
-    "cluster_name",
+    "cluster_names",
     "fit_reference",
     "member_value",
     "novelty",

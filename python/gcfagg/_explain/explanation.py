@@ -7,7 +7,10 @@ import pandas as pd
 
 from .._data import Views
 from .._data.dates import date_text
+from .._data.encoding import Encoding
 from .contrasts import contrast
+
+_MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
 
 
 class Explanation:
@@ -26,6 +29,7 @@ class Explanation:
             contrast(view, data.present[:, v], codes, len(self.clusters), counts[v])
             for v, view in enumerate(data.views)
         ]
+        self.sources = [_sources(data, v) for v in range(data.n_views)]
         strengths = np.column_stack([found.strength for found in self.contrasts])
         totals = strengths.sum(axis=1, keepdims=True)
         self.view_shares = strengths / np.where(totals > 0, totals, 1)  # clusters x views
@@ -66,4 +70,8 @@ class Explanation:
         return pd.concat(filled).sort_values("cluster", kind="stable", ignore_index=True)
 
 
-_MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
+def _sources(data: Views, view: int) -> dict[int, Encoding]:
+    """By feature, the table's column that it was made from, unless that held numbers."""
+    encoded = data._encoding(view)
+    made_from = [encoding for encoding in encoded.encodings for _ in encoding.features] if encoded else []
+    return {feature: encoding for feature, encoding in enumerate(made_from) if encoding.kind != "number"}

@@ -1,7 +1,7 @@
 """Each cluster in a few words and figures, for people to read."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,41 +31,43 @@ class Trait:
 def traits(explanation: Explanation, code: int) -> list[Trait]:
     """The few that best describe `explanation.clusters[code]`, from all views."""
     ranked = [
-        (found.score[code, column] - _STEP_WITHIN_A_VIEW * rank, trait(explanation, code, view, column))
+        (found.score[code, column] - _STEP_WITHIN_A_VIEW * rank, view, column)
         for view, found in enumerate(explanation.contrasts)
-        for rank, column in enumerate(explanation.strongest(code, view, 3 * _MOST_TRAITS))
-        if found.score[code, column] >= max(_WEAKEST_TRAIT, found.chance[code])
+        for rank, column in enumerate(_one_for_each_column(explanation, code, view))
     ]
-    ranked.sort(key=lambda pair: -pair[0])
-    return list(_without_echoes([found for _, found in ranked]))[:_MOST_TRAITS]
+    ranked.sort(key=lambda place: -place[0])
+    return [trait(explanation, code, view, column) for _, view, column in ranked[:_MOST_TRAITS]]
 
 
-def cluster_name(found: list[Trait]) -> str:
-    return ", ".join(each.phrase for each in found[:_TRAITS_IN_A_NAME]) or "no feature stands out"
+def cluster_names(described: list[list[Trait]]) -> list[str]:
+    """From each cluster's first traits, and from more where two clusters would be named alike."""
+    lengths = [_TRAITS_IN_A_NAME] * len(described)
+    for _ in range(_TRAITS_IN_A_NAME, _MOST_TRAITS + 1):
+        phrases = [
+            [each.phrase for each in found[:length]] for found, length in zip(described, lengths, strict=True)
+        ]
+        uses = Counter(map(frozenset, phrases))
+        lengths = [length + (uses[frozenset(own)] > 1) for own, length in zip(phrases, lengths, strict=True)]
+    return [", ".join(own) or "no feature stands out" for own in phrases]
 
 
 def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
-    found, names = explanation.contrasts[view], explanation.data.column_names[view]
-    feature = names[column] if names else f"{explanation.data.view_names[view]} #{column}"
-    effect, means = (
-        float(found.effect[code, column]),
-        (found.mean[code, column], found.rest_mean[code, column]),
-    )
-    if feature in explanation.data._dates(view):
-        values, word = list(map(date_text, means)), "late" if effect > 0 else "early"
+    data, found = explanation.data, explanation.contrasts[view]
+    names, source = data.column_names[view], explanation.sources[view].get(column)
+    feature = names[column] if names else f"{data.view_names[view]} #{column}"
+    effect, mean, rest = (float(table[code, column]) for table in (found.effect, found.mean, found.rest_mean))
+    if source and source.kind == "date":
+        values, word = [date_text(mean), date_text(rest)], "late" if effect > 0 else "early"
     elif found.is_share[column]:
-        values = ["" if math.isnan(mean) else f"{mean:.0%}" for mean in means]
-        word = (
-            ("mostly" if means[0] > 0.5 else "often")
-            if effect > 0
-            else "seldom"
-            if means[0] < 0.25
-            else "less"
-        )
+        values = ["" if math.isnan(share) else f"{share:.0%}" for share in (mean, rest)]
+        word = ("mostly" if mean > 0.5 else "often") if effect > 0 else ("seldom" if mean < 0.25 else "less")
     else:
-        values = [number_text(mean, abs(means[0] - means[1])) for mean in means]
+        values = [number_text(value, abs(mean - rest)) for value in (mean, rest)]
         word = "high" if effect > 0 else "low"
-    return Trait(view, int(column), feature, effect, values[0], values[1], f"{word} {feature}")
+    phrase = f"{word} {feature}"
+    if source and source.kind == "words":
+        phrase = f"{word} '{feature[len(source.column) + 1 :]}' in {source.column}"
+    return Trait(view, int(column), feature, effect, values[0], values[1], phrase)
 
 
 def member_value(explanation: Explanation, row: int, of: Trait) -> str:
@@ -95,13 +97,23 @@ def number_text(value: float, gap: float = math.inf) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
-def _without_echoes(found: list[Trait]) -> Iterator[Trait]:
-    """A cluster that is mostly plan=gold is of course seldom plan=basic."""
-    told = {
-        (each.view, each.feature.partition("=")[0])
-        for each in found
-        if each.effect > 0 and "=" in each.feature
-    }
-    return (
-        each for each in found if each.effect > 0 or (each.view, each.feature.partition("=")[0]) not in told
-    )
+def _one_for_each_column(explanation: Explanation, code: int, view: int) -> list[int]:
+    """The strongest features, with a column of categories or text told once, by what the cluster has.
+
+    Of the words that come together in a phrase, the longest is likeliest to mean something.
+    """
+    found, sources = explanation.contrasts[view], explanation.sources[view]
+    names = explanation.data.column_names[view] or []
+    by_column: dict[object, list[int]] = {}
+    for column in explanation.strongest(code, view, _MOST_TRAITS + len(sources)).tolist():
+        if found.score[code, column] >= max(_WEAKEST_TRAIT, found.chance[code]):
+            by_column.setdefault(sources[column].column if column in sources else column, []).append(column)
+
+    def preference(column: int) -> tuple[bool, float, int]:
+        return (
+            found.effect[code, column] > 0,
+            round(found.score[code, column], 2),
+            len(names[column] if names else ""),
+        )
+
+    return [max(columns, key=preference) for columns in by_column.values()]

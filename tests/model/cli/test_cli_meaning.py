@@ -107,6 +107,21 @@ def test_the_workbook_holds_the_data_with_its_clusters_and_no_formula(awkward):
     assert genes.cluster.tolist() == pd.read_csv(awkward / "labels.csv").cluster.tolist()
 
 
+def test_the_workbook_keeps_categories_and_dates_as_they_were(fit, tables, tmp_path):
+    genes = pd.read_csv(tables / "genes.csv", dtype={"id": str})
+    given = genes[["id", "gene0"]].assign(
+        plan=["=gold", "basic", None] * 20, since=pd.date_range("2020-02-27", periods=60)
+    )
+    (tmp_path / "in").mkdir()
+    given[::-1].to_csv(tmp_path / "in" / "crm.csv", index=False)
+    genes.to_csv(tmp_path / "in" / "genes.csv", index=False)
+    assert fit(tmp_path / "in", tmp_path / "run", "--annotate", tmp_path / "out.xlsx").status == 0
+    written = pd.read_excel(tmp_path / "out.xlsx", "crm", dtype={"id": str})[::-1].reset_index()
+    pd.testing.assert_frame_equal(
+        written[list(given)].fillna({"plan": ""}), given.fillna({"plan": ""}), check_dtype=False
+    )
+
+
 def test_annotate_is_refused_before_training_if_it_cannot_be_written(fit, tables, tmp_path, monkeypatch):
     monkeypatch.setattr(package.GCFAgg, "fit", lambda *_, **__: pytest.fail("training began"))
     (tmp_path / "mine.xlsx").write_text("mine")

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from gcfagg import Views
-from gcfagg._explain import Explanation, cluster_name, contrasts, sample_rows, traits, typical_rows
+from gcfagg._explain import Explanation, Trait, cluster_names, contrasts, sample_rows, traits, typical_rows
 from gcfagg._explain.portraits import number_text
 
 
@@ -15,7 +15,7 @@ def explain(views, clusters, counts=False, **options):
 
 
 def names(explanation):
-    return [cluster_name(traits(explanation, code)) for code in range(len(explanation.clusters))]
+    return cluster_names([traits(explanation, code) for code in range(len(explanation.clusters))])
 
 
 @pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_matrix])
@@ -123,10 +123,31 @@ def test_a_wide_dense_view_is_not_copied_whole():
 
 def test_a_category_is_told_once_and_as_a_share():
     clusters = np.arange(60) % 2
-    plans = pd.DataFrame({"plan=basic": 1 - clusters, "plan=gold": clusters})
+    plans = pd.DataFrame({"plan": np.take(["basic", "gold"], clusters)})
     found = explain([plans, np.ones((60, 1))], clusters)
     assert names(found) == ["mostly plan=basic", "mostly plan=gold"]
     assert [(each.value, each.rest_value) for each in traits(found, 0)] == [("100%", "0%")]
+
+
+def test_free_text_is_told_by_its_most_telling_word():
+    clusters = np.arange(60) % 2
+    remarks = np.take(["he complained to us again", "all is splendid so far"], clusters)
+    notes = pd.DataFrame({"notes": [f"{remark} {number}" for number, remark in enumerate(remarks)]})
+    assert names(explain([notes, np.ones((60, 1))], clusters)) == [
+        "mostly 'complained' in notes",
+        "mostly 'splendid' in notes",
+    ]
+
+
+def test_clusters_that_would_be_named_alike_get_longer_names():
+    def described(*phrases):
+        return [Trait(0, 0, "", 1, "", "", phrase) for phrase in phrases]
+
+    assert cluster_names([described(*"abcd"), described(*"bae"), described(*"acb")]) == [
+        "a, b, c",
+        "b, a, e",
+        "a, c",
+    ]
 
 
 @pytest.mark.parametrize(
