@@ -17,6 +17,11 @@ class Arena {
     return piece;
   }
 
+  template <typename T>
+  T* take_array(int64_t count) {
+    return reinterpret_cast<T*>(take(count * static_cast<int64_t>(sizeof(T) / sizeof(float))));
+  }
+
   int64_t used = 0;
 
  private:

@@ -178,7 +178,7 @@ class BackwardPass {
   const Loss& loss_;
   const LossGradients gradients_;
   const Tiling& tiling_;
-  const AnchorFactors& factors_;
+  const AnchorFactors factors_;
   PairTiles tiles_;
   const int64_t sets_;
   const int64_t padded_width_;

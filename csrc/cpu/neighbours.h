@@ -55,34 +55,40 @@ inline double squared_distance(const float* a, const float* b, int64_t width) {
 }
 
 // The points, centred and in strips. A point's score is its product with the query minus half its own squared
-// length. They are scrambled, because in sorted data each would be nearer than the last, and be measured.
+// length, so the nearest has the highest. They are scrambled, or in sorted data each would beat the last.
 class PackedPoints {
  public:
   PackedPoints(const Search& search, Arena& arena)
       : strips(divide_up(search.point_count, kStrip)),
         search_(search),
-        memory_(arena.take(strips * (search.width + 1) * kStrip)),
+        memory_(arena.take(strips * (search.width + 2) * kStrip)),
         step_(scrambling_step(search.point_count)) {}
 
-  // A row of first scores, then a row for each column.
-  float* strip(int64_t number) const { return memory_ + number * (search_.width + 1) * kStrip; }
+  // A row of errors, a row of scores before any product, and then a row for each column.
+  float* strip(int64_t number) const { return memory_ + number * (search_.width + 2) * kStrip; }
   int64_t index_at(int64_t place) const { return place * step_ % search_.point_count; }
 
   void pack(int64_t number) const {
     for (int64_t lane = 0; lane < kStrip; ++lane) {
       const float* point = search_.points + index_at(number * kStrip + lane) * search_.width;
-      const double norm = centre(point, strip(number) + kStrip + lane, kStrip);
-      strip(number)[lane] = static_cast<float>(-norm / 2);
+      const double norm = centre(point, strip(number) + 2 * kStrip + lane, kStrip);
+      const float error = strip(number)[lane] = error_of(norm);
+      strip(number)[kStrip + lane] = error < HUGE_VALF ? static_cast<float>(error - norm / 2) : error;
     }
   }
 
-  // Returns the squared length less all that rounding could take from a distance, or minus infinity for a row
-  // whose products could overflow, which is then never ruled out.
+  // Returns the squared length.
   double centre(const float* row, float* result, int64_t stride) const {
     for (int64_t j = 0; j < search_.width; ++j) result[j * stride] = row[j] - search_.centre[j];
-    const double norm = squared_distance(row, search_.centre, search_.width);
-    const auto terms = static_cast<double>(search_.width + 10);
-    return norm < kLargestSafeNorm ? norm * (1 - terms * FLT_EPSILON) - 4 * terms * FLT_MIN : -HUGE_VAL;
+    return squared_distance(row, search_.centre, search_.width);
+  }
+
+  // Rounding moves a score by less than the sum of this for the query and for the point. A row whose products
+  // could overflow is never ruled out.
+  float error_of(double norm) const {
+    const auto terms = static_cast<double>(search_.width + 16);
+    return norm < kLargestSafeNorm ? static_cast<float>(terms * (norm * FLT_EPSILON + 4 * FLT_MIN))
+                                   : HUGE_VALF;
   }
 
   const int64_t strips;
@@ -102,39 +108,107 @@ class PackedPoints {
   const int64_t step_;
 };
 
+// What one query has seen. A point waits while its highest possible score reaches the k-th best of the lowest
+// possible ones. Most are overtaken before they have to be measured.
+class Shortlist {
+ public:
+  Shortlist() = default;
+  Shortlist(const Search& search, const PackedPoints& points, Arena& arena)
+      : search_(&search),
+        points_(&points),
+        capacity_(smaller(8 * search.k + kStrip, search.point_count)),
+        sure_scores_(arena.take(kLanes + round_up(search.k, kLanes))),
+        waiting_(arena.take_array<Waiting>(capacity_)),
+        nearest_{arena.take_array<Found>(search.k), search.k} {}
+
+  void start(const float* query, float error) {
+    query_ = query, error_ = error, count_ = 0, least_score = -HUGE_VALF;
+    fill(sure_scores_, kLanes, HUGE_VALF);
+    fill(sure_scores_ + kLanes, round_up(search_->k, kLanes), -HUGE_VALF);
+    for (int64_t j = 0; j < search_->k; ++j) nearest_.heap[j] = {HUGE_VAL, 0};
+  }
+
+  GCFAGG_INLINE void offer(int64_t place, float score, float error) {
+    if (count_ == capacity_) measure_waiting();
+    waiting_[count_++] = {place, score};
+    // Inserts into the falling list with no branch. A NaN leaves it as it is.
+    const Floats sure = splat(score - 2 * (error + error_));
+    for (float* at = sure_scores_ + round_up(search_->k, kLanes); at > sure_scores_; at -= kLanes)
+      store(at, larger(smaller(load(at - 1), sure), load(at)));
+    least_score = sure_scores_[kLanes + search_->k - 1];
+  }
+
+  void finish(float* distances, int64_t* indices) {
+    measure_waiting();
+    for (Nearest left = nearest_; left.size > 0;) {
+      distances[--left.size] = static_cast<float>(sqrt(left.heap[0].square));
+      indices[left.size] = left.heap[0].index;
+      left.replace_farthest(left.heap[left.size]);
+    }
+  }
+
+  float least_score = 0;
+
+ private:
+  struct Waiting {
+    int64_t place;
+    float score;
+  };
+
+  __attribute__((noinline)) void measure_waiting() {
+    const int64_t width = search_->width;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count_; ++i) {
+      waiting_[kept] = waiting_[i];
+      kept += !(waiting_[i].score < least_score);
+    }
+    for (int64_t i = 0; i < kept; ++i) {
+      const int64_t index = points_->index_at(waiting_[i].place);
+      const Found found{squared_distance(query_, search_->points + index * width, width), index};
+      if (found < nearest_.heap[0]) nearest_.replace_farthest(found);
+    }
+    count_ = 0;
+  }
+
+  const Search* search_ = nullptr;
+  const PackedPoints* points_ = nullptr;
+  int64_t capacity_ = 0;
+  float* sure_scores_ = nullptr;  // after a vector of infinities
+  Waiting* waiting_ = nullptr;
+  Nearest nearest_{};
+  int64_t count_ = 0;
+  const float* query_ = nullptr;
+  float error_ = 0;
+};
+
 // One worker's search, for a block of queries at a time.
 class BlockSearch {
  public:
   BlockSearch(const Search& search, const PackedPoints& points, Arena& arena)
-      : search_(search),
-        points_(points),
-        centred_(arena.take(kQueryBlock * search.width)),
-        heaps_(reinterpret_cast<Found*>(arena.take(smaller(kQueryBlock, search.query_count) * search.k *
-                                                   sizeof(Found) / sizeof(float)))) {}
+      : search_(search), points_(points), centred_(arena.take(kQueryBlock * search.width)) {
+    for (int64_t i = 0; i < smaller(kQueryBlock, search.query_count); ++i)
+      lists_[i] = {search, points, arena};
+  }
 
   void run(int64_t first) {
-    first_ = first;
-    const int64_t count = smaller(kQueryBlock, search_.query_count - first), width = search_.width;
+    const int64_t count = smaller(kQueryBlock, search_.query_count - first), width = search_.width,
+                  k = search_.k;
     fill(centred_, round_up(count, kBlockRows) * width, 0.0f);
-    fill(least_scores_, kQueryBlock, HUGE_VALF);
     for (int64_t i = 0; i < count; ++i) {
-      norms_[i] = points_.centre(query(i), centred_ + i / kBlockRows * kBlockRows * width + i % kBlockRows,
-                                 kBlockRows);
-      least_scores_[i] = -HUGE_VALF;
-      for (int64_t j = 0; j < search_.k; ++j) nearest(i).heap[j] = {HUGE_VAL, 0};
+      const float* query = search_.queries + (first + i) * width;
+      float* centred = centred_ + i / kBlockRows * kBlockRows * width + i % kBlockRows;
+      lists_[i].start(query, points_.error_of(points_.centre(query, centred, kBlockRows)));
     }
     for (int64_t strip = 0; strip < points_.strips; ++strip) {
       for (int64_t i = 0; i < count; i += kBlockRows) screen(i, count, strip);
     }
-    for (int64_t i = 0; i < count; ++i) write_results(i);
+    for (int64_t i = 0; i < count; ++i)
+      lists_[i].finish(search_.distances + (first + i) * k, search_.indices + (first + i) * k);
   }
 
  private:
-  const float* query(int64_t i) const { return search_.queries + (first_ + i) * search_.width; }
-  Nearest nearest(int64_t i) const { return {heaps_ + i * search_.k, search_.k}; }
-
   GCFAGG_INLINE void screen(int64_t row, int64_t count, int64_t strip) {
-    const float *a = centred_ + row * search_.width, *b = points_.strip(strip);
+    const float *a = centred_ + row * search_.width, *errors = points_.strip(strip), *b = errors + kStrip;
     const float* const end = a + kBlockRows * search_.width;
     Strip scores[kBlockRows];
 #pragma GCC unroll 6
@@ -151,48 +225,24 @@ class BlockSearch {
     uint32_t lanes[kBlockRows], rows = 0;
 #pragma GCC unroll 6
     for (int i = 0; i < kBlockRows; ++i) {
-      const Floats least = splat(least_scores_[row + i]);
+      const Floats least = splat(lists_[row + i].least_score);
       lanes[i] = lanes_not_below(scores[i].left, least) | lanes_not_below(scores[i].right, least) << kLanes;
       rows |= static_cast<uint32_t>(lanes[i] != 0) << i;
       store(kept[i], scores[i]);
     }
-    for (; rows; rows &= rows - 1) {
+    for (rows &= (1u << smaller<int64_t>(count - row, kBlockRows)) - 1; rows; rows &= rows - 1) {
       const int i = __builtin_ctz(rows);
-      if (row + i < count) measure(row + i, strip * kStrip, lanes[i], kept[i]);
-    }
-  }
-
-  __attribute__((noinline)) void measure(int64_t i, int64_t first_place, uint32_t lanes,
-                                         const float* scores) {
-    const Nearest best = nearest(i);
-    for (; lanes; lanes &= lanes - 1) {
-      const int lane = __builtin_ctz(lanes);
-      if (scores[lane] < least_scores_[i] || first_place + lane >= search_.point_count) continue;
-      const int64_t index = points_.index_at(first_place + lane), width = search_.width;
-      const Found found{squared_distance(query(i), search_.points + index * width, width), index};
-      if (!(found < best.heap[0])) continue;
-      best.replace_farthest(found);
-      const double least = (norms_[i] - best.heap[0].square * (1 + FLT_EPSILON)) / 2;
-      least_scores_[i] = least < -FLT_MAX ? -HUGE_VALF : static_cast<float>(least);
-    }
-  }
-
-  void write_results(int64_t i) const {
-    for (Nearest best = nearest(i); best.size > 0;) {
-      const int64_t at = (first_ + i) * search_.k + --best.size;
-      search_.distances[at] = static_cast<float>(sqrt(best.heap[0].square));
-      search_.indices[at] = best.heap[0].index;
-      best.replace_farthest(best.heap[best.size]);
+      for (uint32_t left = lanes[i]; left; left &= left - 1) {
+        const int64_t lane = __builtin_ctz(left), place = strip * kStrip + lane;
+        if (place < search_.point_count) lists_[row + i].offer(place, kept[i][lane], errors[lane]);
+      }
     }
   }
 
   const Search& search_;
   const PackedPoints& points_;
   float* const centred_;  // [group of kBlockRows queries][column][query]
-  Found* const heaps_;
-  int64_t first_ = 0;
-  double norms_[kQueryBlock];
-  float least_scores_[kQueryBlock];  // below which a point is farther than all those found
+  Shortlist lists_[kQueryBlock];
 };
 
 inline int search_workers(const Search& search, int threads) {
