@@ -52,7 +52,7 @@ struct Loss {
 // Results are contiguous and have their input's dtype. An absent one is not wanted; the others are
 // overwritten in full.
 struct LossGradients {
-  const float* of_losses;  // the incoming gradient: [rows], or one number for the CPU's mean
+  const float* of_losses;  // the incoming gradient: [rows], or one number for their mean
   Matrix views;
   Matrix consensus;
   Matrix structure;

@@ -147,12 +147,10 @@ def loss_backward(
     first_row: int,
     needs: list[bool],
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if grad.ndim == 0:  # of the mean
-        grad = grad.expand(statistics.shape[1]) / statistics.shape[1]
     grad, views, consensus, statistics = (
         x.contiguous() for x in (grad.float(), views, consensus, statistics)
     )
     results = _arguments.empty_loss_gradients(views, consensus, S, needs)
     problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
-    _launch(module.loss_backward, views, problem, _arguments.loss_gradients(grad, results))
+    _launch(module.loss_backward, views, problem, _arguments.loss_gradients(grad, results), grad.ndim == 0)
     return results

@@ -1,4 +1,4 @@
-"""Compares the CUDA kernels with the formulas on a tiny problem, before a device's first use."""
+"""Compares the CUDA kernels with the formulas on small problems, before a device's first use."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +8,16 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from . import _arguments, _formulas
+from . import _formulas
 
-# More than one tile each way, with ragged edges, in rows that are aligned for the vector loads.
-_SAMPLES, _WIDTH, _VIEWS = 72, 40, 2
-_MANY_VIEWS = 24  # enough blocks to fill a large card, without which the forward pass is one-sided
+_SAMPLES, _WIDTH = 72, 40  # of S
+# The kind, views, samples, width and range of rows of losses that take the kernels' different paths.
+_LOSS_CASES = (
+    ("symmetric", 2, 196, 8, range(196)),  # two blocks of rows, whole and ragged tiles, and their mirrors
+    ("symmetric", 1, 19, 168, range(19)),  # two slabs of features, and rows of S that are not aligned
+    ("printed", 1, 2120, 8, range(150, 170)),  # more tiles than shares, and rows on both sides of a range
+    ("spectral", 3, 72, 40, range(72)),
+)
 _SCALE, _DROPOUT, _TEMPERATURE = 2.0, 0.25, 0.5
 # As shares of a result's largest entry: several roundings, and far less than a misplaced value would give.
 _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
@@ -80,21 +85,22 @@ def _comparisons(kernels: ModuleType, device: torch.device, dtype: torch.dtype) 
         values = torch.randn(shape, generator=generator, dtype=torch.float32, device="cpu")
         return (values / values.norm(dim=-1, keepdim=True)).to(device, dtype)
 
-    views, consensus = unit_rows(_VIEWS, _SAMPLES, _WIDTH), unit_rows(_SAMPLES, _WIDTH)
-    q, k, grad = views[0], consensus, unit_rows(_SAMPLES, _SAMPLES)
+    q, k, grad = unit_rows(_SAMPLES, _WIDTH), unit_rows(_SAMPLES, _WIDTH), unit_rows(_SAMPLES, _SAMPLES)
     seed, rows = torch.tensor([2**40 + 1], device="cpu"), torch.arange(_SAMPLES, device="cpu")
     S, probabilities = kernels.structure_forward(q, k, seed.to(device), _SCALE, _DROPOUT, 0)
     of_logits = kernels.structure_backward(grad, S, probabilities, _SCALE).cpu().double()
     formula = partial(_formulas.structure, seed=seed, scale=_SCALE, dropout_p=_DROPOUT, rows=rows)
     yield "S", [S, of_logits @ k.cpu().double()], _reference(formula, grad, q, k)[:2]
 
-    # Entries far larger than a softmax's, so that reading the wrong one shows.
-    S, grad = 4 * unit_rows(_SAMPLES, _SAMPLES), unit_rows(_SAMPLES)
-    cases = [(kind, views) for kind in _arguments.LOSS_KINDS]
-    cases.append(("symmetric", unit_rows(_MANY_VIEWS, _SAMPLES, _WIDTH)))
-    for kind, its_views in cases:
-        inputs = (its_views, consensus, S)
-        losses, statistics = kernels.loss_forward(*inputs, kind, _TEMPERATURE, 0, _SAMPLES)
-        gradients = kernels.loss_backward(grad, *inputs, statistics, kind, _TEMPERATURE, 0, [True] * 3)
-        formula = partial(_formulas.losses, kind=kind, temperature=_TEMPERATURE, first_row=0, rows=_SAMPLES)
+    for kind, view_count, samples, width, own in _LOSS_CASES:
+        # Entries far larger than a softmax's, so that reading the wrong one shows.
+        S, grad = samples**0.5 / 2 * unit_rows(len(own), samples), unit_rows(len(own))
+        inputs = (unit_rows(view_count, samples, width), unit_rows(samples, width), S)
+        losses, statistics = kernels.loss_forward(*inputs, kind, _TEMPERATURE, own.start, len(own))
+        gradients = kernels.loss_backward(
+            grad, *inputs, statistics, kind, _TEMPERATURE, own.start, [True] * 3
+        )
+        formula = partial(
+            _formulas.losses, kind=kind, temperature=_TEMPERATURE, first_row=own.start, rows=len(own)
+        )
         yield f"the {kind} loss", [losses, *gradients], _reference(formula, grad, *inputs)

@@ -33,10 +33,10 @@ PYBIND11_MODULE(_cuda_kernels, module) {
   module.def("loss_forward", [](const ContextTuple& context, const LossTuple& loss, Address losses) {
     loss_forward(unpack_context(context), unpack(loss), pointer<float>(losses));
   });
-  module.def("loss_backward",
-             [](const ContextTuple& context, const LossTuple& loss, const LossGradientsTuple& gradients) {
-               loss_backward(unpack_context(context), unpack(loss), unpack(gradients));
-             });
+  module.def("loss_backward", [](const ContextTuple& context, const LossTuple& loss,
+                                 const LossGradientsTuple& gradients, bool of_mean) {
+    loss_backward(unpack_context(context), unpack(loss), unpack(gradients), of_mean);
+  });
 }
 
 }  // namespace gcfagg::cuda

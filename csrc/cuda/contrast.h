@@ -1,18 +1,11 @@
 // A loss as the kernels see it. The views are matrices 0 to V - 1 and the consensus is matrix V. A loss is
-// built from terms, one for each pair of matrices that it contrasts: a sum, over j, of a function of (1 -
-// S_ij) and <anchor_i, other_j>.
+// built from terms, one for each pair of matrices that it contrasts: a sum, over j, of a function of the
+// weight 1 - S_ij and the product <anchor_i, other_j>.
 #pragma once
 
-#include "log_sum.h"
-#include "tile_engine.h"
+#include "window.h"
 
 namespace gcfagg::cuda {
-
-// Features of up to this width stay in shared memory, and a block holds that many gradients in registers.
-constexpr int kLossSlab = 128;
-
-template <typename Math>
-using LossEngine = TileEngine<Math, kLossSlab>;
 
 struct Pair {
   int anchor;
@@ -21,81 +14,84 @@ struct Pair {
   GCFAGG_DEVICE Pair mirrored() const { return {other, anchor}; }
 };
 
-// What a term does with j = i.
-enum class Diagonal { left_out, unweighted, weighted };
+// One or two pairs with the same anchor. A block takes both on each tile, so that they share its reading of
+// S.
+struct Job {
+  int anchor;
+  int first_other;
+  int second_other;
+  int pairs;
+
+  GCFAGG_DEVICE Pair pair(int which) const { return {anchor, which ? second_other : first_other}; }
+};
 
 struct Contrast {
   LossKind kind;
   int view_count;
   int samples;
   int width;
-  Range own;  // the samples whose losses are wanted, and the rows that S holds
-  float inverse_temperature;
-  float logit_scale;  // the same in base 2
-  Operand views;
-  Operand consensus;
+  Range own;          // the samples whose losses are wanted, and the rows that S holds
+  float logit_scale;  // 1 / temperature in base 2, or 1 in the spectral loss
   Array structure;
   float* statistics;
 
   GCFAGG_HOST_DEVICE bool is_symmetric() const { return kind == LossKind::symmetric; }
   GCFAGG_HOST_DEVICE bool is_spectral() const { return kind == LossKind::spectral; }
 
-  // With every row of the symmetric form, <a_i, b_j> stands in two terms: (a, b) at sample i, and (b, a) at
-  // sample j. A tile of products then serves both, and none below the diagonal is needed.
-  GCFAGG_HOST_DEVICE bool is_two_sided() const { return is_symmetric() && own.size() == samples; }
-
-  // Pairs are numbered by anchor: (c, h_0) ... (c, h_V-1), [(c, c)], then (h_v, c), [(h_v, h_v)] for each
-  // view. Only the symmetric form has those in brackets, and there every pair is a term. In the other losses
-  // the terms are the pairs anchored at c, and their mirrors carry the views' gradients.
-  GCFAGG_HOST_DEVICE Range pairs_of(int anchor) const {
-    const int each = is_symmetric() ? 2 : 1, of_consensus = view_count + each - 1;
-    if (anchor == view_count) return {0, of_consensus};
-    return {of_consensus + anchor * each, of_consensus + (anchor + 1) * each};
-  }
-  GCFAGG_HOST_DEVICE int pair_count() const { return pairs_of(view_count - 1).end; }
+  // Pairs are numbered: (c, h_v) for each view, (h_v, c) for each view, then each matrix with itself. In the
+  // symmetric form all are terms. In the other losses only the first V are, and the next V carry the views'
+  // gradients.
+  GCFAGG_HOST_DEVICE int pair_count() const { return 3 * view_count + 1; }
   GCFAGG_HOST_DEVICE int term_count() const { return is_symmetric() ? pair_count() : view_count; }
-
-  GCFAGG_DEVICE Pair pair(int number) const {
-    const int rest = number - pairs_of(view_count).end;
-    if (rest < 0) return {view_count, number};
-    if (!is_symmetric()) return {rest, view_count};
-    return {rest / 2, rest % 2 ? rest / 2 : view_count};
-  }
+  GCFAGG_DEVICE bool anchors_terms(int matrix) const { return is_symmetric() || matrix == view_count; }
 
   GCFAGG_DEVICE int number(Pair pair) const {
-    return pair.anchor == view_count ? pair.other : pairs_of(pair.anchor).begin + (pair.other == pair.anchor);
+    const int of_two = pair.other + (pair.anchor == view_count ? 0 : pair.anchor);
+    return pair.anchor == pair.other ? 2 * view_count + pair.other : of_two;
   }
 
-  // In the symmetric form, the unweighted diagonal is the positive's share of the denominator.
-  GCFAGG_DEVICE Diagonal diagonal(Pair pair) const {
-    if (kind == LossKind::printed) return Diagonal::weighted;
-    return is_symmetric() && pair.anchor != pair.other ? Diagonal::unweighted : Diagonal::left_out;
+  GCFAGG_DEVICE Pair pair(int number) const {
+    const int rest = number - view_count, last = rest - view_count;
+    return {rest < 0 ? view_count : last < 0 ? rest : last, rest < 0 ? number : last < 0 ? view_count : last};
   }
 
-  GCFAGG_DEVICE Operand matrix(int index) const {
-    return index == view_count ? consensus : views.rows(int64_t{index} * samples, samples);
+  // The jobs of the consensus come first, and then one for each view.
+  GCFAGG_HOST_DEVICE int consensus_terms() const { return view_count + is_symmetric(); }
+  GCFAGG_HOST_DEVICE int consensus_jobs() const { return ceil_div(consensus_terms(), 2); }
+  GCFAGG_HOST_DEVICE Range jobs_of(int matrix) const {
+    const int first = consensus_jobs() + matrix;
+    return matrix == view_count ? Range{0, consensus_jobs()} : Range{first, first + 1};
   }
 
-  GCFAGG_DEVICE Slab tile(Pair pair, int row, int column) const {
-    return {matrix(pair.anchor).from(row), matrix(pair.other).from(column), 0};
+  GCFAGG_DEVICE Job job(int index) const {
+    const int view = index - consensus_jobs();
+    if (view >= 0) return {view, view_count, view, 1 + is_symmetric()};
+    return {view_count, 2 * index, 2 * index + 1, min(2, consensus_terms() - 2 * index)};
   }
 
-  // S at the tile whose corner is at samples (row, column), and at its mirror image.
-  GCFAGG_DEVICE Patch structure_at(int row, int column) const {
-    return DirectWindow{structure, row - own.begin, column}.load();
-  }
-  GCFAGG_DEVICE Patch structure_opposite(int row, int column) const {
-    return MirroredWindow{structure, column - own.begin, row}.load();
+  // Only the printed form weighs j = i. In the symmetric form, a term of two matrices takes it unweighted, as
+  // the positive's share of the denominator.
+  GCFAGG_DEVICE bool weighs_diagonal() const { return kind == LossKind::printed; }
+  GCFAGG_DEVICE bool leaves_out_diagonal(Pair pair) const {
+    return is_spectral() || pair.anchor == pair.other;
   }
 
-  // Rounded products, never fused with a later subtraction: both passes must get the very same logit.
-  GCFAGG_DEVICE float logit(float product, float structure_entry) const {
-    return __fmul_rn(1 - structure_entry, __fmul_rn(product, logit_scale));
+  // An array with a row for each own sample, at entries [i][j] of a tile or, mirrored, at [j][i].
+  template <bool kMirrored, int kColumns>
+  GCFAGG_DEVICE Window<kColumns, kMirrored> window(const Array& array, Corner<kColumns> corner) const {
+    return {array, (kMirrored ? corner.column : corner.row) - own.begin,
+            kMirrored ? corner.row : corner.column};
   }
-  GCFAGG_DEVICE Patch logits(const Patch& products, const Patch& structure_entries) const {
-    Patch patch;
-    for_each_entry([&](int r, int k) { patch[r][k] = logit(products[r][k], structure_entries[r][k]); });
-    return patch;
+
+  template <bool kMirrored, int kColumns>
+  GCFAGG_DEVICE void fetch_structure(Corner<kColumns> corner, Patch<kColumns>& bits) const {
+    window<kMirrored>(structure, corner).fetch(bits);
+  }
+
+  template <bool kMirrored, int kColumns>
+  GCFAGG_DEVICE void to_weights(Corner<kColumns> corner, Patch<kColumns>& fetched) const {
+    window<kMirrored>(structure, corner).to_complements(fetched);
+    if (!weighs_diagonal()) corner.fill_diagonal(fetched, 1);
   }
 
   // Two for each view and own sample. Symmetric: the base-2 logarithms of the denominators anchored at the
@@ -105,14 +101,7 @@ struct Contrast {
   }
 };
 
-// Calls body(r, k) for the entries with j = i. Nearly every tile leaves at the first test.
-template <typename Body>
-GCFAGG_DEVICE void for_each_diagonal_entry(int row, int column, Body body) {
-  if (row >= column + kTileColumns || column >= row + kTileRows) return;
-  const int distance = row + patch_row(0) - column - patch_column(0);
-  for_each_entry([&](int r, int k) {
-    if (column_offset(k) - r == distance) body(r, k);
-  });
-}
+// A rounded product, never fused with a later subtraction: both passes must get the very same logit.
+GCFAGG_DEVICE float logit(float weight, float score) { return __fmul_rn(weight, score); }
 
 }  // namespace gcfagg::cuda

@@ -1,95 +1,125 @@
-// The gradients of the views and the consensus: a panel's slopes times the features. A block owns 64 rows of
-// a pair's first matrix, so it needs no atomics.
+// The gradients of the views and the consensus. A block owns 128 rows of a job's anchor and one slab of their
+// gradient, so it needs no atomics. For each tile it recomputes the scores, turns them into slopes where they
+// lie, and multiplies those by the features that gave the scores.
 #pragma once
 
-#include "contrast.h"
-#include "panel.h"
+#include "gradient_rows.h"
+#include "responses.h"
 
 namespace gcfagg::cuda {
 
-// Sums that panel after panel adds to, as [pair][share][sample][feature].
-struct PartialGradients {
-  Range pairs;
-  Range samples;
-  int shares;
-  int pitch;
-  float* data;
-
-  GCFAGG_DEVICE float* of(int pair, int share, int sample) const {
-    const int64_t part = int64_t{pair - pairs.begin} * shares + share;
-    return data + (part * samples.size() + (sample - samples.begin)) * pitch;
-  }
+// Blocks of rows whose work is alike, and their partial gradients.
+struct Sweep {
+  int row_blocks;
+  int shares;       // of the columns
+  int first_block;  // of its partial gradients, which lie as [job][share][row]
 };
 
-// Carries a panel's slopes to the samples on one of its sides, from the `others` on its other side.
-struct Sweep {
-  Range samples;
-  Shares others;
-  bool continues;  // an earlier panel has begun these samples' sums
-  PartialGradients partials;
+// Blocks that hold an own sample meet every column. The others meet only the own samples' columns.
+struct FeatureGradientPlan {
+  Range jobs;  // of the matrices whose gradient is wanted
+  Range own_blocks;
+  Sweep of_own;
+  Sweep of_others;
+  int pitch;
+  float* partials;
 
-  GCFAGG_HOST_DEVICE int64_t blocks(int width) const {
-    return int64_t{partials.pairs.size()} * ceil_div(width, kLossSlab) * others.count *
-           ceil_div(samples.size(), kTileRows);
+  GCFAGG_DEVICE Sweep sweep_of(int block) const { return own_blocks.contains(block) ? of_own : of_others; }
+
+  // How many blocks before this one belong to the other sweep. It may be numbered within its sweep, or not.
+  GCFAGG_DEVICE int skipped(bool is_own, int block) const {
+    return is_own ? own_blocks.begin : block < own_blocks.begin ? 0 : own_blocks.size();
   }
+
+  // The number of a row of `partials`.
+  GCFAGG_DEVICE int partial_row(int job, int share, int sample) const {
+    const int block = sample / kBlockRows;
+    const Sweep sweep = sweep_of(block);
+    const int part = (job - jobs.begin) * sweep.shares + share;
+    const int first =
+        sweep.first_block + part * sweep.row_blocks - skipped(own_blocks.contains(block), block);
+    return first * kBlockRows + sample;
+  }
+
+  GCFAGG_DEVICE float* partial(int row) const { return partials + int64_t{row} * pitch; }
 };
 
 struct FeatureGradientArguments {
-  Contrast loss;
-  Panel panel;
-  Sweep to_rows;  // takes the first blocks
-  Sweep to_columns;
+  Backward loss;
+  Packed packed;
+  FeatureGradientPlan plan;
 };
 
-template <typename Math>
-__global__ void __launch_bounds__(kThreads, 2) loss_feature_gradient(const FeatureGradientArguments p) {
-  const Contrast& loss = p.loss;
-  const Panel& panel = p.panel;
+template <int kColumns>
+GCFAGG_DEVICE void correct_diagonal(const Backward& loss, Pair pair, Corner<kColumns> corner,
+                                    Patch<kColumns>& slopes) {
+  if (!corner.is_on_diagonal()) return;
+  const float terms = pair.anchor == pair.other ? 0 : loss.is_symmetric() ? 2 : 1;  // that hold the positive
+  const float attractions[] = {terms * loss.attraction(corner.row + patch_row(0)),
+                               terms * loss.attraction(corner.row + patch_row(1))};
+  const bool left_out = loss.leaves_out_diagonal(pair);
+  Patch<kColumns>::for_each([&](int r, int k) {
+    if (corner.is_diagonal(r, k)) slopes[r][k] = (left_out ? 0 : slopes[r][k]) - attractions[r];
+  });
+}
+
+template <int kPlanes>
+__global__ void __launch_bounds__(kThreads, 1) loss_feature_gradient(const FeatureGradientArguments p) {
+  using Stream = TileStream<kPlanes>;
+  constexpr int kColumns = Stream::kColumns;
+  const Backward& loss = p.loss;
+  const Packed& packed = p.packed;
+  const FeatureGradientPlan& plan = p.plan;
   BlockNumber block;
-  const bool to_rows = block.is_among_first(static_cast<int>(p.to_rows.blocks(loss.width)));
-  const Sweep sweep = to_rows ? p.to_rows : p.to_columns;
-  const int number = sweep.partials.pairs.begin + block.take(sweep.partials.pairs.size());
-  const int first_feature = block.take(ceil_div(loss.width, kLossSlab)) * kLossSlab;
-  const int share = block.take(sweep.others.count);
-  const int first_sample = sweep.samples.begin + block.rest() * kTileRows;
-  const Range others = sweep.others[share];
-  const Pair pair = loss.pair(number);
-  const int features = min(kLossSlab, loss.width - first_feature);
+  const int job_number = plan.jobs.begin + block.take(plan.jobs.size()), slab = block.take(packed.slabs());
+  const bool is_own = block.is_among_first(plan.of_own.row_blocks * plan.of_own.shares);
+  const int shares = is_own ? plan.of_own.shares : plan.of_others.shares, share = block.take(shares);
+  const int row = warp_row(block.rest() + plan.skipped(is_own, block.rest()));
+  const int partial_row = ptx::opaque(plan.partial_row(job_number, share, row));
+  const bool idle = row >= loss.samples;
 
-  const auto features_at = [&](int other) {
-    return other < others.end ? Slab{{}, loss.matrix(pair.other).from(other), first_feature} : Slab{};
-  };
-  const auto slopes_at = [&](int other) {
-    if (other >= others.end) return Patch{};
-    const int i = first_sample - sweep.samples.begin, j = other - sweep.others.whole.begin;
-    // A two-sided panel holds nothing below the diagonal: those slopes are the mirrored term's.
-    if (loss.is_two_sided() ? other >= first_sample : to_rows) {
-      return DirectWindow{panel.slopes(number), i, j}.load();
-    }
-    return MirroredWindow{panel.slopes(loss.number(pair.mirrored())), j, i}.load();
-  };
-  Patch gradients[LossEngine<Math>::kGroups] = {};
-  const auto for_each_run = [&](auto move) {
-#pragma unroll
-    for (int group = 0; group < LossEngine<Math>::kGroups; ++group) {
-      for_each_entry([&](int r, int k) {
-        const int sample = first_sample + patch_row(r), feature = group * kFeatureGroup + group_feature() + k;
-        if (k % kRun != 0 || feature >= features || sample >= sweep.samples.end) return;
-        move(sweep.partials.of(number, share, sample) + first_feature + feature, &gradients[group][r][k]);
-      });
-    }
-  };
+  const Job job = loss.job(job_number);
+  const bool has_mirrors = loss.anchors_terms(job.first_other);
+  const bool has_direct = is_own && loss.anchors_terms(job.anchor);
+  const Range all_tiles = has_direct    ? Range{0, packed.tiles}
+                          : has_mirrors ? loss.own.in_units(kColumns)
+                                        : Range{};
+  const Range tiles = all_tiles.share(share, shares);
+  const int groups = packed.groups - slab * kSlabGroups;
+  // The scores leave the last slab of a tile in shared memory. Any other must be copied again.
+  const bool copies_again = groups > kSlabGroups;
 
-  LossEngine<Math> engine(loss.width, features_at(others.begin));
-  if (sweep.continues) for_each_run([](float* partial, float* run) { load_run<kRun>(partial, run); });
-  Patch next = slopes_at(others.begin);
-  for (int other = others.begin; other < others.end; other += kTileColumns) {
-    const Patch slopes = next;
-    next = slopes_at(other + kTileColumns);  // the product hides the wait
-    engine.advance(features_at(other + kTileColumns));
-    engine.add_weighted_columns(slopes, features, gradients);
+  Stream stream(packed, job.anchor, row, idle,
+                first_slab(loss, packed, job.pair(0), tiles.begin, tiles.size() > 0));
+  GradientRows<kPlanes> gradient;
+#pragma unroll 1
+  for (int tile = tiles.begin; tile < tiles.end; ++tile) {
+    const Corner<kColumns> corner{ptx::opaque(row), tile * kColumns};
+    Sides<kColumns> sides;
+    sides.has_direct = has_direct;
+    sides.has_opposite = has_mirrors && loss.own.meets(corner.column, kColumns);
+    if (!idle) sides.fetch(loss, corner);
+#pragma unroll 1
+    for (int which = 0; which < job.pairs; ++which) {
+      const Pair pair = job.pair(which);
+      const Slab next = next_slab(loss, packed, job, which, tile, tiles.end);
+      auto patch = stream.scores(pair, tile, loss.logit_scale,
+                                 copies_again ? first_slab(loss, packed, pair, tile, true).after(slab) : next,
+                                 job.anchor);
+      if (copies_again) stream.advance(next);
+      if (idle) continue;
+
+      if (which == 0) sides.to_weights(loss, corner);
+      sides.to_slopes(loss, patch, sides.row_anchors(packed, loss.number(pair), corner.row),
+                      stream.column_anchors());
+      correct_diagonal(loss, pair, corner, patch);
+      corner.fill_columns_from(loss.samples, patch, 0);
+      gradient.add(patch, stream.stage(), packed.scale(pair.other, tile), groups);
+    }
   }
-  for_each_run([](float* partial, float* run) { store_run<kRun>(partial, run); });
+  if (!idle) {
+    gradient.store(plan.partial(partial_row) + slab * kSlabGroups * kGroupWidth, plan.pitch, groups);
+  }
 }
 
 }  // namespace gcfagg::cuda

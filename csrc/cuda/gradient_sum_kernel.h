@@ -7,9 +7,9 @@ namespace gcfagg::cuda {
 
 struct GradientSumArguments {
   Contrast loss;
-  PartialGradients of_rows;
-  PartialGradients of_columns;
-  Range matrices;  // those whose gradient is wanted
+  FeatureGradientPlan features;
+  float slope_constant;  // what responses.h leaves out of the slopes
+  Range matrices;        // those whose gradient is wanted
   Array views;
   Array consensus;
   int structure_shares;  // zero when S's gradient was written directly
@@ -32,18 +32,7 @@ GCFAGG_DEVICE void add_run(const float* source, float (&sums)[kRun]) {
   for (int i = 0; i < kRun; ++i) sums[i] += values[i];
 }
 
-GCFAGG_DEVICE void add_partials(const PartialGradients& partials, Range pairs, int sample, int feature,
-                                float (&sums)[kRun]) {
-  if (!partials.samples.contains(sample)) return;
-  for (int pair = pairs.begin; pair < pairs.end; ++pair) {
-    if (!partials.pairs.contains(pair)) continue;
-    for (int share = 0; share < partials.shares; ++share)
-      add_run(partials.of(pair, share, sample) + feature, sums);
-  }
-}
-
-// Left to choose the number of blocks, the compiler spills a register on some targets.
-__global__ void __launch_bounds__(kThreads, 8) loss_gradient_sums(const GradientSumArguments p) {
+__global__ void __launch_bounds__(kThreads, 4) loss_gradient_sums(const GradientSumArguments p) {
   const Contrast& loss = p.loss;
   int64_t run = int64_t{BlockNumber().rest()} * kThreads + thread_index();
   float sums[kRun] = {};
@@ -51,8 +40,14 @@ __global__ void __launch_bounds__(kThreads, 8) loss_gradient_sums(const Gradient
     const int runs_in_row = ceil_div(loss.width, kRun);
     const int feature = static_cast<int>(run % runs_in_row) * kRun, row = static_cast<int>(run / runs_in_row);
     const int matrix = p.matrices.begin + row / loss.samples, sample = row % loss.samples;
-    add_partials(p.of_rows, loss.pairs_of(matrix), sample, feature, sums);
-    add_partials(p.of_columns, loss.pairs_of(matrix), sample, feature, sums);
+    const Range jobs = loss.jobs_of(matrix);
+    const int shares = p.features.sweep_of(sample / kBlockRows).shares;
+    for (int job = jobs.begin; job < jobs.end; ++job) {
+      for (int share = 0; share < shares; ++share)
+        add_run(p.features.partial(p.features.partial_row(job, share, sample)) + feature, sums);
+    }
+#pragma unroll
+    for (float& sum : sums) sum *= p.slope_constant;
     if (matrix == loss.view_count) {
       p.consensus.set_run(sample, feature, sums);
     } else {

@@ -22,7 +22,8 @@ void structure_forward(const Context& context, const Structure& problem, Matrix 
 void structure_backward(const Context& context, int64_t rows, int64_t columns, float scale, Matrix gradient,
                         Matrix structure, Matrix probabilities, Matrix logit_gradient);
 void loss_forward(const Context& context, const Loss& loss, float* losses);
-void loss_backward(const Context& context, const Loss& loss, const LossGradients& gradients);
+// With `of_mean`, the incoming gradient is one number: that of the losses' mean.
+void loss_backward(const Context& context, const Loss& loss, const LossGradients& gradients, bool of_mean);
 
 // The name of the CUDA error that keeps the kernels from loading on the current device, or "".
 std::string load_error();

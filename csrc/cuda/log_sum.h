@@ -4,21 +4,12 @@
 #include <cfloat>
 #include <cmath>
 
-#include "patch.h"
+#include "tiling.h"
 
 namespace gcfagg::cuda {
 
 constexpr double kLog2E = 1.4426950408889634;
 constexpr float kLn2 = 0.6931471805599453f;
-
-// Every one of kGroup neighbouring lanes receives the same total.
-template <int kGroup>
-GCFAGG_DEVICE float sum_over_lanes(float value) {
-#pragma unroll
-  for (int distance = 1; distance < kGroup; distance *= 2)
-    value += __shfl_xor_sync(kAllLanes, value, distance);
-  return value;
-}
 
 // Stands for sum * 2^shift. A NaN is ignored by the shift and kept by the sum.
 struct alignas(8) LogSum {
@@ -27,7 +18,8 @@ struct alignas(8) LogSum {
 
   GCFAGG_DEVICE LogSum shifted(float larger) const { return {larger, sum * ptx::exp2(shift - larger)}; }
 
-  GCFAGG_DEVICE void add(const float (&logits)[kPatchColumns]) {
+  template <int kCount>
+  GCFAGG_DEVICE void add(const float (&logits)[kCount]) {
     float largest = shift;
 #pragma unroll
     for (float logit : logits) largest = fmaxf(largest, logit);
@@ -44,39 +36,9 @@ struct alignas(8) LogSum {
 
   template <int kGroup>
   GCFAGG_DEVICE LogSum over_lanes() const {
-    float largest = shift;
-#pragma unroll
-    for (int distance = 1; distance < kGroup; distance *= 2) {
-      largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, distance));
-    }
+    const float largest = maximum_over_lanes<kGroup>(shift);
     return {largest, sum_over_lanes<kGroup>(shifted(largest).sum)};
   }
-};
-
-// Row sums that several blocks contribute to, as [sum][row][share]. There are at most kLanes shares.
-struct PartialSums {
-  LogSum* data;
-  int rows;
-  int shares;
-
-  // A whole warp hands over the sums along its patches' rows.
-  GCFAGG_DEVICE void store(int index, int tile_row, int share, const LogSum (&sums)[kPatchRows]) const {
-#pragma unroll
-    for (int r = 0; r < kPatchRows; ++r) {
-      const LogSum total = sums[r].over_lanes<4>();
-      const int row = tile_row + patch_row(r);
-      if (row < rows && lane_index() % 4 == 0) of(index, row)[share] = total;
-    }
-  }
-
-  // Called by a whole warp.
-  GCFAGG_DEVICE LogSum total(int index, int row) const {
-    LogSum part;
-    if (lane_index() < shares) part = of(index, row)[lane_index()];
-    return part.over_lanes<kLanes>();
-  }
-
-  GCFAGG_DEVICE LogSum* of(int index, int row) const { return data + (int64_t{index} * rows + row) * shares; }
 };
 
 }  // namespace gcfagg::cuda

@@ -1,101 +1,117 @@
 // The losses' forward pass: every term's row sums in one launch, then the losses from those sums.
 #pragma once
 
-#include "column_sums.h"
-#include "contrast.h"
+#include "log_sum.h"
+#include "tile_stream.h"
 
 namespace gcfagg::cuda {
 
 struct LossForwardArguments {
   Contrast loss;
-  Shares rows;
-  Shares columns;
-  // Rows and columns are then cut alike, and a block above the diagonal does the work of its mirror image
-  // too.
-  bool two_sided;
-  PartialSums sums;  // one for each term
-  float* positives;  // [view][own sample]: <c_i, h_i>
+  Packed packed;
+  int jobs;
+  int shares;        // of the columns; at most kLanes
+  LogSum* sums;      // [term][own sample][share]
+  float* positives;  // [view][own sample]: the score of <c_i, h_i>
   float* losses;
 
+  GCFAGG_DEVICE LogSum* sums_of(int term, int sample) const {
+    return sums + (int64_t{term} * loss.own.size() + (sample - loss.own.begin)) * shares;
+  }
   GCFAGG_DEVICE float& positive(int view, int sample) const {
     return positives[int64_t{view} * loss.own.size() + (sample - loss.own.begin)];
   }
 };
 
-// Adds a tile of a term to its rows' sums, and records the positives that it holds.
-GCFAGG_DEVICE void add_to_rows(const LossForwardArguments& p, int term, int row, int column, const Patch& x,
-                               const Patch& structure, LogSum (&sums)[kPatchRows]) {
-  const Contrast& loss = p.loss;
-  Patch values;
-  if (loss.is_spectral()) {
-    for_each_entry([&](int r, int k) { values[r][k] = (1 - structure[r][k]) * x[r][k] * x[r][k]; });
-  } else {
-    values = loss.logits(x, structure);
-  }
-  const float nothing = loss.is_spectral() ? 0 : -INFINITY;
-  const Diagonal diagonal = loss.diagonal(loss.pair(term));
-  for_each_diagonal_entry(row, column, [&](int r, int k) {
-    const int sample = row + patch_row(r);
-    if (term < loss.view_count && sample < loss.own.end) p.positive(term, sample) = x[r][k];
-    if (diagonal == Diagonal::left_out) values[r][k] = nothing;
-    if (diagonal == Diagonal::unweighted) values[r][k] = loss.logit(x[r][k], 0);
-  });
-  fill_columns_from(loss.samples - column, values, nothing);
-
+template <int kColumns>
+GCFAGG_DEVICE void record_positives(const LossForwardArguments& p, int view, Corner<kColumns> corner,
+                                    const Patch<kColumns>& scores) {
+  float values[kPatchRows] = {};
+  Patch<kColumns>::for_each(
+      [&](int r, int k) { values[r] = corner.is_diagonal(r, k) ? scores[r][k] : values[r]; });
 #pragma unroll
   for (int r = 0; r < kPatchRows; ++r) {
-    if (loss.is_spectral()) {
-      float sum = 0;
-#pragma unroll
-      for (float value : values[r]) sum += value;
-      sums[r].sum += sum;  // no shift ever moves, so these merge as plain sums
-    } else {
-      sums[r].add(values[r]);
-    }
+    const float value = sum_over_lanes<4>(values[r]);  // of which three are zero
+    const int sample = corner.row + patch_row(r);
+    if (p.loss.own.contains(sample) && lane_index() % 4 == 0) p.positive(view, sample) = value;
   }
 }
 
-// On a multiprocessor at once. The split products need too many registers for three.
-template <typename Math>
-constexpr int kRowSumBlocks = std::is_same_v<Math, Float32Math> ? 2 : 3;
+template <int kColumns>
+GCFAGG_DEVICE void add_to_rows(const Contrast& loss, Pair pair, Corner<kColumns> corner,
+                               Patch<kColumns> values, const Patch<kColumns>& weights,
+                               LogSum (&sums)[kPatchRows]) {
+  using Entries = Patch<kColumns>;
+  if (loss.is_spectral()) {
+    Entries::for_each([&](int r, int k) { values[r][k] *= weights[r][k] * values[r][k]; });
+  } else {
+    Entries::for_each([&](int r, int k) { values[r][k] = logit(weights[r][k], values[r][k]); });
+  }
+  const float nothing = loss.is_spectral() ? 0 : -INFINITY;
+  if (loss.leaves_out_diagonal(pair)) corner.fill_diagonal(values, nothing);
+  corner.fill_columns_from(loss.samples, values, nothing);
 
-// A block sums one term over a share of the rows and a share of the columns. The terms are neighbours in the
-// grid, so that they find their part of S in the cache.
-template <typename Math>
-__global__ void __launch_bounds__(kThreads, kRowSumBlocks<Math>) loss_row_sums(const LossForwardArguments p) {
-  static_assert(kTurnedBytes <= LossEngine<Math>::kSpareBytes);
+  if (loss.is_spectral()) {
+    float added[kPatchRows] = {};
+    Entries::for_each([&](int r, int k) { added[r] += values[r][k]; });
+#pragma unroll
+    for (int r = 0; r < kPatchRows; ++r)
+      sums[r].sum += added[r];  // no shift moves, so these merge as plain sums
+  } else {
+#pragma unroll
+    for (int r = 0; r < kPatchRows; ++r) sums[r].add(values[r]);
+  }
+}
+
+// A block sums one job over its rows and a share of the columns. The jobs are neighbours in the grid, so that
+// they find their part of S in the cache. Two planes leave too few registers for two blocks at once.
+template <int kPlanes>
+__global__ void __launch_bounds__(kThreads, kPlanes == 1 ? 2 : 1)
+    loss_row_sums(const LossForwardArguments p) {
+  using Stream = TileStream<kPlanes, false>;
   const Contrast& loss = p.loss;
   BlockNumber block;
-  const int term = block.take(loss.term_count());
-  const int column_share = block.take(p.columns.count), row_share = block.rest();
-  if (p.two_sided && column_share < row_share) return;
-  const bool mirrors = p.two_sided && column_share > row_share;
-  const Range rows = p.rows[row_share], columns = p.columns[column_share];
-  const Pair pair = loss.pair(term);
+  const Job job = loss.job(block.take(p.jobs));
+  const int share = block.take(p.shares);
+  const int row = warp_row(loss.own.begin / kBlockRows + block.rest());
+  const bool idle = !loss.own.meets(row, kWarpRows);
+  const Range tiles = Range{0, p.packed.tiles}.share(share, p.shares);
 
-  for (int row = rows.begin; row < rows.end; row += kTileRows) {
-    const auto tile_at = [&](int column) {
-      return column < columns.end ? loss.tile(pair, row, column) : Slab{};
-    };
-    if (row > rows.begin) __syncthreads();  // no warp still reads the last engine's buffers
-    LossEngine<Math> engine(loss.width, tile_at(columns.begin));
-    LogSum sums[kPatchRows];
-    for (int column = columns.begin; column < columns.end; column += kTileColumns) {
-      // Asked for before the products, which hide the wait.
-      const Patch direct = loss.structure_at(row, column);
-      const Patch opposite = mirrors ? loss.structure_opposite(row, column) : Patch{};
-      const Patch x = engine.products(tile_at(column), tile_at(column + kTileColumns));
-      add_to_rows(p, term, row, column, x, direct, sums);
-      if (!mirrors) continue;
-
-      const LogSum part = column_sum(loss.logits(x, opposite), engine.spare());
-      const int sample = column + summed_column();
-      if (lane_index() % 4 == 0 && sample < columns.end) {
-        LogSum& sum = p.sums.of(loss.number(pair.mirrored()), sample)[row_share];
-        sum = row == rows.begin ? part : sum + part;
+  Stream stream(p.packed, job.anchor, row, idle, first_slab(loss, p.packed, job.pair(0), tiles.begin, true));
+  LogSum sums[kPatchRows], waiting[kPatchRows];  // of the current pair, and of the other
+#pragma unroll 1
+  for (int tile = tiles.begin; tile < tiles.end; ++tile) {
+    const Corner<Stream::kColumns> corner{ptx::opaque(row), tile * Stream::kColumns};
+    typename Stream::Entries weights;
+    if (!idle) loss.fetch_structure<false>(corner, weights);
+#pragma unroll 1
+    for (int which = 0; which < job.pairs; ++which) {
+      const Pair pair = job.pair(which);
+      const Slab next = next_slab(loss, p.packed, job, which, tile, tiles.end);
+      const auto scores = stream.scores(pair, tile, loss.logit_scale, next, job.anchor);
+      if (idle) continue;
+      if (which == 0) loss.to_weights<false>(corner, weights);
+      if (corner.is_on_diagonal() && loss.number(pair) < loss.view_count) {
+        record_positives(p, pair.other, corner, scores);
+      }
+      add_to_rows(loss, pair, corner, scores, weights, sums);
+      if (job.pairs == 1) continue;
+#pragma unroll
+      for (int r = 0; r < kPatchRows; ++r) {
+        const LogSum sum = sums[r];
+        sums[r] = waiting[r];
+        waiting[r] = sum;
       }
     }
-    p.sums.store(term, row - loss.own.begin, column_share, sums);
+  }
+
+#pragma unroll
+  for (int r = 0; r < kPatchRows; ++r) {
+    const LogSum first = sums[r].over_lanes<4>(), second = waiting[r].over_lanes<4>();
+    const int sample = row + patch_row(r), which = lane_index() % 4;
+    if (loss.own.contains(sample) && which < job.pairs) {
+      p.sums_of(loss.number(job.pair(which)), sample)[share] = which ? second : first;
+    }
   }
 }
 
@@ -105,24 +121,26 @@ __global__ void __launch_bounds__(kThreads) loss_from_sums(const LossForwardArgu
   const int row = BlockNumber().rest() * kWarps + warp_index();
   if (row >= loss.own.size()) return;
   const int sample = loss.own.begin + row;
-  const auto term = [&](int number) { return p.sums.total(number, row); };
-  const LogSum within_consensus = loss.is_symmetric() ? term(loss.view_count) : LogSum{};
+  const auto term = [&](int number) {
+    LogSum part;
+    if (lane_index() < p.shares) part = p.sums_of(number, sample)[lane_index()];
+    return part.over_lanes<kLanes>();
+  };
+  const LogSum within_consensus = loss.is_symmetric() ? term(loss.pair_count() - 1) : LogSum{};
 
   float total = 0;
   for (int view = 0; view < loss.view_count; ++view) {
     const float positive = p.positive(view, sample);
-    const float positive_logit = loss.logit(positive, 0);
     const auto logarithm = [](const LogSum& sum) { return sum.shift + log2f(sum.sum); };
     // The two large numbers are subtracted first, which is exact when the positive leads.
     const auto cross_entropy = [&](const LogSum& sum) {
-      return (sum.shift - positive_logit) * kLn2 + logf(sum.sum);
+      return (sum.shift - positive) * kLn2 + logf(sum.sum);
     };
 
     const LogSum against_view = term(view);
     float first = 0, second = 0;
     if (loss.is_symmetric()) {
-      const int number = loss.pairs_of(view).begin;
-      const LogSum from_view = term(number) + term(number + 1);
+      const LogSum from_view = term(loss.number({view, loss.view_count})) + term(loss.number({view, view}));
       const LogSum from_consensus = against_view + within_consensus;
       total += (cross_entropy(from_view) + cross_entropy(from_consensus)) / 2;
       first = logarithm(from_view);

@@ -1,28 +1,41 @@
-// What the losses' two launchers share.
+// What the losses' launchers share.
 #pragma once
 
-#include "contrast.h"
+#include <algorithm>
+
 #include "launch.h"
+#include "responses.h"
 
 namespace gcfagg::cuda {
 
-// A block takes at least two tiles, so that copying one overlaps the products of another.
-constexpr int kColumnUnit = 2 * kTileColumns;
-
 inline Contrast contrast(const Loss& loss) {
-  checked_size((loss.view_count + 1) * loss.samples);
-  const double inverse_temperature = 1.0 / loss.temperature;
   return {loss.kind,
           checked_size(loss.view_count),
           checked_size(loss.samples),
           checked_size(loss.width),
           {checked_size(loss.first_row), checked_size(loss.first_row + loss.rows)},
-          static_cast<float>(inverse_temperature),
-          static_cast<float>(inverse_temperature * kLog2E),
-          operand(loss.views, loss.samples, loss.width),
-          operand(loss.consensus, loss.samples, loss.width),
+          loss.kind == LossKind::spectral ? 1 : static_cast<float>(kLog2E / loss.temperature),
           Array(loss.structure, loss.rows, loss.samples),
           loss.statistics};
+}
+
+// Queues the packing. It includes the anchors if `loss` has an incoming gradient.
+Packed pack(const Context& context, const Loss& problem, const Backward& loss);
+
+// Into how many shares, each a block of its own, to cut `blocks` loops of `steps` steps. It takes the count
+// that ends soonest if a multiprocessor runs one block at a time, and a block's start and end cost two steps.
+// Several shares never make more than eight waves of blocks, which bounds their partial results.
+inline int share_count(int64_t blocks, int steps) {
+  int device, multiprocessors;
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
+  const auto waves = [&](int shares) { return (blocks * shares + multiprocessors - 1) / multiprocessors; };
+  const auto cost = [&](int shares) { return waves(shares) * (ceil_div(steps, shares) + 2); };
+  int best = 1;
+  for (int shares = 2; shares <= std::min(steps, kLanes) && waves(shares) <= 8; ++shares) {
+    if (cost(shares) < cost(best)) best = shares;
+  }
+  return best;
 }
 
 }  // namespace gcfagg::cuda

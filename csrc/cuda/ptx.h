@@ -21,51 +21,59 @@ GCFAGG_DEVICE uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// Starts to copy 16 aligned bytes, or to write zeros without reading the source.
-GCFAGG_DEVICE void copy_async(void* shared, const void* global, bool read) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-               "l"(global), "r"(read ? 16 : 0)
-               : "memory");
+// `value`, from a source that the compiler cannot see through. It then neither works out early what follows
+// from the result, nor works out late what leads to it. Either can hold many registers across a loop.
+GCFAGG_DEVICE int opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// Starts to copy 16 aligned bytes, if `wanted`. With the condition outside, each copy would work out its
+// addresses anew.
+GCFAGG_DEVICE void copy_async(void* shared, const void* global, bool wanted) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;"
+      " @wanted cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(shared_address(shared)),
+      "l"(global), "r"(int{wanted})
+      : "memory");
 }
 
 // Waits for this thread's copies. Other threads see them only after a barrier.
 GCFAGG_DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-// A plain load and store by a whole warp, named so that the emulator can look for bank conflicts.
+// A plain load by a whole warp, named so that the emulator can look for bank conflicts.
 template <typename T>
 GCFAGG_DEVICE T load_shared(const T* shared) {
   return *shared;
 }
-template <typename T>
-GCFAGG_DEVICE void store_shared(T* shared, T value) {
-  *shared = value;
-}
 
-// Lane 8m + r points to row r (16 bytes) of matrix m. Lane 4r + w receives word w of row r of each matrix.
-GCFAGG_DEVICE void load_matrices(uint32_t (&words)[4], const void* shared_row) {
-  asm volatile("ldmatrix.sync.aligned.x4.m8n8.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-               : "r"(shared_address(shared_row))
-               : "memory");
-}
-
-// sums[16 x 8] += a[16 x 32 bytes] b[8 x 32 bytes]^T, across a warp.
-#define GCFAGG_MMA(name, shape_and_types)                                                       \
-  GCFAGG_DEVICE void name(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { \
-    asm volatile("mma.sync.aligned." shape_and_types                                            \
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"             \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                   \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));               \
+// Loads four 8 x 8 matrices of 16-bit entries. Lane 8m + r points to row r of matrix m. From each matrix,
+// lane 4g + t receives entries 2t and 2t + 1 of row g or, transposed, of column g.
+#define GCFAGG_LOAD_MATRICES(name, modifier)                                                    \
+  GCFAGG_DEVICE void name(uint32_t (&words)[4], const void* shared_row) {                       \
+    asm volatile("ldmatrix.sync.aligned.x4" modifier ".m8n8.shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])               \
+                 : "r"(shared_address(shared_row))                                              \
+                 : "memory");                                                                   \
   }
-GCFAGG_MMA(mma_tf32, "m16n8k8.row.col.f32.tf32.tf32.f32")
-GCFAGG_MMA(mma_float16, "m16n8k16.row.col.f32.f16.f16.f32")
-GCFAGG_MMA(mma_bfloat16, "m16n8k16.row.col.f32.bf16.bf16.f32")
-#undef GCFAGG_MMA
+GCFAGG_LOAD_MATRICES(load_matrices, "")
+GCFAGG_LOAD_MATRICES(load_transposed_matrices, ".trans")
+#undef GCFAGG_LOAD_MATRICES
 
-GCFAGG_DEVICE uint32_t to_tf32(float x) {
-  uint32_t bits;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-  return bits;
+// sums[16 x 8] += a[16 x 16] b[8 x 16]^T, across a warp, from float16.
+GCFAGG_DEVICE void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// `first` goes to the low half of the word.
+GCFAGG_DEVICE uint32_t to_float16_pair(float first, float second) {
+  uint32_t word;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
+  return word;
 }
 
 GCFAGG_DEVICE uint16_t to_float16(float x) {

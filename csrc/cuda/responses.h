@@ -1,32 +1,31 @@
-// How a loss responds to one entry of a term. An entry is a function of w x (of w x^2, in the spectral loss),
-// where x is the product and w = 1 - S_ij. With u its `response`, the gradient of S_ij is -u x, and the slope
-// along x is u w (2 u w, in the spectral loss).
+// How a loss responds to one entry of a term. An entry is a function of w y (of w y^2, in the spectral loss),
+// where y is the score and w the weight. Its response is u = factor * 2^(w y - shift), or factor * y, from
+// the Anchor of its sample. Up to constants, the gradient of S_ij is -u y, and the slope along the product is
+// u w.
 #pragma once
 
-#include "contrast.h"
+#include "log_sum.h"
+#include "packed.h"
 
 namespace gcfagg::cuda {
 
-// All that a response needs to know about its anchor sample: u = factor * 2^(logit - shift), or factor * x.
-struct Anchor {
-  float shift;
-  float factor;
-};
-
 struct Backward : Contrast {
   const float* of_losses;
+  int stride;   // zero for the gradient of the mean
+  float share;  // of it that each sample gets
 
-  GCFAGG_DEVICE float incoming(int sample) const { return of_losses[sample - own.begin]; }
-
-  // Minus the slope of the loss along the positive <c_i, h_i>, for each term that holds it.
+  // Minus the slope along the positive <c_i, h_i>, for each term that holds it.
   GCFAGG_DEVICE float attraction(int sample) const {
-    return incoming(sample) * (is_spectral() ? 2 : inverse_temperature / 2);
+    return own.contains(sample)
+               ? of_losses[(sample - own.begin) * stride] * share * (is_spectral() ? 1 : 0.5f)
+               : 0;
   }
 
   GCFAGG_DEVICE Anchor anchor(Pair term, int sample) const {
-    if (!own.contains(sample)) return {0, 0};
-    if (is_spectral()) return {0, incoming(sample) / static_cast<float>(samples - 1)};
+    // No response, however large the logit.
+    if (!own.contains(sample) || number(term) >= term_count()) return {INFINITY, 0};
     const float factor = attraction(sample);
+    if (is_spectral()) return {0, factor / static_cast<float>(samples - 1)};
     if (!is_symmetric()) return {statistic(term.other, 0, sample), factor * statistic(term.other, 1, sample)};
     if (term.anchor < view_count) return {statistic(term.anchor, 0, sample), factor};
     if (term.other < view_count) return {statistic(term.other, 1, sample), factor};
@@ -37,36 +36,72 @@ struct Backward : Contrast {
       reciprocals = reciprocals + LogSum{-statistic(view, 1, sample), 1};
     return {-reciprocals.shift, factor * reciprocals.sum};
   }
+};
 
-  // For a term anchored at the tile's rows.
-  GCFAGG_DEVICE Patch row_responses(const Patch& x, const Patch& s,
-                                    const Anchor (&anchors)[kPatchRows]) const {
-    return responses(x, s, [&](int r, int) { return anchors[r]; });
+// <a_i, b_j> stands in the term (a, b) at sample i, weighted by S_ij, and in the term (b, a) at sample j,
+// weighted by S_ji. These are a tile's direct and opposite sides. At least one of them is wanted.
+template <int kColumns>
+struct Sides {
+  using Entries = Patch<kColumns>;
+  using RowAnchors = Run<Anchor, kPatchRows>;
+  bool has_direct;
+  bool has_opposite;
+  Entries direct;  // S's bits, and then the weights
+  Entries opposite;
+
+  GCFAGG_DEVICE void fetch(const Contrast& loss, Corner<kColumns> corner) {
+    if (has_direct) loss.fetch_structure<false>(corner, direct);
+    if (has_opposite) loss.fetch_structure<true>(corner, opposite);
   }
 
-  // For the mirrored term, anchored at the tile's columns. Lane j brings the anchor of column j.
-  GCFAGG_DEVICE Patch column_responses(const Patch& x, const Patch& s, Anchor of_lane) const {
-    static_assert(kTileColumns == kLanes);
-    Anchor anchors[kPatchColumns];
-#pragma unroll
-    for (int k = 0; k < kPatchColumns; ++k) {
-      anchors[k] = {__shfl_sync(kAllLanes, of_lane.shift, patch_column(k)),
-                    __shfl_sync(kAllLanes, of_lane.factor, patch_column(k))};
-    }
-    return responses(x, s, [&](int, int k) { return anchors[k]; });
+  GCFAGG_DEVICE void to_weights(const Contrast& loss, Corner<kColumns> corner) {
+    if (has_direct) loss.to_weights<false>(corner, direct);
+    if (has_opposite) loss.to_weights<true>(corner, opposite);
   }
 
-  template <typename AnchorAt>
-  GCFAGG_DEVICE Patch responses(const Patch& x, const Patch& s, AnchorAt at) const {
-    Patch u;
-    if (is_spectral()) {
-      for_each_entry([&](int r, int k) { u[r][k] = at(r, k).factor * x[r][k]; });
-    } else {
-      for_each_entry([&](int r, int k) {
-        u[r][k] = at(r, k).factor * ptx::exp2(logit(x[r][k], s[r][k]) - at(r, k).shift);
+  static GCFAGG_DEVICE RowAnchors row_anchors(const Packed& packed, int pair, int row) {
+    return *reinterpret_cast<const RowAnchors*>(packed.anchors_at(pair, row + patch_row(0)));
+  }
+
+  GCFAGG_DEVICE void to_slopes(const Contrast& loss, Entries& scores, const RowAnchors& of_rows,
+                               const Anchor* of_columns) const {
+    for_each_response(loss, scores, of_rows, of_columns,
+                      [&](int r, int k, bool with_direct, float u, bool with_opposite, float v) {
+                        scores[r][k] = with_direct ? u * direct[r][k] : v * opposite[r][k];
+                        if (with_direct && with_opposite) scores[r][k] += v * opposite[r][k];
+                      });
+  }
+
+  // Calls body(r, k, has_direct, its response, has_opposite, its response) for each entry. Each case has
+  // straight code of its own, in which both flags are constants, and no patch of responses is ever held.
+  template <typename Body>
+  GCFAGG_DEVICE void for_each_response(const Contrast& loss, const Entries& scores, const RowAnchors& of_rows,
+                                       const Anchor* of_columns, Body body) const {
+    const auto run = [&](bool with_direct, bool with_opposite, auto response) {
+      Run<Anchor, 2> two = {};
+      Entries::for_each([&](int r, int k) {
+        float of_direct = 0, of_opposite = 0;
+        if (with_direct) of_direct = response(of_rows.values[r], direct[r][k], scores[r][k]);
+        if (with_opposite) {
+          if (r == 0 && k % 2 == 0) {
+            two = ptx::load_shared(reinterpret_cast<const Run<Anchor, 2>*>(of_columns + patch_column(k)));
+          }
+          of_opposite = response(two.values[k % 2], opposite[r][k], scores[r][k]);
+        }
+        body(r, k, with_direct, of_direct, with_opposite, of_opposite);
       });
+    };
+    const auto linear = [](Anchor anchor, float, float score) { return anchor.factor * score; };
+    const auto exponential = [](Anchor anchor, float weight, float score) {
+      return anchor.factor * ptx::exp2(logit(weight, score) - anchor.shift);
+    };
+    if (has_direct && has_opposite) {
+      run(true, true, exponential);  // only the symmetric form has both
+    } else if (has_direct) {
+      loss.is_spectral() ? run(true, false, linear) : run(true, false, exponential);
+    } else {
+      loss.is_spectral() ? run(false, true, linear) : run(false, true, exponential);
     }
-    return u;
   }
 };
 

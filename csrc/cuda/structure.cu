@@ -3,14 +3,12 @@
 
 namespace gcfagg::cuda {
 
-static_assert(row::kThreads == kThreads, "launch() must start the blocks that these kernels expect");
-
 void structure_forward(const Context& context, const Structure& problem, Matrix products, Matrix structure,
                        Matrix probabilities) {
   const auto array = [&](const Matrix& matrix) {
     return Array(matrix, problem.rows, checked_size(problem.columns));
   };
-  launch(context, row::structure_softmax, problem.rows, row::kSharedBytes,
+  launch(context, row::structure_softmax, {problem.rows, row::kThreads, row::kSharedBytes},
          {array(products), problem.scale, problem.first_row, problem.dropout, array(structure),
           array(probabilities)});
 }
@@ -18,7 +16,7 @@ void structure_forward(const Context& context, const Structure& problem, Matrix 
 void structure_backward(const Context& context, int64_t rows, int64_t columns, float scale, Matrix gradient,
                         Matrix structure, Matrix probabilities, Matrix logit_gradient) {
   const auto array = [&](const Matrix& matrix) { return Array(matrix, rows, checked_size(columns)); };
-  launch(context, row::structure_logit_gradient, rows, row::kSharedBytes,
+  launch(context, row::structure_logit_gradient, {rows, row::kThreads, row::kSharedBytes},
          {array(gradient), array(structure), array(probabilities), scale, array(logit_gradient)});
 }
 

@@ -1,4 +1,4 @@
-// How work is cut up. A block of four warps takes a 64 x 32 tile, and each warp 16 of its rows.
+// How work is cut up. A block of eight warps owns 128 rows, and each warp 16 of them.
 #pragma once
 
 #include "ptx.h"
@@ -6,16 +6,38 @@
 namespace gcfagg::cuda {
 
 constexpr int kLanes = 32;
-constexpr int kWarps = 4;
+constexpr int kWarps = 8;
 constexpr int kThreads = kWarps * kLanes;
 constexpr int kWarpRows = 16;
-constexpr int kTileRows = kWarps * kWarpRows;
-constexpr int kTileColumns = 32;
+constexpr int kBlockRows = kWarps * kWarpRows;
 constexpr uint32_t kAllLanes = 0xffffffffu;
 
 GCFAGG_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 GCFAGG_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % kLanes); }
 GCFAGG_DEVICE int warp_index() { return static_cast<int>(threadIdx.x / kLanes); }
+
+// The first of this warp's rows. The reduction tells the compiler that all lanes agree, so that it expects no
+// branch on this to diverge.
+GCFAGG_DEVICE int warp_row(int row_block) {
+  return __reduce_max_sync(kAllLanes, row_block * kBlockRows + warp_index() * kWarpRows);
+}
+
+// Every one of kGroup neighbouring lanes receives the same result.
+template <int kGroup>
+GCFAGG_DEVICE float sum_over_lanes(float value) {
+#pragma unroll
+  for (int distance = 1; distance < kGroup; distance *= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+template <int kGroup>
+GCFAGG_DEVICE float maximum_over_lanes(float value) {
+#pragma unroll
+  for (int distance = 1; distance < kGroup; distance *= 2)
+    value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, distance));
+  return value;
+}
 
 GCFAGG_HOST_DEVICE int ceil_div(int count, int size) { return (count + size - 1) / size; }
 
@@ -25,17 +47,15 @@ struct Range {
 
   GCFAGG_HOST_DEVICE int size() const { return end - begin; }
   GCFAGG_HOST_DEVICE bool contains(int index) const { return begin <= index && index < end; }
-};
+  GCFAGG_HOST_DEVICE bool meets(int first, int count) const { return first < end && begin < first + count; }
+  // The numbers of the pieces of that length that it meets.
+  GCFAGG_HOST_DEVICE Range in_units(int length) const { return {begin / length, ceil_div(end, length)}; }
 
-// A range dealt out in equal shares, so that a small problem still has blocks for every multiprocessor.
-struct Shares {
-  Range whole;
-  int count;
-  int length;
-
-  GCFAGG_HOST_DEVICE Range operator[](int share) const {
-    const int begin = whole.begin + share * length;
-    return {begin, whole.end - begin < length ? whole.end : begin + length};
+  // One of `count` nearly equal shares. Some are empty if there are more shares than entries.
+  GCFAGG_DEVICE Range share(int index, int count) const {
+    const int each = size() / count, longer = size() % count;
+    const int first = begin + index * each + min(index, longer);
+    return {first, first + each + (index < longer)};
   }
 };
 

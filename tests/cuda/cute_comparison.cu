@@ -7,9 +7,7 @@
 #include "emulator/fragments.h"
 
 namespace ptx = gcfagg::cuda::ptx;
-using Tf32 = cute::SM80_16x8x8_F32TF32TF32F32_TN;
-using Float16 = cute::SM80_16x8x16_F32F16F16F32_TN;
-using BFloat16 = cute::SM80_16x8x16_F32BF16BF16F32_TN;
+using Mma = cute::SM80_16x8x16_F32F16F16F32_TN;
 
 #define PROBE(name, ...)                                                                                 \
   extern "C" __global__ void name(uint32_t* words, float* sums) {                                        \
@@ -20,23 +18,22 @@ using BFloat16 = cute::SM80_16x8x16_F32BF16BF16F32_TN;
     __VA_ARGS__;                                                                                         \
     for (int i = 0; i < 4; ++i) words[i] = a[i], sums[i] = c[i];                                         \
   }
-#define CUTE_MMA(Atom) \
-  Atom::fma(c[0], c[1], c[2], c[3], a[0], a[1], a[2], a[3], b0, b1, c[0], c[1], c[2], c[3])
 
-PROBE(our_tf32, ptx::mma_tf32(c, a, b0, b1))
-PROBE(cute_tf32, CUTE_MMA(Tf32))
-PROBE(our_float16, ptx::mma_float16(c, a, b0, b1))
-PROBE(cute_float16, CUTE_MMA(Float16))
-PROBE(our_bfloat16, ptx::mma_bfloat16(c, a, b0, b1))
-PROBE(cute_bfloat16, CUTE_MMA(BFloat16))
-PROBE(our_swapped_operands, ptx::mma_tf32(c, a, b1, b0))
+PROBE(our_mma, ptx::mma(c, a, b0, b1))
+PROBE(cute_mma, Mma::fma(c[0], c[1], c[2], c[3], a[0], a[1], a[2], a[3], b0, b1, c[0], c[1], c[2], c[3]))
+PROBE(our_swapped_operands, ptx::mma(c, a, b1, b0))
 PROBE(our_load, ptx::load_matrices(a, row))
 PROBE(cute_load, cute::SM75_U32x4_LDSM_N::copy(*row, a[0], a[1], a[2], a[3]))
-PROBE(our_copy, ptx::copy_async(row, words, b0 != 0); ptx::await_copies())
+PROBE(our_transposed_load, ptx::load_transposed_matrices(a, row))
+PROBE(cute_transposed_load, cute::SM75_U16x8_LDSM_T::copy(*row, a[0], a[1], a[2], a[3]))
+PROBE(our_copy, ptx::copy_async(row, words, true); ptx::await_copies())
 PROBE(cute_copy,
-      cute::SM80_CP_ASYNC_CACHEGLOBAL_ZFILL<cute::uint128_t>::copy(*reinterpret_cast<cute::uint128_t*>(words),
-                                                                   *row, b0 != 0);
+      cute::SM80_CP_ASYNC_CACHEGLOBAL<cute::uint128_t>::copy(*reinterpret_cast<cute::uint128_t*>(words),
+                                                             *row);
       cute::cp_async_wait<0>())
+// CuTe leaves this conversion to CUDA's own header.
+PROBE(our_pair, a[0] = ptx::to_float16_pair(c[0], c[1]))
+PROBE(cute_pair, const __half2 pair = __floats2half2_rn(c[0], c[1]); memcpy(a, &pair, sizeof pair))
 
 namespace {
 
@@ -53,24 +50,22 @@ void compare(Layout layout, int rows, Map position) {
   }
 }
 
-template <typename Atom>
-void compare_mma(int packed) {
-  using Traits = cute::MMA_Traits<Atom>;
-  compare(typename Traits::ALayout{}, 16,
-          [&](int lane, int i) { return emulator::a_position(lane, i, packed); });
-  compare(typename Traits::BLayout{}, 8,
-          [&](int lane, int i) { return emulator::b_position(lane, i, packed); });
-  compare(typename Traits::CLayout{}, 16, emulator::sum_position);
+void compare_mma() {
+  using Traits = cute::MMA_Traits<Mma>;
+  compare(Traits::ALayout{}, 16, emulator::a_position);
+  compare(Traits::BLayout{}, 8, emulator::b_position);
+  compare(Traits::CLayout{}, 16, emulator::sum_position);
 }
 
 // CuTe maps both sides of a copy to bits.
-void compare_ldmatrix() {
-  using Traits = cute::Copy_Traits<cute::SM75_U32x4_LDSM_N>;
+template <typename Atom>
+void compare_ldmatrix(bool transposed) {
+  using Traits = cute::Copy_Traits<Atom>;
   for (int lane = 0; lane < 32; ++lane) {
-    for (int word = 0; word < 4; ++word, ++compared) {
-      const emulator::Position source = emulator::loaded_position(lane, word);
-      different +=
-          Traits::DstLayout{}(lane, 32 * word) != Traits::SrcLayout{}(source.row, 32 * source.column);
+    for (int element = 0; element < 8; ++element, ++compared) {
+      const emulator::Position source = emulator::loaded_position(lane, element, transposed);
+      different += typename Traits::DstLayout{}(lane, 16 * element) !=
+                   typename Traits::SrcLayout{}(source.row, 16 * source.column);
     }
   }
 }
@@ -78,9 +73,8 @@ void compare_ldmatrix() {
 }  // namespace
 
 int main() {
-  compare_mma<Tf32>(1);
-  compare_mma<Float16>(2);
-  compare_mma<BFloat16>(2);
-  compare_ldmatrix();
+  compare_mma();
+  compare_ldmatrix<cute::SM75_U32x4_LDSM_N>(false);
+  compare_ldmatrix<cute::SM75_U16x8_LDSM_T>(true);
   std::printf("%d compared, %d different\n", compared, different);
 }

@@ -21,6 +21,7 @@ class Device(ctypes.Structure):
         ("shared_bytes_limit", ctypes.c_int),
         ("load_error", ctypes.c_int),
         ("reverse_blocks", ctypes.c_int),
+        ("skip_blocks", ctypes.c_int),
         ("launches", ctypes.c_int64),
         ("bank_conflicts", ctypes.c_int64),
         ("tensor_instructions", ctypes.c_int64),

@@ -9,9 +9,9 @@ EMULATOR = Path(__file__).parent / "emulator"
 FOLDER = SOURCES.parent / "build" / "cuda-host"
 
 SANITIZERS = {
-    "plain": [],
-    "thread": ["-fsanitize=thread"],
-    "address": ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
+    "plain": ["-O2"],
+    "thread": ["-O1", "-g1", "-fsanitize=thread"],
+    "address": ["-Og", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"],
 }
 
 
@@ -35,17 +35,17 @@ def _mutated_sources(name, header, old, new):
 
 
 def build(sanitizer="plain", mutation=None):
-    """The module's path. A mutation, (header, old text, new text), applies to the kernels of S."""
+    """The module's path. A mutation, (header, old text, new text), applies to the forward loss."""
     command, flags = _command(), SANITIZERS[sanitizer]
     units = [Unit("bindings", SOURCES / "cuda/bindings.cpp", [*command, *binding_flags()])]
     units += [Unit(source.stem, source, command) for source in sorted(EMULATOR.glob("*.cpp"))]
-    kernel_command = [*command, "-O1", "-g1", *flags] if flags else [*command, "-O2"]
     name = f"{sanitizer}-mutant" if mutation else sanitizer
     for source in sorted(SOURCES.glob("cuda/*.cu")):
         unit_name = f"{sanitizer}-{source.stem}"
-        if mutation and source.stem == "structure":
+        if mutation and source.stem == "loss_forward":
             unit_name, source = name, _mutated_sources(name, *mutation) / "cuda" / source.name
-        units.append(Unit(unit_name, source, [*kernel_command, "-x", "c++"]))
+        units.append(Unit(unit_name, source, [*command, *flags, "-x", "c++"]))
+    units.sort(key=lambda unit: unit.name != name)  # the linker keeps the first copy of an inline function
     target = FOLDER / name / "_cuda_kernels.so"
     build_module(units, flags, target, FOLDER / "objects")
     return target

@@ -11,14 +11,7 @@ from buildtools.compile import BuildError
 from buildtools.cuda import architecture_flag
 from gcfagg_ext import _cuda
 
-TILE_KERNELS = ("loss_row_sums", "loss_slopes", "loss_feature_gradient")
-# A fragment of an arithmetic's mangled name, and its tensor-core instruction.
-ARITHMETIC = {
-    "SplitMath": r"HMMA\.1688\.F32\.TF32 ",
-    "Tf32Math": r"HMMA\.1688\.F32\.TF32 ",
-    "7Float16": r"HMMA\.16816\.F32 ",
-    "8BFloat16": r"HMMA\.16816\.F32\.BF16 ",
-}
+TILE_KERNELS = ("loss_row_sums", "loss_feature_gradient", "loss_weight_gradient")
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +22,7 @@ def binary():
 
 @pytest.fixture(scope="module")
 def kernels(binary):
-    return {key: "\n".join(code) for key, code in machine_code.instructions(binary).items()}
+    return machine_code.instructions(binary)
 
 
 def test_it_holds_each_architecture_asked_for(binary, kernels):
@@ -38,18 +31,49 @@ def test_it_holds_each_architecture_asked_for(binary, kernels):
     assert ("compute_" in targets) == (".ptx" in machine_code.cuobjdump("--list-ptx", binary))
 
 
+def builds_of(kernel, kernels):
+    """In one plane and in two, for each architecture."""
+    builds = [code for (_, name), code in kernels.items() if kernel in name]
+    assert len(builds) == 2 * len({architecture for architecture, _ in kernels})
+    return builds
+
+
+def count(pattern, code, indices):
+    return sum(bool(re.search(pattern, code[index])) for index in indices)
+
+
+def with_products(code, spans):
+    return [span for span in spans if count("HMMA", code, span)]
+
+
 @pytest.mark.parametrize("kernel", TILE_KERNELS)
-@pytest.mark.parametrize("arithmetic", ARITHMETIC)
-def test_tiles_use_tensor_cores_and_16_byte_loads(kernels, kernel, arithmetic):
-    builds = [code for (_, name), code in kernels.items() if kernel in name and arithmetic in name]
-    assert builds
-    products = (ARITHMETIC[arithmetic], r"LDSM\.16\.M88\.4 ")
-    if kernel == "loss_feature_gradient":  # multiplies only slopes, which are TF32, by runs of four features
-        products = (ARITHMETIC["Tf32Math"], r"LDS\.64 " if "Float16" in arithmetic else r"LDS\.128 ")
-    for code in builds:
-        for instruction in (*products, r"LDGSTS\S*\.128 "):
-            assert re.search(instruction, code)
-        assert re.search(r"LDG\.\S*128 ", code)
+def test_every_product_is_of_float16_and_tiles_move_in_16_bytes(kernels, kernel):
+    for code in builds_of(kernel, kernels):
+        assert {instruction.split()[0] for instruction in code if "HMMA" in instruction} == {"HMMA.16816.F32"}
+        for pattern in (r"LDSM\.16\.M88\.4 ", r"LDGSTS\S*\.128 ", r"LDG\.\S*128 "):
+            assert re.search(pattern, "\n".join(code))
+
+
+@pytest.mark.parametrize("kernel", TILE_KERNELS)
+def test_tensor_cores_take_30_percent_of_each_product(kernels, kernel):
+    """The scores' product is the innermost loop. That of the slopes, with their conversion, is unrolled."""
+    for code in builds_of(kernel, kernels):
+        first = min(with_products(code, machine_code.loops(code)), key=len)
+        runs = with_products(code, machine_code.straight_runs(code))
+        second = [index for run in runs for index in run if index not in first]
+        assert bool(second) == (kernel == "loss_feature_gradient")
+        for product in (first, second):
+            assert count("HMMA", code, product) >= 0.3 * len(product)
+
+
+@pytest.mark.parametrize("kernel", TILE_KERNELS)
+def test_no_slope_is_stored(kernels, kernel):
+    """The backward kernels store nothing, anywhere, until their last product is done. The forward kernel
+    stores the positives on its way, which shows that this would see a store."""
+    for code in builds_of(kernel, kernels):
+        outermost = max(with_products(code, machine_code.loops(code)), key=len)
+        assert count("HMMA", code, outermost) == count("HMMA", code, range(len(code)))
+        assert bool(count(r"\bST[GSL]?\b", code, outermost)) == (kernel == "loss_row_sums")
 
 
 def test_no_kernel_spills_or_uses_atomics(binary, kernels):
@@ -58,7 +82,7 @@ def test_no_kernel_spills_or_uses_atomics(binary, kernels):
     )
     assert usage == [("0", "0")] * len(kernels)
     for key, code in kernels.items():
-        assert not re.search(r"\b(STL|LDL|ATOM[GS]?|REDG?)\b", code), key
+        assert not re.search(r"\b(STL|LDL|ATOM[GS]?|REDG?)\b", "\n".join(code)), key
 
 
 def test_it_needs_no_cuda_library_and_shares_no_cuda_symbol(binary):

@@ -27,13 +27,13 @@ def probes(program):
 
 
 def test_fragment_maps_agree(program):
-    entries = 32 * ((4 + 2 + 4) + 2 * (8 + 4 + 4) + 4)  # three kinds of mma, and ldmatrix
+    entries = 32 * ((8 + 4 + 4) + 2 * 8)  # mma, and two kinds of ldmatrix
     assert subprocess.check_output([program], text=True) == f"{entries} compared, 0 different\n"
 
 
 @pytest.mark.parametrize(
     ("name", "opcode"),
-    [("tf32", "HMMA"), ("float16", "HMMA"), ("bfloat16", "HMMA"), ("load", "LDSM"), ("copy", "LDGSTS")],
+    [("mma", "HMMA"), ("load", "LDSM"), ("transposed_load", "LDSM"), ("copy", "LDGSTS"), ("pair", "F2FP")],
 )
 def test_wrappers_compile_to_the_same_machine_code(probes, name, opcode):
     assert any(opcode in instruction for instruction in probes[f"our_{name}"])
@@ -41,4 +41,4 @@ def test_wrappers_compile_to_the_same_machine_code(probes, name, opcode):
 
 
 def test_swapped_operands_would_show(probes):
-    assert probes["our_swapped_operands"] != probes["cute_tf32"]
+    assert probes["our_swapped_operands"] != probes["cute_mma"]

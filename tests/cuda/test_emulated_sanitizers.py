@@ -41,15 +41,15 @@ def test_the_kernels_are_clean(sanitizer):
 
 
 def test_a_deleted_barrier_is_caught():
-    result = run_workout("thread", ("structure_kernels.h", "__syncthreads();", ""))
+    result = run_workout("thread", ("tile_stream.h", "__syncthreads();", ""))
     assert result.returncode != 0
     assert "ThreadSanitizer: data race" in result.stderr
-    assert "structure_kernels.h" in result.stderr
+    assert "TileStream" in result.stderr
 
 
 def test_a_deleted_bounds_check_is_caught():
-    # A row's last run is then read past its end. That reaches no result, so only a sanitizer can tell.
-    result = run_workout("address", ("array.h", "if (holds(row, column)) {", "if (rows) {"))
+    # The rows of S are then read past their end. That reaches no result, so only a sanitizer can tell.
+    result = run_workout("address", ("window.h", "i < inside ? data[offset]", "has_row ? data[offset]"))
     assert result.returncode != 0
     assert "AddressSanitizer: heap-buffer-overflow" in result.stderr
-    assert "array.h" in result.stderr
+    assert "window.h" in result.stderr

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 import torch
-from cases import LOSSES, assert_all_close, assert_as_accurate_as_torch, loss_inputs, results
+from cases import LOSSES, ROUNDING_FLOOR, assert_all_close, assert_as_accurate_as_torch, loss_inputs, results
 
-from gcfagg_ext import aggregate, sgcl_loss, structure
+from gcfagg_ext import aggregate, backend, sgcl_loss, spectral_sgcl_loss, structure
 from gcfagg_ext._dense import DenseLosses
 from gcfagg_ext._passes import LossPass
 
@@ -31,6 +31,18 @@ def plain_tf32():
 def test_aligned_rows_over_several_tiles_and_slabs(device, kind, dtype):
     inputs = loss_inputs(132, 136, 1, device, dtype)
     assert_as_accurate_as_torch(partial(LOSSES[kind], reduction="none"), inputs)
+
+
+@each_dtype
+def test_whole_mirrored_tiles(device, dtype):
+    assert_as_accurate_as_torch(partial(sgcl_loss, reduction="none"), loss_inputs(196, 8, 1, device, dtype))
+
+
+@each_dtype
+def test_wide_features_of_one_sign(device, dtype):
+    # Where sums rounded toward zero would drift furthest.
+    views, consensus, S = loss_inputs(12, 1500, 1, device, dtype)
+    assert_as_accurate_as_torch(partial(sgcl_loss, reduction="none"), [views.abs(), consensus.abs(), S])
 
 
 @each_dtype
@@ -73,6 +85,36 @@ def test_slopes_too_small_for_float16_still_count(device):
     views, consensus, S = loss_inputs(70, 16, 1, device, torch.float16)
     inputs = [views * 2000, consensus / 2000, S]
     assert_as_accurate_as_torch(lambda *x: sgcl_loss(*x) * 1e-5, inputs, [False, True, False])
+
+
+@each_kind
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(("length", "incoming"), [(1e-12, 1e-10), (1e12, 1e15)])
+def test_features_and_slopes_far_outside_the_range_of_float16(device, kind, dtype, length, incoming):
+    views, consensus, S = loss_inputs(40, 8, 1, device, dtype)
+    inputs = [views * length, consensus / length, S]
+    assert_as_accurate_as_torch(lambda *x: LOSSES[kind](*x) * incoming, inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("order", [1, -1], ids=["rising", "falling"])
+def test_each_row_keeps_its_own_accuracy(device, dtype, order):
+    """Among rows of lengths from 1 to 1 / 10,000 and zero, and slopes that span 20 powers of ten."""
+    views, consensus, S = loss_inputs(130, 8, 1, device)
+    lengths, incoming = (torch.logspace(low, 0, 130, device=device) for low in (-4, -20))
+    lengths, incoming = (x if order == 1 else x.flip(0) for x in (lengths, incoming))
+    views = views * lengths[:, None]
+    views[:, :64] *= order == -1
+    inputs = [x.to(dtype) for x in (views, consensus, S)]
+
+    def loss(*inputs):
+        return spectral_sgcl_loss(*inputs, reduction="none") * incoming
+
+    ours = results(loss, inputs)[2]  # the consensus's gradient, whose rows each go with one incoming gradient
+    with backend("torch"):
+        exact = results(loss, [x.double() for x in inputs])[2]
+    errors = (ours - exact).abs().amax(dim=1) / exact.abs().amax(dim=1)
+    assert errors.max() <= (ROUNDING_FLOOR if dtype == torch.float32 else 1) * torch.finfo(dtype).eps
 
 
 @each_kind

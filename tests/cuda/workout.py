@@ -27,31 +27,33 @@ def run_loss(device, dtype, kind, samples, width, first_row, rows):
 
 
 def run_all(device):
-    """Aligned and ragged rows, one slab and two, whole and partial ranges, and each arithmetic."""
+    """Aligned and ragged rows, one slab and two, whole and partial ranges, and one plane and two."""
     yield from run_structure(device, torch.float32, 65, 100, 68)
     yield from run_structure(device, torch.float16, 3, 33, 131)
-    yield from run_loss(device, torch.float32, "symmetric", 68, 4, 0, 68)
+    yield from run_loss(device, torch.float32, "symmetric", 36, 4, 0, 36)
     yield from run_loss(device, torch.bfloat16, "symmetric", 67, 5, 0, 67)
     yield from run_loss(device, torch.float16, "printed", 36, 136, 0, 36)
-    torch.set_float32_matmul_precision("high")
-    yield from run_loss(device, torch.float32, "spectral", 70, 7, 33, 37)
-    torch.set_float32_matmul_precision("highest")
+    yield from run_loss(device, torch.float32, "spectral", 9, 131, 0, 9)
 
 
-def run_bands_and_panels(device, samples):
-    """Needs enough samples for bands of two tiles, and for several panels."""
+def run_several_blocks_of_rows(device, samples):
+    """For mirrored tiles of S's gradient, and rows outside a range. With enough samples to fill the card,
+    each block takes several tiles."""
     yield from run_loss(device, torch.float16, "symmetric", samples, 4, 0, samples)
+    torch.set_float32_matmul_precision("high")
+    yield from run_loss(device, torch.float32, "spectral", samples, 7, 33, 37)
+    torch.set_float32_matmul_precision("highest")
 
 
 def main(module=None):
     torch.manual_seed(0)
     if module is None:
-        results = [*run_all("cuda"), *run_bands_and_panels("cuda", 2200)]
+        results = [*run_all("cuda"), *run_several_blocks_of_rows("cuda", 1100)]
     else:
         with emulation.emulated(module) as card:
             results = list(run_all("cpu"))
             card.multiprocessors = 1
-            results += [*run_all("cpu"), *run_bands_and_panels("cpu", 132)]
+            results += [*run_all("cpu"), *run_several_blocks_of_rows("cpu", 132)]
     assert all(result.isfinite().all() for result in results)
     print("workout finished")
 

@@ -21,15 +21,15 @@ using Warp = Lane[kLanes];
 using Instruction = void (*)(Warp&);
 
 // instructions.cpp
-void shuffle(Warp& warp);        // a[0] of lane `argument`
-void load_matrices(Warp& warp);  // deals out the rows in a[], which were read from `address`
-void check_banks(Warp& warp);    // of an access to `argument` bytes at `address`
-void mma_tf32(Warp& warp);
-void mma_float16(Warp& warp);
-void mma_bfloat16(Warp& warp);
+void shuffle(Warp& warp);                   // a[0] of lane `argument`
+void maximum(Warp& warp);                   // of all lanes' `argument`
+void load_matrices(Warp& warp);             // deals out the rows in a[], which were read from `address`
+void load_transposed_matrices(Warp& warp);  // likewise
+void check_banks(Warp& warp);               // of an access to `argument` bytes at `address`
+void mma(Warp& warp);
 
 // threads.cpp
-constexpr int kMostThreads = 128;
+constexpr int kMostThreads = 256;
 void run_block(unsigned threads, const std::function<void()>& kernel);
 Lane& this_lane();
 void execute(Instruction instruction);
@@ -42,6 +42,7 @@ struct Device {
   int shared_bytes_limit;
   int load_error;
   int reverse_blocks;
+  int skip_blocks;  // launches are then only checked and counted
   int64_t launches;
   int64_t bank_conflicts;
   int64_t tensor_instructions;

@@ -9,22 +9,25 @@ struct Position {
   int column;
 };
 
-// `packed` is the number of elements in a register: 1 for m16n8k8 in TF32, 2 for m16n8k16 in half precision.
-constexpr Position a_position(int lane, int element, int packed) {
-  const int word = element / packed;
-  return {lane / 4 + word % 2 * 8, (lane % 4 + word / 2 * 4) * packed + element % packed};
+// These are for m16n8k16 in float16, which has two elements in each register.
+constexpr Position a_position(int lane, int element) {
+  const int word = element / 2;
+  return {lane / 4 + word % 2 * 8, (lane % 4 + word / 2 * 4) * 2 + element % 2};
 }
 
 // B is taken as n x k, like A.
-constexpr Position b_position(int lane, int element, int packed) {
-  return {lane / 4, (lane % 4 + element / packed * 4) * packed + element % packed};
+constexpr Position b_position(int lane, int element) {
+  return {lane / 4, (lane % 4 + element / 2 * 4) * 2 + element % 2};
 }
 
 constexpr Position sum_position(int lane, int element) {
   return {lane / 4 + element / 2 * 8, lane % 4 * 2 + element % 2};
 }
 
-// ldmatrix.x4: a lane's register holds word `column` of the row that lane `row` pointed to.
-constexpr Position loaded_position(int lane, int word) { return {word * 8 + lane / 4, lane % 4}; }
+// ldmatrix.x4: a lane receives element `column` of the row that lane `row` pointed to.
+constexpr Position loaded_position(int lane, int element, bool transposed) {
+  const int first_row = element / 2 * 8, across = lane / 4, along = lane % 4 * 2 + element % 2;
+  return transposed ? Position{first_row + along, across} : Position{first_row + across, along};
+}
 
 }  // namespace emulator

@@ -1,5 +1,8 @@
 // The instructions that a warp executes together.
+#include <immintrin.h>
+
 #include <cmath>
+#include <cstring>
 
 #include "cuda_runtime.h"
 #include "fragments.h"
@@ -12,13 +15,13 @@ namespace {
 void count_conflicts(const Warp& warp, int bytes) {
   const int phase = 128 / bytes;
   for (int first = 0; first < kLanes; first += phase) {
-    uint32_t banks_taken = 0;
+    uintptr_t taken[kLanes] = {};  // by the first bank of each access, as all are aligned
     for (int lane = first; lane < first + phase; ++lane) {
       const uintptr_t address = reinterpret_cast<uintptr_t>(warp[lane].address);
-      if (address % bytes) fail("an access to shared memory is misaligned");
-      const uint32_t banks = ((1u << bytes / 4) - 1) << address / 4 % 32;
-      emulated_device.bank_conflicts += (banks_taken & banks) != 0;
-      banks_taken |= banks;
+      if (address & (bytes - 1)) fail("an access to shared memory is misaligned");
+      uintptr_t& other = taken[address / 4 % 32];
+      emulated_device.bank_conflicts += other && other != address;
+      other = address;
     }
   }
 }
@@ -28,37 +31,23 @@ float toward_zero(double x) {
   return static_cast<float>(bit_cast<double>(bit_cast<uint64_t>(x) >> 29 << 29));
 }
 
-template <int kPacked, typename Decode>
-void mma(Warp& warp, Decode decode) {
-  constexpr int kDepth = 8 * kPacked;
-  double a[16][kDepth], b[kDepth][8], sums[16][8];
+template <bool kTransposed>
+void deal_matrices(Warp& warp) {
+  count_conflicts(warp, 16);
+  uint16_t rows[kLanes][8];
+  for (int lane = 0; lane < kLanes; ++lane) std::memcpy(rows[lane], warp[lane].a, sizeof rows[lane]);
   for (int lane = 0; lane < kLanes; ++lane) {
-    const auto value = [&](const uint32_t* words, int i) {
-      return decode(words[i / kPacked] >> i % kPacked * 16);
+    const auto element = [&](int i) -> uint32_t {
+      const auto [row, column] = loaded_position(lane, i, kTransposed);
+      return rows[row][column];
     };
-    for (int i = 0; i < 4 * kPacked; ++i) {
-      const auto [m, k] = a_position(lane, i, kPacked);
-      a[m][k] = value(warp[lane].a, i);
-    }
-    for (int i = 0; i < 2 * kPacked; ++i) {
-      const auto [n, k] = b_position(lane, i, kPacked);
-      b[k][n] = value(warp[lane].b, i);
-    }
+    for (int word = 0; word < 4; ++word) warp[lane].a[word] = element(2 * word) | element(2 * word + 1) << 16;
   }
-  for (int m = 0; m < 16; ++m) {
-    for (int n = 0; n < 8; ++n) {
-      double sum = 0;
-      for (int k = 0; k < kDepth; ++k) sum += a[m][k] * b[k][n];
-      sums[m][n] = sum;
-    }
-  }
-  for (int lane = 0; lane < kLanes; ++lane) {
-    for (int i = 0; i < 4; ++i) {
-      const auto [m, n] = sum_position(lane, i);
-      warp[lane].sums[i] = toward_zero(sums[m][n] + warp[lane].sums[i]);
-    }
-  }
-  ++emulated_device.tensor_instructions;
+}
+
+// Eight float16 at once.
+__m256 widened(const uint32_t* words) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(words)));
 }
 
 }  // namespace
@@ -67,32 +56,42 @@ void shuffle(Warp& warp) {
   for (Lane& lane : warp) lane.b[0] = warp[lane.argument % kLanes].a[0];
 }
 
-void check_banks(Warp& warp) { count_conflicts(warp, warp[0].argument); }
+void maximum(Warp& warp) {
+  int largest = warp[0].argument;
+  for (const Lane& lane : warp) largest = std::max(largest, lane.argument);
+  for (Lane& lane : warp) lane.b[0] = largest;
+}
 
-void load_matrices(Warp& warp) {
-  count_conflicts(warp, 16);
-  uint32_t rows[kLanes][4];
+void check_banks(Warp& warp) { count_conflicts(warp, warp[0].argument); }
+void load_matrices(Warp& warp) { deal_matrices<false>(warp); }
+void load_transposed_matrices(Warp& warp) { deal_matrices<true>(warp); }
+
+void mma(Warp& warp) {
+  double a[16][16], b[16][8], sums[16][8];
+#pragma GCC unroll 32
   for (int lane = 0; lane < kLanes; ++lane) {
-    for (int word = 0; word < 4; ++word) rows[lane][word] = warp[lane].a[word];
+    const uint32_t b_words[4] = {warp[lane].b[0], warp[lane].b[1]};
+    const __m256 of_a = widened(warp[lane].a), of_b = widened(b_words);
+    for (int i = 0; i < 8; ++i) a[a_position(lane, i).row][a_position(lane, i).column] = of_a[i];
+    for (int i = 0; i < 4; ++i) b[b_position(lane, i).column][b_position(lane, i).row] = of_b[i];
+  }
+  for (int m = 0; m < 16; ++m) {
+    using Row = double __attribute__((vector_size(32), aligned(8), may_alias));
+    Row left = {}, right = {};
+    for (int k = 0; k < 16; ++k) {
+      left += a[m][k] * *reinterpret_cast<Row*>(b[k]);
+      right += a[m][k] * *reinterpret_cast<Row*>(b[k] + 4);
+    }
+    *reinterpret_cast<Row*>(sums[m]) = left;
+    *reinterpret_cast<Row*>(sums[m] + 4) = right;
   }
   for (int lane = 0; lane < kLanes; ++lane) {
-    for (int word = 0; word < 4; ++word) {
-      const auto [row, column] = loaded_position(lane, word);
-      warp[lane].a[word] = rows[row][column];
+    for (int i = 0; i < 4; ++i) {
+      const auto [m, n] = sum_position(lane, i);
+      warp[lane].sums[i] = toward_zero(sums[m][n] + warp[lane].sums[i]);
     }
   }
-}
-
-void mma_tf32(Warp& warp) {
-  mma<1>(warp, [](uint32_t bits) { return bit_cast<float>(bits & 0xffffe000u); });
-}
-
-void mma_float16(Warp& warp) {
-  mma<2>(warp, [](uint32_t bits) { return gcfagg::cuda::ptx::from_float16(static_cast<uint16_t>(bits)); });
-}
-
-void mma_bfloat16(Warp& warp) {
-  mma<2>(warp, [](uint32_t bits) { return bit_cast<float>(bits << 16); });
+  ++emulated_device.tensor_instructions;
 }
 
 }  // namespace emulator

@@ -29,11 +29,12 @@ inline std::vector<Copy> copies_in_flight[kMostThreads];
 // Lanes meet in memory that all warps reuse, which is the emulator's business and no race of the kernel's.
 #define EMULATOR_UNWATCHED __attribute__((no_sanitize("thread", "address", "undefined"))) inline
 
-EMULATOR_UNWATCHED uint32_t exchange(uint32_t word, int source_lane) {
+EMULATOR_UNWATCHED uint32_t exchange(Instruction instruction, uint32_t mask, uint32_t word, int argument) {
+  if (mask != 0xffffffffu) fail("only whole warps are emulated");
   Lane& lane = this_lane();
   lane.a[0] = word;
-  lane.argument = source_lane;
-  execute(shuffle);
+  lane.argument = argument;
+  execute(instruction);
   return lane.b[0];
 }
 
@@ -46,19 +47,19 @@ EMULATOR_UNWATCHED Words load_together(Instruction instruction, const void* addr
   return {{lane.a[0], lane.a[1], lane.a[2], lane.a[3]}};
 }
 
-EMULATOR_UNWATCHED void multiply(Instruction instruction, float (&sums)[4], const uint32_t (&a)[4],
-                                 uint32_t b0, uint32_t b1) {
+EMULATOR_UNWATCHED void multiply(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   Lane& lane = this_lane();
   for (int i = 0; i < 4; ++i) lane.a[i] = a[i];
   for (int i = 0; i < 4; ++i) lane.sums[i] = sums[i];
   lane.b[0] = b0;
   lane.b[1] = b1;
-  execute(instruction);
+  execute(mma);
   for (int i = 0; i < 4; ++i) sums[i] = lane.sums[i];
 }
 
 }  // namespace emulator
 
+using std::max;
 using std::min;
 
 inline float __uint_as_float(uint32_t bits) { return emulator::bit_cast<float>(bits); }
@@ -72,29 +73,33 @@ inline float __fmul_rn(float a, float b) {
   return product;
 }
 
-inline float __shfl_sync(uint32_t mask, float value, int source_lane) {
-  if (mask != 0xffffffffu) emulator::fail("only whole warps are emulated");
-  return __uint_as_float(emulator::exchange(__float_as_uint(value), source_lane));
+inline float __shfl_xor_sync(uint32_t mask, float value, int distance) {
+  const int source = static_cast<int>(threadIdx.x) ^ distance;
+  return __uint_as_float(emulator::exchange(emulator::shuffle, mask, __float_as_uint(value), source));
 }
 
-inline float __shfl_xor_sync(uint32_t mask, float value, int distance) {
-  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x) ^ distance);
+inline int __reduce_max_sync(uint32_t mask, int value) {
+  return static_cast<int>(emulator::exchange(emulator::maximum, mask, 0, value));
 }
+
+inline bool __any_sync(uint32_t mask, bool value) { return __reduce_max_sync(mask, value); }
 
 namespace gcfagg::cuda::ptx {
 
 inline char* shared_memory() { return emulator::shared_memory; }
 
+inline int opaque(int value) { return value; }
+
 // A copy may land at any time until it is awaited. So its target is spoilt at once, and filled at the end.
-inline void copy_async(void* shared, const void* global, bool read) {
+inline void copy_async(void* shared, const void* global, bool wanted) {
   using emulator::Words;
+  if (!wanted) return;
   if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) % 16) {
     emulator::fail("an asynchronous copy is misaligned");
   }
   Words* target = static_cast<Words*>(shared);
   *target = {{~0u, ~0u, ~0u, ~0u}};
-  emulator::copies_in_flight[threadIdx.x].push_back(
-      {target, read ? *static_cast<const Words*>(global) : Words{}});
+  emulator::copies_in_flight[threadIdx.x].push_back({target, *static_cast<const Words*>(global)});
 }
 
 inline void await_copies() {
@@ -109,32 +114,27 @@ T load_shared(const T* shared) {
   return *shared;
 }
 
-template <typename T>
-void store_shared(T* shared, T value) {
-  emulator::load_together(emulator::check_banks, shared, sizeof(T), {});
-  *shared = value;
-}
-
-inline void load_matrices(uint32_t (&words)[4], const void* shared_row) {
+inline void load_matrices(uint32_t (&words)[4], const void* shared_row,
+                          emulator::Instruction instruction = emulator::load_matrices) {
   const emulator::Words row = *static_cast<const emulator::Words*>(shared_row);
-  const emulator::Words dealt = emulator::load_together(emulator::load_matrices, shared_row, sizeof row, row);
+  const emulator::Words dealt = emulator::load_together(instruction, shared_row, sizeof row, row);
   for (int i = 0; i < 4; ++i) words[i] = dealt.values[i];
 }
 
-#define EMULATOR_MMA(name)                                                               \
-  inline void name(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) { \
-    emulator::multiply(emulator::name, sums, a, b0, b1);                                 \
-  }
-EMULATOR_MMA(mma_tf32)
-EMULATOR_MMA(mma_float16)
-EMULATOR_MMA(mma_bfloat16)
+inline void load_transposed_matrices(uint32_t (&words)[4], const void* shared_row) {
+  load_matrices(words, shared_row, emulator::load_transposed_matrices);
+}
 
-inline uint32_t to_tf32(float x) {
-  return std::isnan(x) ? 0x7fffe000u : (__float_as_uint(x) + 0x1000u) & 0xffffe000u;
+inline void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  emulator::multiply(sums, a, b0, b1);
 }
 
 inline uint16_t to_float16(float x) { return emulator::bit_cast<uint16_t>(static_cast<_Float16>(x)); }
 inline float from_float16(uint16_t bits) { return emulator::bit_cast<_Float16>(bits); }
+
+inline uint32_t to_float16_pair(float first, float second) {
+  return to_float16(first) | uint32_t{to_float16(second)} << 16;
+}
 
 inline uint16_t to_bfloat16(float x) {
   const uint32_t bits = __float_as_uint(x);

@@ -35,6 +35,7 @@ cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared_byte
     device.blocks[device.launches] = grid.x;
   ++device.launches;
   device.stream = stream;
+  if (device.skip_blocks) return cudaSuccess;
   // On the heap and of the exact size, so that AddressSanitizer guards its ends.
   const std::unique_ptr<char[]> memory(new char[shared_bytes]);
   shared_memory = memory.get();
@@ -42,6 +43,9 @@ cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared_byte
     blockIdx.x = device.reverse_blocks ? grid.x - 1 - index : index;
     std::memset(shared_memory, 0xff, shared_bytes);  // NaN in every format
     run_block(block.x, thread);
+    for (const auto& copies : copies_in_flight) {
+      if (!copies.empty()) fail("a thread ended without waiting for its copies");
+    }
   }
   return cudaSuccess;
 }

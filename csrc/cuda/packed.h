@@ -1,0 +1,54 @@
+// The features as the tile kernels read them: in planes of float16, padded with zeros to whole tiles and
+// groups, in the order in which tensor cores take them. So those kernels check no bounds and no alignment.
+#pragma once
+
+#include "contrast.h"
+#include "planes.h"
+
+namespace gcfagg::cuda {
+
+constexpr int kGroupWidth = 32;  // features that are multiplied or skipped together
+constexpr int kSlabGroups = 4;   // a slab is as much of the width as a block holds at once
+constexpr int kVectorBytes = 16;
+
+// With half as many columns in two planes as in one, a tile takes the same room and about the same registers.
+GCFAGG_HOST_DEVICE constexpr int tile_columns(int planes) { return 64 / planes; }
+
+// One group of features, in one plane, for eight samples, is four 8 x 8 matrices of 128 bytes in a row.
+constexpr int kMatrixBytes = 128;
+constexpr int kFragmentBytes = 4 * kMatrixBytes;
+constexpr int kTileGroupBytes = tile_columns(1) / kFragmentColumns * kFragmentBytes;
+constexpr int kStripGroupBytes = kWarpRows / kFragmentColumns * kFragmentBytes;  // in each plane
+
+// All that the backward pass needs to know of the sample that a term is anchored at. See responses.h.
+struct alignas(8) Anchor {
+  float shift;
+  float factor;
+};
+
+struct Packed {
+  int planes;
+  int columns;  // in a tile
+  int tiles;    // in a matrix
+  int groups;
+  char* as_columns;  // [matrix][tile][group][plane][fragment]
+  char* as_rows;     // [matrix][strip of a warp's rows][group][plane][half of the group][lane]
+  float* scales;     // [matrix][tile]: the power of two by which its packed values are to be multiplied
+  Anchor* anchors;   // [pair][sample, padded]; null in the forward pass
+
+  GCFAGG_HOST_DEVICE int slabs() const { return ceil_div(groups, kSlabGroups); }
+
+  // Tiles are numbered through all matrices, or through all pairs.
+  GCFAGG_DEVICE int tile_number(int matrix, int tile) const { return matrix * tiles + tile; }
+  GCFAGG_DEVICE char* group_at(int number) const { return as_columns + int64_t{number} * kTileGroupBytes; }
+  GCFAGG_DEVICE char* strip_of(int matrix, int sample) const {
+    const int strip = matrix * tiles * (columns / kWarpRows) + sample / kWarpRows;
+    return as_rows + int64_t{strip} * groups * planes * kStripGroupBytes;
+  }
+  GCFAGG_DEVICE float& scale(int matrix, int tile) const { return scales[tile_number(matrix, tile)]; }
+  GCFAGG_DEVICE Anchor* anchors_at(int pair, int sample) const {
+    return anchors + (pair * tiles * columns + sample);
+  }
+};
+
+}  // namespace gcfagg::cuda

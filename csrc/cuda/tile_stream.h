@@ -1,0 +1,187 @@
+// The products behind every loss. A block keeps its rows' features in shared memory, while tiles of the other
+// side stream past them: as one stage is multiplied, the next is copied into the other.
+#pragma once
+
+#include "packed.h"
+
+namespace gcfagg::cuda {
+
+constexpr int kStageFeatureBytes = kSlabGroups * kTileGroupBytes;
+constexpr int kStageBytes = kStageFeatureBytes + tile_columns(1) * sizeof(Anchor);
+
+// The two stages, and then a slab of each warp's rows.
+constexpr int stream_bytes(int planes) {
+  return 2 * kStageBytes + kWarps * kSlabGroups * planes * kStripGroupBytes;
+}
+
+// What to copy into a stage: the first slab of what is left of a tile's width.
+struct Slab {
+  int first_group;  // its number among all of the packed columns
+  int groups;       // that are left. None is the end of the stream.
+  int anchor_tile;  // the number of the tile of anchors that goes with it, in the backward pass
+
+  GCFAGG_DEVICE Slab after(int slabs) const {
+    return {first_group + slabs * kSlabGroups, groups - slabs * kSlabGroups, anchor_tile};
+  }
+};
+
+// A whole tile of the pair's other matrix, and the anchors of the mirrored pair.
+GCFAGG_DEVICE Slab first_slab(const Contrast& loss, const Packed& packed, Pair pair, int tile, bool exists) {
+  return {packed.tile_number(pair.other, tile) * packed.groups, exists ? packed.groups : 0,
+          packed.tile_number(loss.number(pair.mirrored()), tile)};
+}
+
+// What follows one of a job's pairs: the other pair, or the next tile.
+GCFAGG_DEVICE Slab next_slab(const Contrast& loss, const Packed& packed, Job job, int which, int tile,
+                             int end) {
+  const bool stays = which + 1 < job.pairs;
+  return first_slab(loss, packed, job.pair(stays), tile + !stays, tile + !stays < end);
+}
+
+template <int kPlanes, bool kWithAnchors = true>
+class TileStream {
+ public:
+  static constexpr int kColumns = tile_columns(kPlanes);
+  static constexpr int kFragments = kColumns / kFragmentColumns;
+  static constexpr int kPlaneBytes = kFragments * kFragmentBytes;
+  using Entries = Patch<kColumns>;
+
+  // The warp's rows start at the sample `row` of the matrix `anchor`. An idle warp only helps to copy.
+  GCFAGG_DEVICE TileStream(const Packed& packed, int anchor, int row, bool idle, const Slab& first)
+      : packed_(packed), row_(row), idle_(idle) {
+    request(first);
+    if (!idle && first.groups > 0) request_rows(anchor, 0);
+  }
+
+  // Makes the slab last requested the current one, and requests the next.
+  GCFAGG_DEVICE void advance(const Slab& next) {
+    ptx::await_copies();
+    __syncthreads();  // the copies are visible, and no warp still reads the stage about to be filled
+    current_ = kStageBytes - current_;
+    request(next);
+  }
+
+  GCFAGG_DEVICE const char* stage() const { return ptx::shared_memory() + current_; }
+  GCFAGG_DEVICE const Anchor* column_anchors() const {
+    return reinterpret_cast<const Anchor*>(stage() + kStageFeatureBytes);
+  }
+
+  // The scores, logit_scale <anchor_i, other_j>, of the tile that was requested last. They have the same bits
+  // as the mirrored pair's: the backward pass takes one for the other inside an exponential, which would
+  // magnify any difference.
+  GCFAGG_DEVICE Entries scores(Pair pair, int tile, float logit_scale, const Slab& next, int next_anchor) {
+    Sums sums = {};
+    int first_group = 0;
+#pragma unroll 1
+    do {
+      const int groups = requested_.groups;
+      const bool is_last = groups <= kSlabGroups;
+      advance(is_last ? next : requested_.after(1));
+      first_group = is_last ? 0 : first_group + kSlabGroups;
+      if (idle_) continue;
+#pragma unroll 1
+      for (int group = 0; group < min(groups, kSlabGroups); ++group) multiply(group, sums);
+      if (requested_.groups > 0 && (packed_.groups > kSlabGroups || next_anchor != pair.anchor)) {
+        request_rows(is_last ? next_anchor : pair.anchor, first_group);
+      }
+    } while (first_group > 0);
+
+    const float row_scale = packed_.scale(pair.anchor, idle_ ? 0 : static_cast<uint32_t>(row_) / kColumns);
+    const float scale = row_scale * packed_.scale(pair.other, tile) * logit_scale;
+    Entries patch;
+    Entries::for_each(
+        [&](int r, int k) { patch[r][k] = __fmul_rn(sums.total(k / 2, 2 * r + k % 2), scale); });
+    return patch;
+  }
+
+ private:
+  static constexpr int kRowGroupBytes = kPlanes * kStripGroupBytes;
+
+  struct Sums {
+    float leading[kFragments][4];
+    float corrections[2][kFragments][4];  // summed apart, so that a product commutes
+
+    GCFAGG_DEVICE float total(int f, int i) const {
+      return kPlanes == 1 ? leading[f][i] : leading[f][i] + (corrections[0][f][i] + corrections[1][f][i]);
+    }
+  };
+
+  GCFAGG_DEVICE void request(const Slab& slab) {
+    static_assert(kTileGroupBytes == kThreads * kVectorBytes);
+    requested_ = slab;
+    const int byte = thread_index() * kVectorBytes;
+    char* target = ptx::shared_memory() + (kStageBytes - current_) + byte;
+    const char* source = packed_.group_at(slab.first_group) + byte;
+#pragma unroll
+    for (int group = 0; group < kSlabGroups; ++group) {
+      const int offset = group * kTileGroupBytes;
+      ptx::copy_async(target + offset, source + offset, group < slab.groups);
+    }
+    if constexpr (kWithAnchors) {
+      constexpr int kAnchorBytes = kColumns * sizeof(Anchor);
+      const char* anchors =
+          reinterpret_cast<const char*>(packed_.anchors) + int64_t{slab.anchor_tile} * kAnchorBytes;
+      ptx::copy_async(target + kStageFeatureBytes, anchors + byte, slab.groups > 0 && byte < kAnchorBytes);
+    }
+  }
+
+  // Each thread copies just the vectors that it will read, so these need no barrier.
+  GCFAGG_DEVICE char* row_vector(int group, int index) const {
+    constexpr int kWarpBytes = kSlabGroups * kRowGroupBytes;
+    return ptx::shared_memory() + 2 * kStageBytes + warp_index() * kWarpBytes + group * kRowGroupBytes +
+           (index * kLanes + lane_index()) * kVectorBytes;
+  }
+
+  GCFAGG_DEVICE void request_rows(int matrix, int first_group) const {
+    const char* source =
+        packed_.strip_of(matrix, row_) + int64_t{first_group} * kRowGroupBytes + lane_index() * kVectorBytes;
+#pragma unroll 1
+    for (int group = 0; group < min(packed_.groups - first_group, kSlabGroups); ++group) {
+#pragma unroll
+      for (int i = 0; i < 2 * kPlanes; ++i) {
+        ptx::copy_async(row_vector(group, i), source + group * kRowGroupBytes + i * kLanes * kVectorBytes,
+                        true);
+      }
+    }
+  }
+
+  GCFAGG_DEVICE void multiply(int group, Sums& sums) const {
+    using Words = Run<uint32_t, 4>;
+    Words rows[2 * kPlanes];
+#pragma unroll
+    for (int i = 0; i < 2 * kPlanes; ++i)
+      rows[i] = ptx::load_shared(reinterpret_cast<Words*>(row_vector(group, i)));
+    const char* source = stage() + group * kTileGroupBytes + lane_index() * kVectorBytes;
+    const auto add = [&](float (&to)[4], int row_plane, const uint32_t (&columns)[4]) {
+      ptx::mma(to, rows[2 * row_plane].values, columns[0], columns[1]);
+      ptx::mma(to, rows[2 * row_plane + 1].values, columns[2], columns[3]);
+    };
+#pragma unroll
+    for (int f = 0; f < kFragments; ++f) {
+      uint32_t high[4];
+      ptx::load_matrices(high, source + f * kFragmentBytes);
+      if constexpr (kPlanes == 1) {
+        add(sums.leading[f], 0, high);
+      } else {
+        uint32_t low[4];
+        ptx::load_matrices(low, source + kPlaneBytes + f * kFragmentBytes);
+        // Tensor cores round their sums toward zero, a bias that would grow with the width. So the leading
+        // product starts from zero, and an ordinary addition collects it.
+        float leading[4] = {};
+        add(leading, 0, high);
+        add(sums.corrections[0][f], 1, high);
+        add(sums.corrections[1][f], 0, low);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sums.leading[f][i] += leading[i];
+      }
+    }
+  }
+
+  const Packed& packed_;
+  int row_;
+  bool idle_;
+  int current_ = kStageBytes;  // the current stage's offset
+  Slab requested_;
+};
+
+}  // namespace gcfagg::cuda
