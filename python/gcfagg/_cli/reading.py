@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,8 @@ from .._io import load
 from .._io.loading import read
 from .arguments import READING_OPTIONS, flag
 
-# The other options describe how the files are laid out.
-_OF_THESE_SAMPLES = ("labels", "batch", "mask", "fold")
-_OF_THE_TEXT = ["encoding", "decimal", "day_first"]
+# New files may have other names, come from another program or be complete, and still hold the same columns.
+_MAY_NOT_SUIT = (["views"], ["encoding", "decimal", "day_first"], ["mask", "fold"])
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
@@ -29,8 +29,7 @@ def input_paths(options: Namespace) -> list[Path]:
 
 
 def read_for_fit(options: Namespace) -> Views:
-    given = reading_options(options)
-    return load(options.data, allow_nan=getattr(options, "fill_nan", None), **given)._with(_reading=given)
+    return load(options.data, allow_nan=getattr(options, "fill_nan", None), **reading_options(options))
 
 
 def read_for_model(model: Any, options: Namespace) -> Views:
@@ -50,16 +49,17 @@ def read_for_model(model: Any, options: Namespace) -> Views:
 
 def _remembered(fitted: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """The options of fit that hold for new files too. A column that held the classes is still no feature."""
-    kept = {name: value for name, value in fitted.items() if name not in {*_OF_THESE_SAMPLES, *given}}
+    kept = {name: value for name, value in fitted.items() if name not in {"labels", *given}}
     if fitted.get("labels", "none").casefold() != "none" and not {"labels", "ignore_columns"} & set(given):
         kept["ignore_columns"] = [*kept.get("ignore_columns", []), fitted["labels"]]
     return kept
 
 
 def _attempts(remembered: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """New files may have other names, or come from another program, and still hold the same columns."""
-    tried = []
-    for dropped in ([], ["views"], _OF_THE_TEXT, ["views", *_OF_THE_TEXT], list(remembered)):
+    """All of the options first, and none last."""
+    tried, sizes = [], range(len(_MAY_NOT_SUIT) + 1)
+    doubts = [list(chain(*chosen)) for size in sizes for chosen in combinations(_MAY_NOT_SUIT, size)]
+    for dropped in [*doubts, list(remembered)]:
         attempt = {name: value for name, value in remembered.items() if name not in dropped}
         if attempt not in tried:
             tried.append(attempt)
@@ -79,6 +79,8 @@ def _read_new(model: Any, options: Namespace, remembered: dict[str, Any]) -> Vie
 
 
 def _as_flags(options: dict[str, Any]) -> str:
+    if groups := options.get("groups"):
+        options = options | {"groups": [f"{name}={','.join(columns)}" for name, columns in groups.items()]}
     words = [
         [flag(name), *map(str, value if isinstance(value, list) else [value])]
         for name, value in options.items()

@@ -85,7 +85,9 @@ def read(
     for role in ("labels", "mask", "batch"):
         _add_side_file(files, options, role)
     variables = read_files(files, options, SizeLimit(max_bytes), notes)
-    return assemble(variables, options, notes, allow_nan=allow_nan)
+    reading = assemble(variables, options, notes, allow_nan=allow_nan)
+    reading.data._reading = options.for_new_files()
+    return reading
 
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from .._data.encoding import Encoding
 
 NONE = "none"
+_LAYOUT = (
+    *("views", "labels", "mask", "fold", "layer", "groups", "samples_in"),
+    *("id_column", "ignore_columns", "keep_columns", "header", "decimal", "day_first", "encoding"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +70,13 @@ class Options:
             samples_in=_one_of(given.get("samples_in"), "samples_in", "rows", "columns"),
             widths=None if widths is None else list(widths),
         )
+
+    def for_new_files(self) -> dict[str, Any]:
+        """What was said of the files' layout, as JSON holds it. Side files are of these samples alone."""
+        given = {name: getattr(self, name) for name in _LAYOUT if name not in self.side_files}
+        for name in ("header", "day_first"):
+            given[name] = {True: "yes", False: "no"}.get(given[name])
+        return {name: value for name, value in given.items() if value not in (None, [], {})}
 
     def is_side_file(self, path: Path) -> bool:
         return any(path == side for side, _ in self.side_files.values())

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gcfagg as package
+
 
 def read_table(source):
     return pd.read_csv(source, dtype={"id": str}, index_col="id")
@@ -118,3 +120,16 @@ def test_new_files_need_not_be_as_the_old_ones_were(gcfagg, particular, tmp_path
     assert read_table(io.StringIO(result.out)).cluster.equals(
         read_table(particular / "run/labels.csv").cluster
     )
+
+
+def test_a_model_fitted_in_python_remembers_too_and_applies_the_mask(gcfagg, tmp_path):
+    (first, second), _ = package.datasets.make_views(40, random_state=0)
+    taken = package.datasets.make_mask(40, 2, 0.25, random_state=0)
+    np.savez(tmp_path / "old.npz", first=first, second=second, other=first[:, :5], taken=taken)
+    np.savez(tmp_path / "complete.npz", first=first, second=second, other=first[:, :5])
+    data = package.load(tmp_path / "old.npz", views=("first", "second"), mask="taken")
+    package.DSIMVCPlusPlus(3, settings={"steps": 3}).fit(data).save(tmp_path / "model")
+    for name, expected in (("old.npz", taken.sum(axis=1).tolist()), ("complete.npz", [2] * 40)):
+        result = gcfagg("predict", tmp_path / "model", tmp_path / name)
+        assert result.status == 0, result.err
+        assert read_table(io.StringIO(result.out)).views_present.tolist() == expected

@@ -51,7 +51,7 @@ def test_a_saved_model_flags_an_absurd_row(frames, tmp_path, name):
         frames["b"] = frames["b"][10:]
     model = getattr(gcfagg, name)(3, settings={"steps": 5}, random_state=0).fit(frames)
     model.save(tmp_path / "model")
-    frames["a"].loc["s4", "a5"] = frames["b"].loc["s50", "b0"] = 1e6
+    frames["a"].loc["s4", "a5"], frames["b"].loc["s50", "b0"] = 1e6, -1e300
     table = load_model(tmp_path / "model").assign(frames)
     pd.testing.assert_frame_equal(table, model.assign(frames))
     assert table.query("novelty > 1").index.tolist() == ["s4", "s50"]
