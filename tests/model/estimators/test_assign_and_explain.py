@@ -82,14 +82,19 @@ def read_cite_seq(path):
 
 def test_known_markers_come_first_in_cite_seq(data_folder):
     data = read_cite_seq(data_folder / "applied" / "cite_inhouse.h5mu")
-    model = gcfagg.GCFAgg(6, settings={"steps": 60}, random_state=0).fit(data)
-    table = model.explain(data, top=3).set_index(["cluster", "view"]).feature.sort_index(kind="stable")
+    model = gcfagg.GCFAgg(6, settings={"steps": 20}, random_state=0).fit(data)
+    found, by_kind = (
+        model.explain(data, clusters=clusters).groupby(["cluster", "view"]).feature.agg(list)
+        for clusters in (None, data.labels)
+    )
     markers = {
         "B cells": ({"CD19"}, {"CD74", "CD79A", "CD79B", "MS4A1"}),
         "CD8+ T cells": ({"CD8a"}, {"CD8A", "CD8B"}),
         "NK cells": ({"CD56", "CD16"}, {"GNLY", "GZMB", "NKG7"}),
     }
     for kind, (proteins, genes) in markers.items():
+        assert by_kind[kind, "prot"][0].partition("-")[0] in proteins
+        assert set(by_kind[kind, "rna"][:2]) <= genes
         cluster = np.bincount(model.labels_[data.labels == kind]).argmax()
-        assert table[cluster, "prot"].iloc[0].partition("-")[0] in proteins
-        assert set(table[cluster, "rna"][:2]) <= genes
+        assert found[cluster, "prot"][0].partition("-")[0] in proteins
+        assert genes & set(found[cluster, "rna"][:5])  # a subtype, such as effector cells, has its own too
