@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from pages import accuracy, charts, gpu, missing_views, preparation, speed
+from pages import accuracy, charts, gpu, missing_views, preparation, reading, speed
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -18,6 +18,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 PAGES = {
     "accuracy.md": accuracy.tables,
     "benchmarks.md": lambda: speed.benchmark_tables() | gpu.tables(),
+    "data-files.md": reading.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
     "scaling.md": speed.scaling_tables,

@@ -29,15 +29,14 @@ def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (
 
     Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.
     """
+    if not len(order) and all(list(own) == list(ids[0]) for own in ids) and len(set(ids[0])) == len(ids[0]):
+        return views, ids[0]
     row_of = positions(ids[0], f"View '{names[0]}'")
-    if not len(order) and all(len(own) == len(row_of) for own in ids):  # the usual case, made quick
-        found = [
-            None if list(own) == list(ids[0]) else np.fromiter(map(row_of.get, own, repeat(-1)), int)
-            for own in ids
-        ]
-        if all(rows is None or (np.sort(rows) == np.arange(len(rows))).all() for rows in found):
-            spread = zip(views, found, strict=True)
-            return [view if rows is None else _spread(view, rows, len(rows)) for view, rows in spread], ids[0]
+    if not len(order) and all(len(own) == len(row_of) for own in ids):  # perhaps only the order differs
+        found = [np.fromiter(map(row_of.get, own, repeat(-1)), np.intp) for own in ids[1:]]
+        if all(rows.min() == 0 and np.bincount(rows).max() == 1 for rows in found):
+            spread = (_spread(view, rows, len(rows)) for view, rows in zip(views[1:], found, strict=True))
+            return [views[0], *spread], ids[0]
     known = [positions(own, f"View '{name}'") for own, name in zip(ids, names, strict=True)]
     held = dict.fromkeys(chain(*ids))
     union = list(dict.fromkeys(sample for sample in order if sample in held) | held)

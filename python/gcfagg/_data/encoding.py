@@ -20,7 +20,7 @@ _MOST_WORDS = 200
 _FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0}
 # Chinese and Japanese have no spaces, so there each character counts.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]{2,}")
-_MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+]?\d[\d.,]*\s*([^\W\d]|[°/²³*]){0,6}")
+_MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+]?\d[\d.,]*\s*([^\W\d]|[°/²³*+%‰-]){0,6}")
 
 Place = Callable[[int], str]  # says where a column's row is
 
@@ -136,7 +136,9 @@ def choose(column: str, cells: np.ndarray, place: Place, day_first: bool | None 
             )
         return Encoding(column, "date", day_first=shown)
     repeats = len(counts) <= max(10, counts.total() / 2)
-    if len(counts) > 20 and np.mean([bool(_MEASUREMENT.fullmatch(cell)) for cell in sample]) > 0.5:
+    if (len(counts) > 20 or not repeats) and np.mean(
+        [bool(_MEASUREMENT.fullmatch(cell)) for cell in sample]
+    ) > 0.5:
         cell = next(filter(is_text, filled))
         raise DataError(
             f"{place(int((cells == cell).argmax()))} has the text {cell[:40]!r} where a number belongs. "
@@ -184,8 +186,11 @@ def encode(
     encodings: list[Encoding], columns: list[np.ndarray], place: Callable[[int, int], str]
 ) -> tuple[np.ndarray, Encoded]:
     """The matrix of features. `place` says where the cell in a column and row is."""
-    if not any(encoding.features for encoding in encodings):  # new samples may all differ, and still be known
-        encodings = [Encoding(e.column, "category", ["any"]) for e in encodings]
+    if not any(encoding.features for encoding in encodings):
+        raise DataError(
+            f"{place(0, 0)} has text that differs in nearly every row, as names do, and its table has no "
+            f"other feature. Leave the table out, or name the column in {option('id_column')}."
+        )
     parts = [
         e.apply(cells, partial(place, j)) for j, (e, cells) in enumerate(zip(encodings, columns, strict=True))
     ]

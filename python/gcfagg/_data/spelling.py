@@ -32,9 +32,10 @@ _UNIT = r"(?:[A-Z]{0,2}[$€£¥￥₹₩₽₺₪฿]|[%‰]|USD|EUR|GBP|CHF|JP
 _FORMATTED = re.compile(
     rf"(?P<before>[-+−(]?(?:{_UNIT}\s*[-+−(]?)?)"
     r"(?P<digits>\d{1,3}(?:['’\s]\d{3})+(?:[.,]\d*)?|\d[\d.,]*|[.,]\d+)"
-    rf"(?P<after>\)?(?:\s?{_UNIT})?\)?)"
+    rf"(?P<after>[-)]?(?:\s?{_UNIT})?\)?)"
 )
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _WORDS = {"true": 1.0, "false": 0.0, **dict.fromkeys(NO_VALUE, np.nan)}
 _OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # in threes, or in twos as in India
@@ -46,11 +47,12 @@ GROUPED = {  # in threes, or in twos as in India
 
 
 def bare(cell: str) -> str:
-    """A number without its currency, percent sign or spaces. Brackets mean minus."""
-    found = _FORMATTED.fullmatch(cell)
+    """A number without its currency, percent sign or spaces. Brackets, or a dash after it, mean minus."""
+    found = _FORMATTED.fullmatch(cell if cell.isascii() else cell.translate(_FULL_WIDTH))
     if not found or ("(" in cell) != (")" in cell):
         return "0" if _ACCOUNTING_ZERO.fullmatch(cell) else cell
-    return "-" * bool(re.search("[-−(]", found["before"])) + re.sub(r"['’\s]", "", found["digits"])
+    is_negative = re.search("[-−(]", found["before"] + found["after"])
+    return "-" * bool(is_negative) + re.sub(r"['’\s]", "", found["digits"])
 
 
 def unit(cell: str) -> str:
@@ -77,7 +79,7 @@ def as_text(cells: np.ndarray) -> np.ndarray:
 
 def some(cells: np.ndarray) -> np.ndarray:
     """Enough of a column to tell what it mostly holds."""
-    return cells[:: len(cells) // 500 + 1 | 1]
+    return cells[:: len(cells) // 150 + 1 | 1]
 
 
 def as_number(cell: str, decimal: str) -> float | None:

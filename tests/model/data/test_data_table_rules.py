@@ -97,6 +97,27 @@ def test_samples_that_resemble_a_summary_stay(folder, last):
     assert len(load(folder(a=f"id,x,y\n{BODY}{last}\n", b=OTHER))) == 13
 
 
+@pytest.mark.parametrize("last", [1, 3])
+def test_a_sample_with_one_answer_to_everything_stays(folder, last):
+    ratings = np.vstack([np.random.default_rng(0).binomial(4, 0.5, (60, 20)) + 1, np.full(20, last)])
+    text = pd.DataFrame(ratings, [*(f"s{i}" for i in range(60)), "pilot"]).add_prefix("q")
+    for index in (True, False):
+        assert len(load(folder(a=text.to_csv(index=index), b=np.eye(61)))) == 61
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [("1.5-", -1.5), ("１２．５", 12.5), ("$ -", 0), ("1,23,456.5", 123456.5)]
+)
+def test_rarer_ways_to_write_a_number(folder, cell, value):
+    assert load(folder(a=f'p,q\n0.5,"{cell}"\n1.5,2.5\n', b=np.eye(2))).views[0][0, 1] == value
+
+
+def test_a_named_file_of_names_is_refused(folder):
+    path = folder(a=OTHER, b=OTHER, people="id,email\n" + rows(lambda i: f"s{i},u{i}@example.org"))
+    with pytest.raises(DataError, match=r"people\.csv.*differs in nearly every row"):
+        load(sorted(path.iterdir()))
+
+
 @pytest.mark.parametrize(("heading", "column"), [("gene", "S"), ("", "Sample_"), ("Hugo_Symbol", "t")])
 @pytest.mark.parametrize("second", ["", "gene_name", "Entrez_Gene_Id"])
 def test_a_row_for_each_gene(folder, heading, column, second):

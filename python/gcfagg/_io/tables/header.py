@@ -25,7 +25,7 @@ def has_header(rows: Iterator[list[str]]) -> bool | None:
             len(first) > 1 or names.is_label_column(first[0])
         )
     columns = list(zip(*body, strict=True))
-    numeric = [j for j, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_text, cells))]
+    numeric = [j for j, cells in enumerate(columns) if _is_mostly_numbers(cells)]
     if any(
         (names.is_id_column(cell) or names.is_label_column(cell)) and cell not in columns[j]
         for j, cell in enumerate(first)
@@ -53,6 +53,12 @@ def has_header(rows: Iterator[list[str]]) -> bool | None:
     ):
         return True if not first[0] else None if len(body) > 2 else False
     return False
+
+
+def _is_mostly_numbers(cells: tuple[str, ...]) -> bool:
+    if all(map(is_plain_number, cells[: len(cells) // 2 + 1])):
+        return True
+    return sum(map(is_number, cells)) > sum(map(is_text, cells))
 
 
 def _is_percentile(cell: str, column: tuple[str, ...]) -> bool:

@@ -65,7 +65,12 @@ def _is_measured(columns: Columns, j: int, tables: list[Columns]) -> bool:
     name, cells = columns.table.column_name(j), columns.table.columns[j]
     if name.casefold() == "index":
         return not is_discrete(cells)
-    if j == 0 or cells.dtype == object or (is_discrete(cells) and not names.is_also_a_gene(name)):
+    if (
+        j == 0
+        or name.casefold() == "id"
+        or cells.dtype == object
+        or (is_discrete(cells) and not names.is_also_a_gene(name))
+    ):
         return False
     own = set(columns.table.column(j))
     others = (other.table.column(k) for other in tables if other is not columns for k in other.named(name))

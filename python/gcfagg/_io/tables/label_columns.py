@@ -16,6 +16,7 @@ from .columns import ENOUGH_ROWS, Columns, has_text, is_discrete, label_values
 
 _SAMPLE_ROWS = 40
 _NEIGHBOURS = 3
+_USUAL_CLASSES = 20
 
 
 def find_labels(tables: list[Columns], notes: list[str]) -> None:
@@ -117,4 +118,5 @@ def _check_suspects(columns: Columns, suspects: list[int], notes: list[str]) -> 
                 f"{table.where}: {doubt}, so it could be labels or a feature. "
                 f"Give {table.column_choice(j)} for {option('labels')} or for {option('keep_columns')}."
             )
-        notes.append(f"{table.title}: {doubt}. It is a feature unless named in {option('labels')}.")
+        if len(set(table.column(j))) <= _USUAL_CLASSES:
+            notes.append(f"{table.title}: {doubt}. It is a feature unless named in {option('labels')}.")

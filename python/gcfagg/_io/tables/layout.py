@@ -83,7 +83,8 @@ def _count_plain_lines(text: bytes, start: int, separator: str) -> int:
     """The lines from `start`, if each is a row like those before it and so needs no closer look; else 0."""
     if start == len(text) or separator == " " or not separator.isascii():
         return 0
-    marks = text.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode()))).replace(b'""', b"")
+    marks = text.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode())))
+    marks = marks.replace(b'""', b"") if b'"' in marks else marks
     *top, rest = marks.split(b"\n", _TOP_LINES)
     row = rest[: rest.index(b"\n") + 1]
     n = len(rest) // len(row)

@@ -114,7 +114,8 @@ def _odd_rows(words: np.ndarray) -> list[int]:
     rows = {*range(n)[:_TOP_ROWS], *range(n)[-_LAST_ROWS:]}
     if re.search(r"\n[^\d\n]*\n", "\n".join(words)):
         rows |= {row for row, word in enumerate(words) if not shape.search(word)}
-    return sorted(row for row in rows if shape.sub("0", words[row]) not in usual)[-200:]
+    odd = (row for row in rows if shape.sub("0", words[row]) not in usual and not is_number(words[row]))
+    return sorted(odd)[-200:]
 
 
 def _summaries(
@@ -145,9 +146,10 @@ def _summaries(
         if not (all(chances) or (closes_table and chances[0])):
             continue
         telling = None if are_odd else {"sum", "deviation", "deviation of all", *["mean"] * may_be_mean}
-        chance = np.prod(
-            [min([1, *(p for name, p in own.items() if not telling or name in telling)]) for own in chances]
-        )
+        best = [
+            min([1, *(p for name, p in own.items() if not telling or name in telling)]) for own in chances
+        ]
+        chance = np.prod(best) if are_odd else min(best)
         if chance < (_CHANCE_IF_ODD if are_odd else _CHANCE_OTHERWISE) or _sums_up(table, rows[0]):
             return rows
     return []
@@ -204,15 +206,23 @@ class _Statistics:
     def chances(self, row: np.ndarray) -> dict[str, float]:
         """For each statistic that the row shows but for rounding, the chance of a sample as near."""
         row, found = row[self.usable], {}
-        filled = row == row
+        rounding = _rounding(row)
+        telling = (row == row) & ((self.deviation > 0) | (row != self.known["mean"]))
+        # Among counts and ratings, a sample may well have the usual value in every column.
+        is_coarse = (row == np.round(row)) & ~(self.body % 1 > 0).any(axis=0)
+        is_ordinary = (row == np.round(row)) & (self.body == row).any(axis=0)
         is_nearer_sum = abs(row - self.known["sum"]) < abs(row - self.known["mean"])
         either = np.where(is_nearer_sum, self.known["sum"], self.known["mean"])
         for name, statistic in (*self.known.items(), ("sum or mean", either)):
             distance = abs(row - statistic)
-            agrees = distance <= _rounding(row)
-            if filled.any() and agrees.sum() >= 0.8 * filled.sum():
+            agrees = telling & (distance <= rounding)
+            if agrees.any() and agrees.sum() >= 0.8 * telling.sum():
                 as_near = (abs(self.body - statistic) <= distance).mean(axis=0)
                 chance = np.maximum(as_near, distance / np.maximum(self.deviation, 1e-300)).clip(1e-3, 1)
-                is_just_empty = (row == 0) & (self.known["quartile 0"] >= 0)
-                found[name] = float(chance[agrees & ~is_just_empty].prod())
+                gap = np.maximum(self.deviation, abs(statistic - self.known["mean"]))
+                chance = np.where(
+                    is_coarse, np.maximum(chance, (self.deviation / (gap**2 + 1e-300)).clip(0, 1) / 8), chance
+                )
+                is_sample = is_ordinary[agrees].mean() > 0.5
+                found[name] = 1 if is_sample else float(chance[agrees & ~is_ordinary & (row != 0)].prod())
         return found

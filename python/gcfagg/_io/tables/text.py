@@ -122,7 +122,7 @@ def _parse(table: Table, body: bytes, options: Options) -> None:
 
 
 def _mark_in_head(head: list[list[str]], separator: str) -> str | None:
-    cells = list(islice(filter(is_number, chain(*head)), 1000))
+    cells = list(islice(filter(is_number, chain(*head)), 300))
     marks = set(map(proven_mark, cells)) - {None}
     if not marks and separator != ";" and "," not in "".join(cells):
         return "."
