@@ -52,7 +52,7 @@ def peer(field: str, name: str, methods: Iterable[str] = ALL_PEERS, **key: Any) 
     return float(np.fmax.reduce([middle(field, name, method=method, **key) for method in methods]))
 
 
-def shown(value: float, digits: int = 3) -> str:
+def shown(value: Any, digits: int = 3) -> str:
     return "–" if np.isnan(value) else "−" * bool(round(value, digits) < 0) + share(abs(value), digits)
 
 
@@ -213,6 +213,7 @@ def seeds_line() -> str:
         "auto k": seeds(SUITE, told="nothing"),
         "10:1": seeds(THINNED, change="imbalance"),
         "parts": seeds(COMPLETE, method="sgcl_without_s"),
+        "attention_s": seeds(COMPLETE, method="attention_s"),
         "losses": seeds(LOSS_DATA, method="standard"),
     }
     return f"Seeds run: {', '.join(f'{name} {count}' for name, count in counts.items())}."

@@ -170,8 +170,8 @@ def _add_comparison(command: argparse.ArgumentParser) -> None:
         nargs="+",
         type=str.lower,
         metavar="NAME",
-        help="gcfagg, dsimvc++, dsimvc, sgcl_without_s, standard_with_s, standard, no_network, k-means, "
-        "spectral, leiden (default: all)",
+        help="gcfagg, dsimvc++, dsimvc, sgcl_without_s, standard_with_s, standard, attention_s, "
+        "no_network, k-means, spectral, leiden (default: all)",
     )
     group.add_argument("--seeds", type=int, default=5, metavar="N", help="how many seeds (default: 5)")
     group.add_argument(

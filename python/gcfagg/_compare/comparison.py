@@ -42,9 +42,9 @@ def compare(
 
     Args:
         data: `Views` with labels, or a dict of several by name.
-        methods: Names among gcfagg, dsimvc++, dsimvc, sgcl_without_s, standard_with_s, standard, no_network,
-            k-means, spectral and leiden; by default all. In a dict, a value is such a name or an estimator,
-            which is cloned for each seed. GCFAgg and its losses are left out where views are missing.
+        methods: Names among gcfagg, dsimvc++, dsimvc, sgcl_without_s, standard_with_s, standard, attention_s,
+            no_network, k-means, spectral and leiden; by default all. In a dict, a value is such a name or
+            an estimator, which is cloned for each seed. GCFAgg is left out where views are missing.
         seeds: How many seeds to run, from 0.
         missing_rates: Shares of the samples to take views from, as `datasets.make_mask` does.
         n_clusters: For the named methods; by default the number of classes.
@@ -68,7 +68,8 @@ def compare(
     folder = None if out is None else Path(out)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    results, runs = Results(folder and folder / RUNS), []
+    results = Results(folder and folder / RUNS)
+    runs: list[Row] = []
     for (name, views), rate in product(data_sets.items(), dict.fromkeys(map(float, missing_rates))):
         key = {"data": name, "missing_rate": rate}
         runs += _runs(views, key, chosen, seeds, n_clusters, options, results, verbose)

@@ -83,6 +83,7 @@ _OURS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "sgcl_without_s": ("GCFAgg", {"loss": "sgcl_without_s"}),
     "standard_with_s": ("GCFAgg", {"loss": "standard_with_s"}),
     "standard": ("GCFAgg", {"loss": "standard"}),
+    "attention_s": ("GCFAgg", {"settings": {"affinity_floor": None}}),
     "no_network": (None, {"settings": {"steps": 0}}),
 }
 METHODS = (*_OURS, *PEERS)
@@ -98,8 +99,10 @@ def estimator(method: str, n_clusters: Any, options: Mapping[str, Any], *, is_co
     from .. import _estimators  # the peers need no torch
 
     name, own = _OURS[method]
-    settings = dict(options.get("settings") or {})
-    if "settings" in own:  # epochs would take precedence over steps
-        settings = {key: value for key, value in settings.items() if key != "epochs"} | own["settings"]
+    settings = {**(options.get("settings") or {}), **own.get("settings", {})}
+    if method == "no_network":
+        if options.get("preset") == "paper":
+            options = {**options, "preset": "default"}  # the paper's recipe is nothing but its network
+        settings.pop("epochs", None)  # which would take precedence over steps
     usual = "GCFAgg" if is_complete else "DSIMVCPlusPlus"
     return getattr(_estimators, name or usual)(n_clusters, **{**options, **own, "settings": settings or None})
