@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import compat, datasets, metrics, nn, plots
+    from . import compat, datasets, metrics, nn, plots, tl
     from ._compare import compare
     from ._data import Views
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
@@ -22,6 +22,7 @@ __all__ = [
     "metrics",
     "nn",
     "plots",
+    "tl",
 ]
 
 # Names resolve on first use, so that `gcfagg --help` does not wait for torch.

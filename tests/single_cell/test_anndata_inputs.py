@@ -93,6 +93,7 @@ def test_two_donors_are_not_two_views(saved, rna):
 
 
 def test_proteins_in_obsm(read, rna, prot):
+    rna.var["feature_type"] = np.resize(["protein_coding", "lncRNA"], 30)  # which are not modalities
     rna.obsm["X_pca"], rna.obsm["protein_counts"] = np.ones((90, 4)), prot.to_df()
     data = read(rna)
     assert data.view_names == ["X", "protein_counts"]

@@ -4,18 +4,29 @@ from argparse import Namespace
 from pathlib import Path
 
 from .._data import Views
+from .._io.files import list_files
 from .._store.atomic import atomic_path
-from . import workbook
+from . import cell_file, workbook
 from .outcome import Outcome
 
 
 def check(path: Path, data: Views, options: Namespace) -> None:
     """Refuse, before training, what could not be written after it."""
-    if path.suffix.lower() != ".xlsx":
-        raise ValueError(f"--annotate takes a file that ends in .xlsx, not {path.name}")
-    workbook.check(data)
+    if path.suffix.lower() in cell_file.SUFFIXES:
+        cell_file.check(path, _sources(options))
+    elif path.suffix.lower() == ".xlsx":
+        workbook.check(data)
+    else:
+        raise ValueError(f"--annotate takes a file that ends in .xlsx, .h5mu or .h5ad, not {path.name}")
 
 
 def save(path: Path, outcome: Outcome, options: Namespace) -> None:
     with atomic_path(path) as temporary:
-        workbook.write(temporary, outcome)
+        if path.suffix.lower() in cell_file.SUFFIXES:
+            cell_file.write(temporary, _sources(options), outcome.data, outcome.model)
+        else:
+            workbook.write(temporary, outcome)
+
+
+def _sources(options: Namespace) -> list[Path]:
+    return list_files(options.data, []) if "data" in options else []  # demo has none

@@ -15,6 +15,7 @@ from .errors import DataError, listing, option, shape_text
 from .matrices import View, is_instance
 
 _PROTEINS = re.compile(r"(x_)?(prot(eins?)?|adts?|cite|antibod(y|ies))(_?(expression|counts?|raw))?")
+_MOST_TYPES = 12
 _SAMPLE_TAGS = "Multiplexing Capture"  # says which tube a cell came from, not what it is
 
 
@@ -94,7 +95,7 @@ def _add(
     matrix, var = _layer(part, layer)
     if matrix is not None:
         whole = modality(name or "X", matrix, cells, var.index)
-        types = next((var[key] for key in ("feature_types", "feature_type") if key in var), ())
+        types = var.get("feature_types", ())  # not feature_type, which is a gene's biotype in CELLxGENE
         found.modalities += split_by_type(whole, [] if name else list(map(str, types)), wanted, found.spare)
     elif not any(is_named(key, wanted) for key in _layers(part)):
         raise DataError(
@@ -153,8 +154,15 @@ def split_by_type(
     whole: Modality, types: list[str], wanted: Sequence[str], spare: list[str]
 ) -> list[Modality]:
     """Cell Ranger keeps genes, antibodies and peaks in one matrix."""
-    if len(set(types)) < 2:
+    spellings: dict[str, str] = {}
+    types = [spellings.setdefault("".join(name.casefold().split()), name) for name in types]
+    if len(spellings) < 2:
         return [whole]
+    if len(spellings) > _MOST_TYPES or "" in spellings or len(spellings) == len(types) > 2:
+        raise DataError(
+            "Each feature needs a type such as Gene Expression (in the third column of features.tsv, or in "
+            f"var['feature_types']), but the types are {listing(map(repr, spellings.values()), 5)}."
+        )
     parts, features = [], np.array(whole.features, object)
     for name in dict.fromkeys(types):
         if name == _SAMPLE_TAGS and not is_named(name, wanted):

@@ -96,6 +96,8 @@ def test_the_two_real_formats_agree(data_folder):
         ("matrix.mtx.gz", lambda content: gzip.compress(gzip.decompress(content)[:-40]), "is cut off"),
         ("features.tsv.gz", lambda content: content[:-9], r"features\.tsv\.gz is cut off"),
         ("barcodes.tsv.gz", lambda _: gzip.compress(b"A\nB\n"), r"x 12 cells, .*barcodes\.tsv\.gz lists 2"),
+        ("features.tsv.gz", lambda _: gzip.compress(b"ENS1,CD4,Peaks\n" * 8), "separated by tabs"),
+        ("features.tsv.gz", lambda _: gzip.compress(b"a\tb\tPeaks\na\tb\t\n" * 4), "types are 'Peaks', ''"),
         ("barcodes.tsv.gz", None, r"needs barcodes\.tsv"),
     ],
 )

@@ -74,6 +74,8 @@ def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
             f"{path} declares {n_features} features x {n_cells} cells, but {feature_file.name} lists "
             f"{len(rows)} and {cell_file.name} lists {len(cells)}."
         )
+    if all(len(row) == 1 and re.search("[,;]", row[0]) for row in rows):
+        raise DataError(f"The columns of {feature_file} must be separated by tabs, not commas or semicolons.")
     if ".bed" in feature_file.name.casefold():
         features, kinds = ["{}:{}-{}".format(*row) for row in rows], ["Peaks"] * len(rows)
     else:

@@ -1,0 +1,55 @@
+"""`fit --annotate` for scanpy: an .h5mu or .h5ad file of the data with its clusters."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._data import Views
+from .._data.errors import import_extra
+from .._estimators.annotation import annotate, hdf5_names
+
+SUFFIXES = (".h5mu", ".h5ad")
+
+
+def check(path: Path, sources: list[Path]) -> None:
+    import_extra("mudata", "single-cell", f"Writing {path.name}")
+    if path.suffix.lower() == ".h5ad" and _suffixes(sources) != [".h5ad"]:
+        raise ValueError(
+            "--annotate writes an .h5ad only for data from one .h5ad file: end the name in .h5mu"
+        )
+
+
+def write(path: Path, sources: list[Path], data: Views, model: Any) -> None:
+    import mudata
+
+    with mudata.set_options(pull_on_update=False), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # on old layouts and repeated gene names, which stay as they were
+        cells = _cells(path.suffix.lower(), sources, data)
+        annotate(cells, model, "gcfagg")
+        cells.write(path)
+
+
+def _suffixes(sources: list[Path]) -> list[str]:
+    return [source.suffix.lower() for source in sources]
+
+
+def _cells(suffix: str, sources: list[Path], data: Views) -> Any:
+    """The user's own files with all that they hold, or else the views that were read."""
+    import anndata
+    import mudata
+
+    if _suffixes(sources) == [suffix]:
+        return (mudata.read_h5mu if suffix == ".h5mu" else anndata.read_h5ad)(sources[0])
+    if set(_suffixes(sources)) == {".h5ad"} and len({source.stem for source in sources}) == len(sources):
+        return mudata.MuData({source.stem: anndata.read_h5ad(source) for source in sources})
+    known = {name: values for name in ("labels", "batch") if (values := getattr(data, name)) is not None}
+    obs = pd.DataFrame(known, index=list(map(str, data.sample_ids)))
+    modalities = {}
+    for name, view, has, columns in zip(
+        hdf5_names(data.view_names), data.views, data.present.T, data.column_names, strict=True
+    ):
+        modalities[name] = anndata.AnnData(view if has.all() else view[has], obs[has].copy())
+        modalities[name].var_names = columns or [f"{name}_{j}" for j in range(view.shape[1])]
+    return mudata.MuData(modalities)

@@ -1,0 +1,110 @@
+import re
+from pathlib import Path
+
+import anndata
+import mudata
+import numpy as np
+import pytest
+import scanpy as sc
+from mudata import MuData
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gcfagg
+from gcfagg._cli import main
+from gcfagg.metrics import ari
+
+QUICK = {"settings": {"steps": 10}}
+
+
+def test_results_lie_by_cell_name_and_survive_a_file(tmp_path, rna, prot):
+    mdata = MuData({"prot": prot[:9:-1].copy(), "rna": rna})
+    assert gcfagg.tl.cluster(mdata, 3, key_added="mine", **QUICK) is None
+    mdata.write(tmp_path / "saved.h5mu")
+    mdata = mudata.read_h5mu(tmp_path / "saved.h5mu")
+    types = rna.obs["cell_type"][mdata.obs_names].to_numpy()
+    assert ari(types, mdata.obs["mine"]) == 1
+    assert mdata.obs["mine"].cat.categories.tolist() == ["0", "1", "2"]
+    assert_array_equal(mdata["prot"].obs["mine"], mdata.obs["mine"][mdata["prot"].obs_names])
+    assert mdata.obsm["mine_view_weights"].loc["cell0"].to_dict() == {"prot": 0, "rna": 1}
+    graph, lengths = (mdata.obsp[f"mine_{name}"].tocoo() for name in ("connectivities", "distances"))
+    assert np.average(types[graph.row] == types[graph.col], weights=graph.data) > 0.95
+    points = mdata.obsm["X_mine"]
+    assert_allclose(
+        lengths.data, np.linalg.norm(points[lengths.row] - points[lengths.col], axis=1), atol=1e-6
+    )
+    assert mdata.uns["mine"]["has_structure"]
+
+
+def test_the_users_graph_is_kept_and_ours_is_renewed(rna, prot):
+    rna.obsm["adt"], rna.layers["counts"], rna.X = prot.to_df(), rna.X, 0 * rna.X
+    first = gcfagg.tl.cluster(rna, 3, layer="counts", batch="donor", copy=True, **QUICK)
+    assert "gcfagg" not in rna.obs
+    gcfagg.tl.cluster(first, 2, "again", preset="paper", settings={"pretrain_epochs": 0, "epochs": 1})
+    assert first.uns["neighbors"]["params"]["use_rep"] == "X_again"
+    assert (first.obsp["connectivities"] != first.obsp["again_connectivities"]).nnz == 0
+    rna.uns["neighbors"] = {"params": {"use_rep": "X_pca"}}
+    gcfagg.tl.cluster(rna, 3, views=["counts", "adt"], **QUICK)
+    assert rna.uns["neighbors"] == {"params": {"use_rep": "X_pca"}}
+    assert sc.Neighbors(rna, neighbors_key="gcfagg").connectivities.shape == (90, 90)
+
+
+def test_refusals(rna, prot):
+    with pytest.raises(TypeError, match="AnnData or MuData"):
+        gcfagg.tl.cluster([rna.X, prot.X])
+    mdata = MuData({"rna": rna, "prot": prot})
+    with pytest.raises(ValueError, match=r"names 'site'.*rna:donor"):
+        gcfagg.tl.cluster(mdata, batch="site")
+    mdata.mod["rna"], mdata.mod["prot"] = rna[5:].copy(), prot[5:].copy()
+    with pytest.raises(ValueError, match=r"mdata\.update"):
+        gcfagg.tl.cluster(mdata)
+
+
+def test_estimators_take_mudata(rna, prot):
+    mdata = MuData({"rna": rna, "prot": prot})
+    model = gcfagg.GCFAgg(3, random_state=0, **QUICK).fit(mdata, batch="donor")
+    assert ari(rna.obs["cell_type"], model.labels_) == 1
+    assigned = model.assign(MuData({"prot": prot[::-1, ::-1].copy(), "rna": rna}))
+    assert_array_equal(assigned.cluster[rna.obs_names], model.labels_)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "output"),
+    [
+        ("both.h5mu", "h5mu"),
+        ("rna.h5ad prot.h5ad", "h5mu"),
+        ("rna.h5ad prot.csv", "h5mu"),
+        ("one.h5ad", "h5ad"),
+    ],
+)
+def test_fit_writes_an_annotated_file(tmp_path, monkeypatch, rna, prot, inputs, output):
+    monkeypatch.chdir(tmp_path)
+    MuData({"rna": rna, "prot": prot}).write("both.h5mu")
+    rna.write("rna.h5ad")
+    prot[::-1].copy().write("prot.h5ad")
+    prot[3:].to_df().to_csv("prot.csv")
+    rna.obsm["adt"] = prot.to_df()
+    rna.write("one.h5ad")
+    options = f"-k 3 --batch donor --out run --no-report --set steps=10 -q --annotate clustered.{output}"
+    assert main(["fit", *inputs.split(), *options.split()]) == 0
+    saved = (
+        mudata.read_h5mu("clustered.h5mu")["rna"] if output == "h5mu" else anndata.read_h5ad("clustered.h5ad")
+    )
+    assert ari(rna.obs["cell_type"], saved.obs["gcfagg"][rna.obs_names]) == 1
+    assert (saved.X != rna.X).nnz == 0
+    assert ("labels" if "csv" in inputs else "cell_type") in saved.obs
+    assert main(["predict", "run", *inputs.split(), "--out", "again.csv"]) == 0
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_walk_through_runs_with_scanpy(tmp_path, monkeypatch, data_folder):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    Path("cite.h5mu").symlink_to(data_folder / "applied/cite_inhouse.h5mu")
+    page = (Path(__file__).parents[2] / "docs/single-cell.md").read_text("utf-8")
+    namespace = {}
+    exec("".join(re.findall(r"(?ms)^```python\n(.*?)^```", page)), namespace)
+    obs, umap = namespace["mdata"].obs, namespace["mdata"].obsm["X_umap"]
+    nearest = np.linalg.norm(umap[:, None] - umap, axis=2).argsort(axis=1)[:, 1]
+    assert (obs["cell_type"].to_numpy()[nearest] == obs["cell_type"]).mean() > 0.9
+    b_cells = obs["gcfagg"][obs["cell_type"] == "B cells"].mode()[0]
+    assert {"CD79A", "MS4A1"} <= set(namespace["rna"].uns["rank_genes_groups"]["names"][b_cells][:30])
