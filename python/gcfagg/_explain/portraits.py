@@ -62,7 +62,8 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
         values = ["" if math.isnan(share) else f"{share:.0%}" for share in (mean, rest)]
         word = ("mostly" if mean > 0.5 else "often") if effect > 0 else ("seldom" if mean < 0.25 else "less")
     else:
-        values = [number_text(value, abs(mean - rest)) for value in (mean, rest)]
+        gap = abs(mean - rest) if abs(effect) >= _WEAKEST_TRAIT else math.inf
+        values = [number_text(value, gap) for value in (mean, rest)]
         word = "high" if effect > 0 else "low"
     phrase = f"{word} {feature}"
     if source and source.kind == "words":
