@@ -57,7 +57,7 @@ class Encoding:
             values = dates.parse(distinct, bool(self.day_first if shown is None else shown))
         else:
             values = np.array([_FLAGS.get(cell.casefold(), as_number(cell, ".")) for cell in distinct], float)
-        for i in np.flatnonzero(np.isnan(values)) if self.kind != "flag" else []:
+        for i in np.flatnonzero(np.isnan(values)).tolist() if self.kind != "flag" else []:
             if distinct[i].casefold() not in NO_VALUE:
                 where = place(int((codes == i).argmax()))
                 raise DataError(f"{where} has the text {distinct[i][:40]!r} where a {self.kind} belongs.")
@@ -114,7 +114,7 @@ def holds_words(cells: np.ndarray) -> bool:
     """Whether a column of text is more than numbers with some faults among them."""
     if cells.dtype != object:
         return False
-    sample = some(cells[cells != ""])
+    sample = some(cells) if all(some(cells)) else some(cells[cells != ""])
     words = sum(is_text(cell) or dates.is_date(cell) for cell in sample)
     return words > sum(is_number(cell) and not dates.is_date(cell) for cell in sample)
 
@@ -144,10 +144,11 @@ def choose(column: str, cells: np.ndarray, place: Place, day_first: bool | None 
             f"{place(int((cells == cell).argmax()))} has the text {cell[:40]!r} where a number belongs. "
             f"Write such values as plain numbers, or leave the column out with {option('ignore_columns')}."
         )
+    is_a_choice = repeats and len(counts) <= 20 and list(counts.values()).count(1) <= len(counts) / 2
     is_prose = (
         np.mean([len(_WORD.findall(cell)) for cell in sample if " " in cell or not cell.isascii()] or 0) > 2.5
     )
-    if is_prose and not (repeats and len(counts) <= 20) and (words := _common_words(counts)):
+    if is_prose and not is_a_choice and (words := _common_words(counts)):
         return Encoding(column, "words", words)
     return Encoding(column, "category", _categories(counts)) if repeats else Encoding(column, "unused")
 

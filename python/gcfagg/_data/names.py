@@ -90,6 +90,11 @@ def is_sample_name(name: str) -> bool:
     return bool(_SAMPLE_NAME.fullmatch(_plain(name)))
 
 
+def is_running_number(name: str) -> bool:
+    """What pandas and R call the row numbers that they add."""
+    return name.casefold() in ("", "index", "unnamed: 0", "...1", "level_0")
+
+
 def is_also_a_gene(name: str) -> bool:
     return name in ("IDS", "Ids")
 

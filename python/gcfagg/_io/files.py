@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,11 @@ def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: lis
             variables.append(
                 Variable(name, value, path, key, is_file=is_file, from_matlab=kind in ("mat", "hdf5"))
             )
+    for table in _wrongly_turned(tables):
+        again = containers.read_tables(
+            table.path, kinds[table.path], names[table.path], replace(options, samples_in="rows"), limit, []
+        )
+        tables[tables.index(table)] = next(own for own in again if own.name == table.name)
     variables += table_variables(tables, variables, options, notes)
     if cell_kinds:
         from .cells import cell_variables
@@ -121,6 +127,19 @@ def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: lis
     elif options.layer:
         raise DataError(f"{option('layer')} is for .h5ad and .h5mu files, and the data has none.")
     return sorted(variables, key=lambda variable: files.index(variable.path))
+
+
+def _wrongly_turned(tables: list[Table]) -> list[Table]:
+    """Beside tables with a row for each gene, one of clinical values may have a row for each sample."""
+    samples = {table: set(table.column(0)) for table in tables if table.transposed}
+    return [
+        table
+        for table, own in samples.items()
+        if any(
+            len(ids.intersection(table.header or [])) > max(len(ids) / 2, len(ids & own))
+            for ids in samples.values()
+        )
+    ]
 
 
 def _format(path: Path) -> str:

@@ -32,6 +32,7 @@ class Made:
     ids: list
     columns: list
     values: np.ndarray
+    id_place: int = 0
     formats: tuple = ()
     above: tuple = ()
     units: bool = False
@@ -42,10 +43,12 @@ class Made:
     def text(self):
         formats = self.formats or [FORMATS[0]] * len(self.columns)
         swap = str.maketrans(".,", ",.") if self.decimal_comma else {}
-        rows = [*([line] for line in self.above), [self.heading, *self.columns]]
+        rows = [[self.heading, *self.columns]]
         rows += [["", *["mg/l"] * len(self.columns)]] * self.units
         for sample, row in zip(self.ids, self.values, strict=True):
             rows.append([sample, *(write(x).translate(swap) for write, x in zip(formats, row, strict=True))])
+        rows = [[*row[1 : self.id_place + 1], row[0], *row[self.id_place + 1 :]] for row in rows]
+        rows = [[line] for line in self.above] + rows
         rows += [[self.footnote, *[""] * len(self.columns)]] * bool(self.footnote)
         csv.writer(text := io.StringIO(), delimiter=self.separator).writerows(rows)
         return text.getvalue()
@@ -72,7 +75,9 @@ def shuffle_rows(made, rng):
 
 def shuffle_columns(made, rng):
     order = rng.permutation(len(made.columns))
-    return replace(made, columns=[made.columns[j] for j in order], values=made.values[:, order])
+    return replace(
+        made, columns=[made.columns[j] for j in order], values=made.values[:, order], id_place=order[0]
+    )
 
 
 def add_summaries(made, rng):

@@ -135,6 +135,19 @@ def test_a_row_for_each_gene(folder, heading, column, second):
     assert (data.sample_ids.tolist(), data.widths) == ([f"{column}{j}" for j in range(8)], [30, 30])
 
 
+def test_genes_in_rows_beside_samples_in_rows(folder):
+    genes = (
+        "gene," + ",".join(f"s{j}" for j in range(12)) + "\n" + rows(lambda i: f"G{i}" + f",{i}.5" * 12, 5)
+    )
+    data = load(folder(clinical=OTHER, rna=genes), samples_in="columns")
+    assert (len(data), data.widths, data.is_complete) == (12, [2, 5], True)
+
+
+def test_a_total_below_numbers_as_ids_and_beside_categories(folder):
+    a = "no,plan,x\n" + rows(lambda i: f"{100 + 7 * i},{'ab'[i % 2]},{i}.5") + "Summe,,72\n"
+    assert len(load(folder(a=a, b="no,u\n" + rows(lambda i: f"{100 + 7 * i},{i}.5")))) == 12
+
+
 def test_the_same_features_measured_twice_are_not_genes(folder):
     text = "id,x,y,z\n" + rows(lambda i: f"s{i},{i}.5,1.5,2.{i}")
     assert len(load(folder(before=text, after=text))) == 12

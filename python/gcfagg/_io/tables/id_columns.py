@@ -56,7 +56,9 @@ def _candidates(columns: Columns, tables: list[Columns], options: Options) -> li
         places = dict.fromkeys(columns.undecided()[:3] + columns.shared_or_last(tables))
         named = [j for j in places if j not in named and _are_real_ids(columns, j, tables)][:1] + named
     if len(named) > 1:  # a name that the user gave wins over a running number that a library added
-        named.sort(key=lambda j: (has_classes(table.columns[j]), _is_running_number(table.column_name(j))))
+        named.sort(
+            key=lambda j: (has_classes(table.columns[j]), names.is_running_number(table.column_name(j)))
+        )
     return named
 
 
@@ -82,7 +84,7 @@ def _numbers_rows(table: Table, j: int) -> bool:
     name, cells = table.column_name(j), table.columns[j]
     if not all(cell.isdigit() for cell in as_text(some(cells))):
         return False
-    return _is_running_number(name) or (
+    return names.is_running_number(name) or (
         not names.is_id_column(name) and _first_count(table.column(j)) is not None
     )
 
@@ -105,7 +107,9 @@ def _are_real_ids(columns: Columns, j: int, tables: list[Columns]) -> bool:
     own, is_words = set(table.written(j)), has_text(cells)
     for other in (other for other in tables if other is not columns):
         first = [
-            k for k in range(min(3, other.table.width)) if not _is_running_number(other.table.column_name(k))
+            k
+            for k in range(min(3, other.table.width))
+            if not names.is_running_number(other.table.column_name(k))
         ]
         alike = [k for k in first if is_words or names.is_id_column(other.table.column_name(k))]
         for theirs in map(other.table.written, {*other.named(table.column_name(j)), *alike}):
@@ -122,7 +126,7 @@ def _check_numbering(tables: list[Columns]) -> None:
     starts = {_first_count(columns.ids): columns.table for columns in tables}
     if 0 in starts and 1 in starts and len(starts[0]) == len(starts[1]):
         headings = [starts[start].column_name(0) for start in (0, 1)]
-        if headings[0] != headings[1] or _is_running_number(headings[0]):
+        if headings[0] != headings[1] or names.is_running_number(headings[0]):
             raise DataError(
                 f"{starts[0].where} numbers its rows from 0, and {starts[1].title} from 1, as pandas and R "
                 f"do. To pair the rows in order, give 'none' for {option('id_column')}; to pair equal "
@@ -171,10 +175,6 @@ def _recurs_as_ids(columns: Columns, j: int, tables: list[Columns]) -> bool:
     return len(pd.unique(cells)) >= max(ENOUGH_ROWS, 0.9 * len(cells)) and any(
         len(set(columns.table.written(j)) & set(other)) > len(cells) / 2 for other in others
     )
-
-
-def _is_running_number(name: str) -> bool:
-    return name.casefold() in ("", "index", "unnamed: 0", "...1", "level_0")
 
 
 def _first_column_is_ids(columns: Columns, tables: list[Columns]) -> bool:

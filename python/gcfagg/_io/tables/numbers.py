@@ -22,7 +22,7 @@ def to_numbers(table: Table, j: int, decimal: str) -> np.ndarray:
     numbers = [as_number(cell, decimal) for cell in cells]
     if None in numbers:
         raise _fault(table, int((codes == numbers.index(None)).argmax()), j, decimal)
-    units = {unit(cell): cell for cell in cells[~np.isnan(numbers)][::-1]}
+    units = {unit(cell): cell for cell in cells[pd.notna(numbers)][::-1]}
     if len(unlike := [cell for cell in cells if cell in units.values() and unit(cell)]) > 1:
         place = table.place(int((column == unlike[1]).argmax()), j)
         raise DataError(

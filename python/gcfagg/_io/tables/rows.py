@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -28,14 +28,13 @@ def drop_other_rows(tables: list[Table], notes: list[str]) -> None:
     for table, rows in found.items():
         key, others = keys[table], [other for other in tables if other is not table]
         # What another table has as a sample is one.
-        for other in others if rows and key is not None else []:
-            if (theirs := keys[other]) is not None and holds_words(other.columns[theirs]):
+        for other in others if rows else []:
+            if key is not None and (theirs := keys[other]) is not None and holds_words(other.columns[theirs]):
                 samples = set(np.delete(other.columns[theirs], found[other])) - {""}
                 rows = [row for row in rows if table.columns[key][row] not in samples or _sums_up(table, row)]
         if rows:
             places = (f"{table.lines[row]} ({_first_words(table, row)!r})" for row in rows)
-            kind = "column" if table.transposed else "line"
-            notes.append(f"{table.title}: left out {kind} {listing(places, 40)}, as not samples.")
+            notes.append(f"{table.title}: left out {table.line_word} {listing(places, 40)}, as not samples.")
         found[table] = rows
     for table, rows in found.items():
         if rows:
@@ -56,8 +55,13 @@ def _first_words(table: Table, row: int) -> str:
 
 def _key(table: Table) -> int | None:
     """The column in which a row says what it is."""
-    texts = [j for j, cells in enumerate(table.columns[:3]) if cells.dtype == object]
-    return next((j for j in texts if holds_words(table.columns[j])), 0 if 0 in texts else None)
+    texts = {j: cells for j, cells in enumerate(table.columns) if cells.dtype == object}
+    named = [j for j in texts if names.is_id_column(table.column_name(j))]
+    first = named or [j for j in texts if j == 0]
+    worded = (j for j in first if any(map(is_text, [*texts[j][:_TOP_ROWS], *texts[j][-_LAST_ROWS:]])))
+    others = (j for j in list(texts)[:_COLUMNS] if holds_words(texts[j]))
+    numbered = [j for j in named if not names.is_running_number(table.column_name(j))]
+    return next(chain(worded, numbered, others, first), None)
 
 
 def _other_rows(table: Table) -> list[int]:
@@ -127,7 +131,9 @@ def _summaries(
         decimal = table.decimal or next(filter(None, map(proven_mark, some(cells))), ".")
         return np.array([as_number(cell, decimal) for cell in cells], float)
 
-    if not odd and not _ends_like_a_summary(values(numeric[-1])[rest]):
+    if not odd and not any(
+        _ends_like_a_summary(values(j)[rest]) for j in {numeric[len(numeric) // 2], numeric[-1]}
+    ):
         return []
     matrix = np.column_stack([values(j) for j in numeric])
     matrix[~np.isfinite(matrix)] = np.nan
@@ -166,7 +172,7 @@ def _candidates(rest: np.ndarray, odd: list[int]) -> Iterator[tuple[list[int], b
 
 
 def _ends_like_a_summary(column: np.ndarray) -> bool:
-    """A quick look at one column, which spares most tables the rest."""
+    """A quick look at a column, which spares most tables the rest."""
     column = column[np.isfinite(column)]
     total, squares = column.sum(), column @ column
     for k in range(1, min(len(column) - 4, _LAST_ROWS + 1)):

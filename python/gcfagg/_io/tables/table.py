@@ -54,6 +54,10 @@ class Table:
     def where(self) -> str:
         return str(self.path.parent / self.title)
 
+    @property
+    def line_word(self) -> str:
+        return "column" if self.transposed else "row" if self.is_typed else "line"
+
     def hold(self, frame: pd.DataFrame) -> None:
         self.lines, self.columns = frame.index.to_numpy(), [np.empty(0)] * frame.shape[1]
         dtypes = frame.dtypes.to_numpy()
@@ -102,5 +106,4 @@ class Table:
         return f"{kind} '{self.column_name(j)}'" if self.column_name(j) else f"{kind} {j + 1}"
 
     def place(self, row: int, j: int) -> str:
-        kind = "column" if self.transposed else "row" if self.is_typed else "line"
-        return f"{self.where}, {kind} {self.lines[row]}, {self.column_text(j)}"
+        return f"{self.where}, {self.line_word} {self.lines[row]}, {self.column_text(j)}"

@@ -83,6 +83,7 @@ def _without_side_sheets(every: list[Columns], options: Options, notes: list[str
             or (paired and _is_only_words(c))
         )
     ]
+    notes[:] = [note for note in notes if not note.startswith(tuple(f"{c.table.title}:" for c in side))]
     notes += [f"Not used: {c.table.title}, whose rows match those of no other table." for c in side]
     return [columns for columns in every if columns not in side]
 

@@ -77,7 +77,8 @@ def _rows(sheet: Any, xml: bytes, limit: SizeLimit, path: Path) -> bytes:
             rows[row][column - 1] = text
 
     for cell in _NO_RESULT.findall(xml) if b"<f" in xml else []:
-        put(*coordinate_to_tuple(cell.decode()), UNCALCULATED)
+        row, column = coordinate_to_tuple(cell.decode())
+        put(row, column, UNCALCULATED)
     for corner, last in _MERGED.findall(xml):  # a cell that spans several rows holds for each of them
         top, column = coordinate_to_tuple(corner.decode())
         limit.add(8 * max(0, int(last) - top), path)
