@@ -22,15 +22,18 @@ def _openmp_flags(scratch: Path) -> list[str]:
 
 
 def build(target: Path, scratch: Path, *, for_tests: bool = False, flags: Sequence[str] = ()) -> None:
-    """`for_tests` adds AVX-512's vector width in AVX2 instructions, for processors without AVX-512."""
+    """`for_tests` adds AVX-512's vector width in AVX2 instructions, for processors without AVX-512.
+
+    `flags` are for the kernels and the linker. A sanitizer would double the time that pybind11 takes.
+    """
     instruction_sets, defines = dict(_PORTABLE), []
     if platform.machine().lower() in {"x86_64", "amd64"}:
         instruction_sets |= _X86 | (_X86_FOR_TESTS if for_tests else {})
         defines = ["-DGCFAGG_X86", *(["-DGCFAGG_AVX2_WIDE"] if for_tests else [])]
-    flags = [*_openmp_flags(scratch), *flags]
-    command = [*host_command(), *flags]
+    openmp = _openmp_flags(scratch)
+    command = [*host_command(), *openmp]
     units = [Unit("bindings", SOURCES / "cpu/bindings.cpp", [*command, *binding_flags(), *defines])]
     for name, (lanes, features) in instruction_sets.items():
         variant = ["-ffp-contract=off", f"-DGCFAGG_TABLE={name}", f"-DGCFAGG_LANES={lanes}", *features]
-        units.append(Unit(name, SOURCES / "cpu/kernels.cpp", [*command, *variant]))
-    build_module(units, flags, target, scratch)
+        units.append(Unit(name, SOURCES / "cpu/kernels.cpp", [*command, *flags, *variant]))
+    build_module(units, [*openmp, *flags], target, scratch)

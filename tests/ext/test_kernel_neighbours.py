@@ -37,7 +37,9 @@ HARD = {
     "far from the origin": lambda x: x + 1e5,
     "far groups": lambda x: x + 1e4 * (torch.arange(len(x)) % 3)[:, None],
     "near ties": lambda x: x.round() * 100 + x * 1e-5,
-    "a fifth too large for products": lambda x: x * torch.where(torch.arange(len(x)) % 5 == 0, 1e19, 1e17)[:, None],
+    "a fifth too large for products": lambda x: (
+        x * torch.where(torch.arange(len(x)) % 5 == 0, 1e19, 1e17)[:, None]
+    ),
     "ties": lambda x: x.round(),
     "duplicates": lambda x: x[torch.arange(len(x)) % 4],
     "all alike": lambda x: x * 0 + 3,

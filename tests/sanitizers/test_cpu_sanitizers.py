@@ -37,7 +37,7 @@ def run_sanitized(tmp_path_factory):
 
 
 def test_the_kernel_cases_are_clean(run_sanitized):
-    files = ["tests/ext/test_kernel_losses.py", "tests/ext/test_kernel_structure.py"]
+    files = [f"tests/ext/test_kernel_{name}.py" for name in ("losses", "structure", "neighbours", "step")]
     result = run_sanitized("-m", "pytest", "-v", "--capture=sys", "-p", "no:cacheprovider", *files)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     assert "[avx2_wide" in result.stdout or "[avx2" not in result.stdout
