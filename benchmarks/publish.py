@@ -10,14 +10,14 @@ import shutil
 import sys
 from pathlib import Path
 
-from pages import accuracy, charts, gpu, missing_views, preparation, reading, speed
+from pages import accuracy, charts, gpu, missing_views, preparation, reading, speed, whole_fits
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 # Each table stands between <!-- its name --> and <!-- end -->.
 PAGES = {
     "accuracy.md": accuracy.tables,
-    "benchmarks.md": lambda: speed.benchmark_tables() | gpu.tables(),
+    "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
     "data-files.md": reading.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
