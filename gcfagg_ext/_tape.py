@@ -95,7 +95,7 @@ class Tape:
 
     def product(self, a: Value, b: Value, bias: Value | None = None, *, relu: bool = False) -> Value:
         result = self.program.matrix(a.data.shape[0], b.data.shape[1])
-        self.program.product(result, a.data, b.data, addend=bias and bias.data, relu=relu)
+        self.program.product(result, a.data, b.data, addend=_data(bias), relu=relu)
 
         def derivative(gradient: Tensor) -> None:
             self._add_product(a, gradient, b.data.T)
@@ -109,10 +109,10 @@ class Tape:
     def multiply_add(self, x: Value, factor: Value | None, addend: Value | None) -> Value:
         """The other two are broadcast to the shape of `x`."""
         result = self._like(x.data)
-        self.program.map(result, x.data, factor=factor and factor.data, addend=addend and addend.data)
+        self.program.map(result, x.data, factor=_data(factor), addend=_data(addend))
 
         def derivative(gradient: Tensor) -> None:
-            self._add(x, gradient, factor and factor.data)
+            self._add(x, gradient, _data(factor))
             self._add(factor, gradient, x.data)
             self._add(addend, gradient)
 
@@ -185,8 +185,8 @@ class Tape:
         self, views: Sequence[Value], consensus: Value, S: Value | None, kind: str, temperature: float = 1.0
     ) -> Value:
         """One row, with each sample's loss as `_formulas.losses` defines it."""
-        inputs = [self.join(views, 0), self.join([consensus], 0), S]
-        h, c, weights = (x and x.data for x in inputs)
+        inputs = (self.join(views, 0), self.join([consensus], 0), S)
+        h, c, weights = inputs[0].data, inputs[1].data, _data(S)
         samples, kernels = consensus.data.shape[0], self.program.kernels
         # The sums' order depends on this count, so it must not follow the number of threads.
         workers = min(math.ceil(samples / _SAMPLES_PER_LOSS_WORKER), _MOST_LOSS_WORKERS)
@@ -258,3 +258,7 @@ class Tape:
             x.gradient = self.program.map(
                 self._room(x), gradient, factor=factor, addend=x.gradient, gate=x.gate
             )
+
+
+def _data(x: Value | None) -> Tensor | None:
+    return None if x is None else x.data

@@ -57,6 +57,7 @@ def _draw(
     assert source.dtype is torch.float32
     assert source.is_contiguous()
     shuffles, how, width = batches.shuffles, batches.disturbance, source.shape[1]
+    assert how.neighbours is None or how.neighbours.dtype is torch.int64
     windows, deviation = None, 0.0
     if noisy and view is not None and how.normals is not None:
         windows, deviation = how.normals.unfold(0, width, 1)[:NOISE_WINDOWS], how.deviations[view]
@@ -118,7 +119,8 @@ def _head(head: Head, x: Value) -> tuple[Value, Value | None]:
 def _mlp(modules: nn.Module | Sequence[nn.Module], x: Value) -> Value:
     """With a ReLU between the linear layers."""
     assert isinstance(modules, nn.Sequential | list)
-    layers, tape = [each for each in modules if not isinstance(each, nn.ReLU)], x.tape
+    assert all(isinstance(each, nn.Linear | nn.ReLU) for each in modules)
+    layers, tape = [each for each in modules if isinstance(each, nn.Linear)], x.tape
     for layer in layers:
         x = tape.product(
             x, tape.parameter(layer.weight).T, tape.parameter(layer.bias), relu=layer is not layers[-1]
