@@ -43,7 +43,7 @@ def fits_table(source: Any) -> str:
         for way, rival in rivals.items()
     ]
     search = min(
-        (key for key in ms if key.startswith("neighbours") and "ours" not in key), key=ms.__getitem__
+        (key for key in ms if key.startswith("neighbours") and key != "neighbours, ours"), key=ms.__getitem__
     )
     peer = "blocked torch" if "torch" in search else "scikit-learn"
     rows += [
