@@ -4,6 +4,7 @@ from pathlib import Path
 import anndata
 import mudata
 import numpy as np
+import pandas as pd
 import pytest
 import scanpy as sc
 from mudata import MuData
@@ -65,6 +66,20 @@ def test_estimators_take_mudata(rna, prot):
     assert ari(rna.obs["cell_type"], model.labels_) == 1
     assigned = model.assign(MuData({"prot": prot[::-1, ::-1].copy(), "rna": rna}))
     assert_array_equal(assigned.cluster[rna.obs_names], model.labels_)
+    assert_allclose(model.transform(mdata), model.embedding_, atol=1e-4)  # which needs the donors
+
+
+def test_new_cells_may_lack_a_modality_and_the_batch(tmp_path, monkeypatch, rna, prot):
+    monkeypatch.chdir(tmp_path)
+    MuData({"rna": rna, "prot": prot[20:].copy()}).write("fit.h5mu")
+    command = "fit fit.h5mu -k 3 --batch donor --out run --no-report --set steps=10 -q"
+    assert main(command.split()) == 0
+    types = rna.obs.pop("cell_type")
+    rna.obs = rna.obs.rename(columns={"donor": "other"})
+    assert ari(types, gcfagg.DSIMVCPlusPlus.load("run/model.safetensors").predict(rna)) == 1
+    rna.write("new.h5ad")
+    assert main(["predict", "run", "new.h5ad", "--out", "new.csv"]) == 0
+    assert ari(types, pd.read_csv("new.csv").cluster) == 1
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,11 @@ def holds_cells(value: object) -> bool:
     return is_cells(value) or any(map(is_cells, items))
 
 
+def has_column(value: Any, name: str | None) -> bool:
+    """In the obs of an AnnData, of a MuData, or of one of its modalities."""
+    return is_cells(value) and any(name in part.obs for part in (value, *getattr(value, "mod", {}).values()))
+
+
 def unpack(data: Any, layer: Sequence[str] = (), wanted: Sequence[str] = (), owner: str = "X") -> Cells:
     """The modalities of anything shaped like an AnnData or a MuData. Only their matrices are touched.
 
@@ -210,7 +215,7 @@ def _overlap(one: list[str] | None, other: list[str] | None) -> float:
     return len(set(one) & set(other)) / min(len(one), len(other))
 
 
-def from_memory(value: Any, layer: Sequence[str] = (), wanted: Sequence[str] = ()) -> Cells:
+def from_memory(value: Any, layer: Sequence[str], wanted: Sequence[str], *, one_is_enough: bool) -> Cells:
     """From an AnnData or MuData, or a list or dict of those and of DataFrames."""
     if is_cells(value):
         found = unpack(value, layer, wanted)
@@ -228,7 +233,7 @@ def from_memory(value: Any, layer: Sequence[str] = (), wanted: Sequence[str] = (
             held = listing([*by_name, *found.spare])
             raise DataError(f"views= names '{unknown[0]}', but the data holds only {held}.")
         found.modalities = [by_name[name] for name in wanted]
-    if len(found.modalities) == 1:
+    if len(found.modalities) == 1 and not one_is_enough:
         raise SingleModalityError("The data", found.modalities[0], found.spare)
     check_are_not_donors(found.modalities)
     return found

@@ -132,7 +132,7 @@ def gather_cells(
     known: Mapping[str, Encoding] | None = None,
 ) -> tuple[Views, Any]:
     """As `gather`, in the order of obs; and `batch`, or the column of obs that it names."""
-    found = cells.from_memory(value, layer, wanted)
+    found = cells.from_memory(value, layer, wanted, one_is_enough=known is not None)
     names, ids = [m.name for m in found.modalities], [m.cells for m in found.modalities]
     order = list(map(str, value.obs.index)) if cells.is_cells(value) else []
     values, union = align([m.matrix for m in found.modalities], ids, names, order)
@@ -146,7 +146,9 @@ def gather_cells(
     )
     data.present = presence(ids, union)
     data._has_view_names = not isinstance(value, list | tuple)
-    return data, cells.obs_column(found.obs, batch, "batch") if isinstance(batch, str) else batch
+    if isinstance(batch, str):
+        data._batch_column, batch = batch, cells.obs_column(found.obs, batch, "batch")
+    return data, batch
 
 
 def find_missing(data: Views, *, allow_nan: bool | None) -> Views:

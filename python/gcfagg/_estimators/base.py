@@ -20,6 +20,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Views, as_views
+from .._data.cells import has_column
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
 from .._engine.imputation import Imputation
@@ -334,6 +335,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
+        if batch is None and has_column(views, self._schema.batch_column):
+            batch = self._schema.batch_column
         data = self._read(views, present, batch, self._schema.known)
         data = self._schema.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):

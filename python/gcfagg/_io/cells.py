@@ -103,12 +103,12 @@ def _columns(
         for name, values in source.obs.items():
             single_cell.add_column(obs, name, values)
             homes.setdefault(name, path)
-    asked = {role: getattr(options, role, None) for role in ("labels", "batch")}
+    asked = {role: getattr(options, role) for role in ("labels", "batch")}
     chosen = []
     for role, wanted in asked.items():
         if wanted not in (None, NONE) and (role not in options.side_files or options.side_files[role][1]):
             found = [wanted] if wanted in obs else [name for name in obs if is_named(name, [wanted])]
-            if obs and not found and not others:
+            if obs and not found and not others and wanted not in options.absent_ok:
                 single_cell.obs_column(obs, wanted, role)
             chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
     if asked["labels"] is None and not any(variable.is_labels for variable in others):
