@@ -120,6 +120,8 @@ class Schema:
     def _features(self, own: int, data: Views, given: int, matched: Views) -> View:
         view, encoded, name = data.views[given], data._encoding(given), f"View '{data.view_names[given]}'"
         expected = self.columns(own)
+        if encoded and encoded.encodings == expected:
+            return view
         found = (
             encoded.encodings if encoded else [Encoding(column) for column in data.column_names[given] or []]
         )

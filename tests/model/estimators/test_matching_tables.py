@@ -43,6 +43,11 @@ def test_a_few_new_samples_get_the_features_of_fit(model, rows):
     assert_array_equal(model._matched(data[rows], None).views[0], data.views[0][rows])
 
 
+def test_matching_twice_changes_nothing(model):
+    once = model._matched({"profile": PROFILE[:4], "usage": USAGE[:4]}, None)
+    assert_array_equal(model._matched(once, None).views[0], once.views[0])
+
+
 def test_unseen_categories_and_other_spellings(model):
     new = PROFILE[:3].assign(plan=["platinum", " GOLD", None], size=38, joined="2020-01-02")
     assert features(model, new)[:, [0, 1, 2, 6]].tolist() == [

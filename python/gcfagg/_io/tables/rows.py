@@ -16,6 +16,7 @@ from .layout import is_remark
 from .table import UNCALCULATED, Table
 
 _SUMMARY_WORD = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+_STATISTIC_WORD = re.compile(r"(min(imum)?|max(imum)?|median|sd|std|count|n)[.:]?", re.IGNORECASE)
 _TOP_ROWS, _LAST_ROWS = 4, 12
 _COLUMNS = 30  # enough to tell a summary
 # How unlikely the agreement must be, for a row whose id stands out and for one whose id says nothing.
@@ -156,7 +157,10 @@ def _summaries(
             min([1, *(p for name, p in own.items() if not telling or name in telling)]) for own in chances
         ]
         chance = np.prod(best) if are_odd else min(best)
-        if chance < (_CHANCE_IF_ODD if are_odd else _CHANCE_OTHERWISE) or _sums_up(table, rows[0]):
+        is_named = _sums_up(table, rows[0]) or (
+            are_odd and _STATISTIC_WORD.fullmatch(_first_words(table, rows[0]))
+        )
+        if chance < (_CHANCE_IF_ODD if are_odd else _CHANCE_OTHERWISE) or is_named:
             return rows
     return []
 
