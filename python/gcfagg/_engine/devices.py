@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 
+import scipy.linalg  # noqa: F401  # so that its BLAS is loaded when it is looked for
 import torch
+from threadpoolctl import ThreadpoolController
 
 from gcfagg_ext._threads import sharing_cores
 
@@ -36,7 +39,17 @@ def working_on(device: torch.device) -> Iterator[None]:
             torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
             torch.autocast(device.type, enabled=False),
             sharing_cores(),
+            _spinning_blas().limit(limits=1),
         ):
             yield
     finally:
         torch.set_default_dtype(callers_dtype)
+
+
+@cache
+def _spinning_blas() -> ThreadpoolController:
+    """The OpenBLAS of NumPy and SciPy, whose own threads make a decomposition crawl on shared cores."""
+    found = ThreadpoolController().select(internal_api="openblas")
+    # Where torch has no BLAS of its own, it may need the threads of the system's.
+    bundled = [each["filepath"] for each in found.info() if ".libs" in each["filepath"]]
+    return found if torch.backends.mkl.is_available() else found.select(filepath=bundled)

@@ -4,7 +4,10 @@ import subprocess
 import sys
 
 import pytest
+import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from gcfagg._engine.devices import working_on
 from gcfagg_ext import _threads
 
 PROGRAM = """
@@ -62,3 +65,15 @@ def test_idle_threads_do_not_spin_while_an_estimator_works(found):
     if len(os.sched_getaffinity(0)) not in range(2, 17):
         pytest.skip("with so few cores or so many, spinning is left as it is")
     assert found["sharing"] < found["usual"] / 3
+
+
+def test_numpys_blas_has_one_thread_while_an_estimator_works():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if "numpy.libs" in each["filepath"]}
+
+    if not threads():
+        pytest.skip("this NumPy brings no BLAS of its own")
+    with threadpool_limits(2, user_api="blas"):
+        with working_on(torch.device("cpu")):
+            assert threads() == {1}
+        assert threads() == {2}
