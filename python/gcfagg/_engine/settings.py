@@ -10,6 +10,7 @@ from .options import one_of, real_number, whole_number
 
 LOSSES = ("sgcl", "sgcl_without_s", "standard", "standard_with_s")
 FORMS = ("symmetric", "printed")
+_OF_LEARNED_WEIGHTS = ("weight_every", "weight_learning_rate", "trial_step")  # idle for any other source
 
 GCFAGG, DSIMVC_PLUS_PLUS, DSIMVC = "GCFAgg", "DSIMVCPlusPlus", "DSIMVC"  # as files name them
 
@@ -127,6 +128,8 @@ class Settings:
             changes.setdefault("epochs", None)
         if changes.get("steps") == 0 and not self.pretrain_epochs:  # an untrained network only adds noise
             changes.setdefault("consensus_length", 0.0)
+        if any(changes.get(name) is not None for name in _OF_LEARNED_WEIGHTS):
+            changes.setdefault("weight_source", "learned")
         return replace(self, **changes)
 
     def _at_least(self, **least: int) -> None:

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error:The training step could not be ca
 STEPS = 13
 SMALL = {"hidden_widths": [8], "latent_width": 4, "feature_width": 4, "feedforward_width": 4}
 SMALL |= {"steps": STEPS, "batch_size": 16, "dropout": 0.2, "kmeans_starts": 1}
-CHORES = {"refresh_every": 4, "weight_every": 5}
+CHORES = {"refresh_every": 4}
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def assert_as_with_eager_steps(model, monkeypatch, *arguments, **options):
         (GCFAgg, {"pretrain_epochs": 2, "reconstruction": True}, {}, 2),
         (GCFAgg, {}, {"loss": "standard_with_s"}, 1),
         (DSIMVCPlusPlus, CHORES, {}, 1),
-        (DSIMVC, CHORES | {"weight_source": "learned"}, {}, 1),
+        (DSIMVC, CHORES | {"weight_every": 5}, {}, 1),
     ],
 )
 def test_replays_give_the_bits_of_eager_steps(graphs, monkeypatch, estimator, settings, options, phases):

@@ -95,3 +95,14 @@ def test_fitting_trains_g_and_g_changes_the_model(small, holed, present):
     assert abs(weighted.embedding_ - still.embedding_).max() > 0
     assert ((weighted.sample_weights_ < 1) == imputed).all()
     assert (equal.sample_weights_ == 1).all()
+
+
+@pytest.mark.parametrize("change", [{"weight_every": 2}, {"weight_learning_rate": 0.5}, {"trial_step": 0.5}])
+def test_a_setting_of_the_learned_g_chooses_it(small, holed, change):
+    def fitted(**settings):
+        return small().set_params(settings={"hidden_widths": [8], "steps": 3, **settings}).fit(holed)
+
+    changed = fitted(**change)
+    assert changed.settings_["weight_source"] == "learned"
+    assert (changed.sample_weights_ != fitted(weight_source="learned").sample_weights_).any()
+    assert fitted(**change, weight_source="donors").settings_["weight_source"] == "donors"
