@@ -28,7 +28,7 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
-    """Results must not depend on the caller's autocast or default dtype.
+    """Results must not depend on the caller's autocast, default dtype or default device.
 
     The device becomes the current one, for that is where NCCL exchanges Python objects.
     """
@@ -37,6 +37,8 @@ def working_on(device: torch.device) -> Iterator[None]:
     try:
         with (
             torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+            # Only where needed, since this context slows every call of torch.
+            nullcontext() if torch.empty(0).is_cpu else torch.device("cpu"),
             torch.autocast(device.type, enabled=False),
             sharing_cores(),
             _spinning_blas().limit(limits=1),

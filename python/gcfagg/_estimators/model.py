@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from .._blocks import dense_blocks
 from .._data import Views
+from .._engine.devices import working_on
 from .._engine.inputs import Inputs, Rows, Source
 from .._engine.network import Network
 from .._engine.own import OwnEncoder
@@ -114,7 +115,8 @@ class Model:
         if self.clusters is None:
             return embedding.astype(np.float64)
         blocks = dense_blocks(*embedding.shape)
-        return np.concatenate([self.clusters.probabilities(embedding[rows], self.device) for rows in blocks])
+        with working_on(self.device):
+            return np.concatenate([self.clusters.probabilities(embedding[at], self.device) for at in blocks])
 
     def assign(self, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels and confidences, without holding n x K probabilities."""

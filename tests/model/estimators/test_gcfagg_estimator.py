@@ -63,6 +63,15 @@ def test_the_seed_alone_decides_the_result(small, views, classes):
     )
 
 
+def test_the_callers_default_device_changes_nothing(small, views, tmp_path):
+    encoders = [torch.nn.Linear(6, 4), None]
+    expected = small(encoders=encoders).fit(views).predict_proba(views)
+    with torch.device("meta"):
+        small(encoders=encoders).fit(views).save(tmp_path / "model")
+        loaded = GCFAgg.load(tmp_path / "model", device="cpu", encoders=encoders)
+        np.testing.assert_array_equal(loaded.predict_proba(views), expected)
+
+
 @pytest.mark.parametrize("random_state", [None, 0])
 def test_global_random_state_is_left_alone(small, views, tmp_path, random_state):
     def states():
