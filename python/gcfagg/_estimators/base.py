@@ -54,6 +54,10 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     __metadata_request__transform: ClassVar = {"views": UNUSED}
 
     fill_nan: bool | None
+    # A subclass's constructor need not know of these options.
+    loss: Any = None
+    encoders: Any = None
+    extra_losses: Any = None
     _takes_missing_views: ClassVar[bool] = True
     device: str | torch.device
     embedding_: np.ndarray

@@ -26,10 +26,10 @@ _NOT_STORED = "not stored: pass it again"  # stands for code, so that a new fit 
 
 def write_estimator(estimator: Any, path: Path) -> None:
     options = estimator.get_params(deep=False) | {"random_state": estimator.seed_}
-    del options["device"], options["encoders"]
-    if callable(options["loss"]):
+    options = {name: value for name, value in options.items() if name not in ("device", "encoders")}
+    if callable(estimator.loss):
         options["loss"] = _NOT_STORED
-    if options["extra_losses"]:
+    if estimator.extra_losses:
         options["extra_losses"] = _NOT_STORED
     history = {
         name: [None if isinstance(value, float) and math.isnan(value) else value for value in values]
