@@ -186,18 +186,18 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         embedding = self._map(self._matched(views, present, batch), self._model.embed)
         return self._model.probabilities(embedding)
 
-    def assign(self, views: Any, *, present: Any = None) -> pd.DataFrame:
+    def assign(self, views: Any, *, present: Any = None, batch: Any = None) -> pd.DataFrame:
         """Assign samples to the clusters, by id, and say how far each result can be trusted.
 
         Args:
-            views, present: As for `fit`.
+            views, present, batch: As for `fit`.
 
         Returns:
             A DataFrame indexed by sample id, with the `cluster`; the `confidence`, which is the largest of
             `predict_proba`; and the `novelty`, which is near 0 for a usual sample, and above 1 for one that
             is unlike the training samples in some view. A novel sample's confidence means nothing.
         """
-        data = self._matched(views, present)
+        data = self._matched(views, present, batch)
         return results.assignments(self._model, data, *self._model.assign(self._map(data, self._model.embed)))
 
     def explain(

@@ -48,6 +48,7 @@ def test_sites_do_not_become_the_clusters(estimator, tmp_path):
     model.save(tmp_path / "model")
     loaded = estimator.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.transform(Views(views, batch=SITES)[5:9]), model.embedding_[5:9])
+    np.testing.assert_array_equal(loaded.assign(views, batch=SITES).confidence, model.confidence_)
     for batch in (SITES, None, ["unseen"] * N, [np.nan] * N):
         assert (loaded.predict(views, batch=batch) == model.labels_).mean() > 0.98
 
