@@ -105,6 +105,12 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             raise ValueError(
                 f"No sample has the view '{name}', so nothing can be learned of it. Leave it out."
             )
+        schema, n_filled = Schema.of(data), sum(data._nan_cells)
+        if n_filled and self.fill_nan is None:
+            warnings.warn(f"Empty cells filled with their column's mean: {n_filled:,}.", stacklevel=2)
+        unused = [own.column for view in schema.encodings for own in view or [] if own.kind == "unused"]
+        if unused and not isinstance(views, Views):  # whose notes say so
+            warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
         path, device = None if checkpoint is None else Path(checkpoint), resolve_device(self.device)
         with _working(device), distributed.lost_rank_as_connection_error():
             job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
@@ -115,17 +121,9 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             ):
                 self._model, attributes = fitting.fit(job, saving)
         self.__dict__.update(attributes)
-        self._schema, self._reading, self.sample_ids_ = Schema.of(data), dict(data._reading), data.sample_ids
+        self._schema, self._reading, self.sample_ids_ = schema, dict(data._reading), data.sample_ids
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
-        self.n_filled_ = sum(data._nan_cells)
-        if self.n_filled_ and self.fill_nan is None:
-            warnings.warn(f"Empty cells filled with their column's mean: {self.n_filled_:,}.", stacklevel=2)
-        if not isinstance(views, Views):  # whose notes say so
-            unused = [
-                own.column for view in self._schema.encodings for own in view or [] if own.kind == "unused"
-            ]
-            if unused:
-                warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
+        self.n_filled_ = n_filled
         return self
 
     def fit_transform(self, views: Any, y: Any = None, **fit_options: Any) -> Any:

@@ -84,3 +84,11 @@ def test_renamed_views_pass_only_if_their_widths_settle_the_order(small, views):
     np.testing.assert_array_equal(model.predict({"new_a": views[0], "new_b": views[1]}), model.labels_)
     with pytest.raises(ValueError, match="same names"):
         model.predict({"a": views[0], "c": views[1]})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_about_the_data_comes_before_the_fit(small, views):
+    views[0][3, 1], model = np.nan, small()
+    with pytest.raises(UserWarning, match="Empty cells filled"):
+        model.fit([pd.DataFrame(view) for view in views])
+    assert not hasattr(model, "labels_")
