@@ -47,7 +47,7 @@ def _suitable(sample: Sample, column_names: list[str] | None) -> str:
     rows, values = sample.rows, cells(sample.rows)
     if not values.any():
         return "view"
-    if _is_table_with_flags(rows):
+    if _is_table_with_flags(rows) or (sample.sources is not None and np.ptp(sample.sources) > 0):
         return "mixed"
     if values.min() >= 0 and (name := _kind_of_amounts(sample, column_names)):
         return name
@@ -62,7 +62,7 @@ def _suitable(sample: Sample, column_names: list[str] | None) -> str:
         return "view"
     # Among very many columns of one unit, plenty hardly vary, and a few hold only 0 and 1 by chance.
     ranges, usual = np.ptp(rows, axis=0), 0.25 if rows.shape[1] <= _WIDEST_PANEL else 0.5
-    mixed_units = ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, usual)
+    mixed_units = ranges.max() > _WIDEST_RANGE_IN_COMMON_UNITS * np.quantile(ranges, usual, method="lower")
     is_mixed = mixed_units or two_valued(rows).mean() > 1 / _WIDE or np.mean(heavy_tail_units(rows) > 0) > 0.5
     return "mixed" if is_mixed else "view"
 

@@ -12,7 +12,7 @@ from .blocks import Block, blocks, cells, repeatable, row_sums
 from .columns import Columns, column_statistics
 from .components import Centred, principal_axes
 from .odd import Limits, unexpectedly_empty, varies_by_rounding, warn_of_odd_rows
-from .sample import sample_of
+from .sample import Sample, sample_of
 from .scalings import BY_RARITY, BY_ROW_TOTAL, fitted_unit, offset_and_spread, traits
 from .view import ViewPreparation
 
@@ -42,7 +42,7 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
         sample = sample_of(data, view)
         raw = column_statistics(_believed(everything, data, view, sample.limits, scaling), width)
         steady = varies_by_rounding(sample.rows)
-        offset, spread = _scale(scaling, raw, sample.rows, steady)
+        offset, spread = _scale(scaling, raw, sample, steady)
         fitted = ViewPreparation(scaling, raw.mean, offset, spread, np.zeros(width), np.ones(()))
         fitted.limits, fitted.unit = np.array(sample.limits), fitted_unit(scaling, sample.rows)
     rescales = not traits(scaling).linear and scaling not in BY_RARITY
@@ -53,7 +53,7 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
     unchanged = traits(scaling).linear and len(chosen) == len(rows) and not data._nan_cells[view]
     columns = raw if unchanged else column_statistics(read(), width)
     if rescales:
-        fitted.offset, fitted.spread = _scale(scaling, columns, sample.rows, steady)
+        fitted.offset, fitted.spread = _scale(scaling, columns, sample, steady)
     if most_columns is not None:
         _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
     reduced: Iterable[np.ndarray] = fitted.reduced(read())
@@ -102,7 +102,7 @@ def _believed(
 
 
 def _scale(
-    scaling: str, columns: Columns, sample: Block, steady: np.ndarray
+    scaling: str, columns: Columns, sample: Sample, steady: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     return offset_and_spread(
         scaling, columns._replace(high=np.where(steady, columns.low, columns.high)), sample

@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     rows: Block  # NaN and odd cells are 0 if it is sparse, and their column's median if not
     limits: Limits
     whole: np.ndarray  # the rows that had no such cell
+    sources: np.ndarray | None  # for each feature, the column of a table that it was made from
 
 
 def sample_of(data: Views, view: int) -> Sample:
@@ -36,6 +37,9 @@ def sample_of(data: Views, view: int) -> Sample:
         block = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
     else:
         block = np.concatenate([part.toarray() if sparse.issparse(part) else part for part in parts])
+    sources = None
+    if encoded := data._encoding(view):
+        sources = np.array([j for j, each in enumerate(encoded.encodings) for _ in each.features])
     limits = usual_limits(block)
     limits.tame(block, "drop")
     holes = np.isnan(cells(block))
@@ -43,8 +47,8 @@ def sample_of(data: Views, view: int) -> Sample:
         whole = np.diff(np.r_[0, np.cumsum(holes)][block.indptr]) == 0
         block.data[holes] = 0
         block.eliminate_zeros()
-        return Sample(block, limits, whole)
+        return Sample(block, limits, whole, sources)
     for j in np.flatnonzero(holes.any(axis=0)):
         known = np.sort(block[~holes[:, j], j])
         block[holes[:, j], j] = known[len(known) // 2] if len(known) else 0
-    return Sample(block, limits, ~holes.any(axis=1))
+    return Sample(block, limits, ~holes.any(axis=1), sources)

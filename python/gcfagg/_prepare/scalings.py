@@ -7,6 +7,7 @@ from scipy import sparse
 
 from .blocks import Block, by_column, by_row, cells, row_sums
 from .columns import Columns
+from .sample import Sample
 
 _VARIABLE_COLUMNS = 2000
 _HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
@@ -101,7 +102,7 @@ def shape(scaling: str, block: Block, unit: np.ndarray | None, spread: np.ndarra
         values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), _SHORTEST))
 
 
-def offset_and_spread(scaling: str, columns: Columns, sample: Block) -> tuple[np.ndarray, np.ndarray]:
+def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The statistics are of shaped values, except where the shaping needs the spread."""
     offset, ones = columns.mean, np.ones_like(columns.mean)
     varies = columns.high > columns.low
@@ -110,7 +111,7 @@ def offset_and_spread(scaling: str, columns: Columns, sample: Block) -> tuple[np
     if scaling == "minmax":
         offset, spread = columns.low, columns.high - columns.low
     elif scaling == "mixed":
-        spread = _mixed_spread(columns, two_valued(sample))
+        spread = _mixed_spread(columns, sample)
     elif scaling == "standard":
         spread = np.sqrt(columns.variance)
     elif scaling in BY_RARITY:
@@ -143,15 +144,31 @@ def trend(values: np.ndarray) -> float:
     return float(places[np.argsort(values, kind="stable")] @ places / (places @ places or 1))
 
 
-def _mixed_spread(columns: Columns, flags: np.ndarray) -> np.ndarray:
-    """Ranges favour columns with several modes, and would favour flags most of all."""
-    ranges = columns.high - columns.low
+def _mixed_spread(columns: Columns, sample: Sample) -> np.ndarray:
+    """Ranges favour columns with several modes, and would favour flags most of all.
+
+    So an even flag gets the variance of a typical measured column, and so do a category's or a text's
+    flags together.
+    """
+    ranges, flags = columns.high - columns.low, two_valued(sample.rows)
     measured = ~flags & (ranges > 0)
-    if not measured.any():
-        return ranges
-    # So an even flag gets the variance of a typical measured column.
-    deviation = np.median(np.sqrt(columns.variance[measured]) / ranges[measured])
-    return np.where(flags, ranges / (2 * deviation), ranges)
+    deviation = np.median(np.sqrt(columns.variance[measured]) / ranges[measured]) if measured.any() else 0.5
+    sources = _one_hot_groups(sample.rows, flags) if sample.sources is None else sample.sources
+    together = np.bincount(sources, columns.variance * flags)[sources]
+    return np.where(flags, np.sqrt(np.maximum(together, 0.25)) / deviation, ranges)
+
+
+def _one_hot_groups(sample: Block, flags: np.ndarray) -> np.ndarray:
+    """Numbers the columns so that a run of flags of which no row has two shares a number."""
+    by_columns, starts = sparse.csc_array(sample), np.ones(len(flags), bool)
+    taken = np.zeros(sample.shape[0], bool)
+    for j in np.flatnonzero(flags):
+        rows = by_columns.indices[by_columns.indptr[j] : by_columns.indptr[j + 1]]
+        starts[j] = j == 0 or not flags[j - 1] or taken[rows].any()
+        if starts[j]:
+            taken[:] = False
+        taken[rows] = True
+    return np.cumsum(starts)
 
 
 def _signed_log(values: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ KINDS = {
     "one unit": (normal, "view"),
     "a large offset": (normal + 1e4, "view"),
     "mixed units": (normal * ([1] * 11 + [100]), "mixed"),
+    "orders and euros": (np.c_[rng.integers(3, 25, N), rng.uniform(35, 420, N)], "mixed"),
     "heavy tails": (np.exp(normal), "mixed"),
     "heavy tails of both signs": (rng.standard_cauchy((N, 5)), "mixed"),
     "small images": (load_digits().data[:N], "view"),
@@ -56,7 +57,7 @@ KINDS = {
 def test_a_kind_is_known_however_it_is_stored_and_despite_odd_cells(kind):
     view, expected = KINDS[kind]
     spoilt = view.astype(float)
-    spoilt[7], spoilt[9, 1], spoilt[11, 2] = -9999, np.nan, -999
+    spoilt[7], spoilt[9, 1], spoilt[11, -1] = -9999, np.nan, -999
     for stored in (view, sparse.csr_matrix(view), spoilt):
         assert chosen_scalings(as_views([stored, normal], allow_nan=True), "auto")[0] == expected
 

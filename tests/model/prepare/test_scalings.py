@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
 from gcfagg._data import as_views
-from gcfagg._prepare import Preparation, blocks, scalings
+from gcfagg._prepare import Preparation, blocks, chosen_scalings, scalings
 
 EXPECTED = {
     "none": lambda x: x,
@@ -67,3 +68,19 @@ def test_mixed_columns_have_an_equal_say():
     found = scaled("mixed", view, view)
     np.testing.assert_allclose(found.std(axis=0), found.std(), rtol=0.3)
     assert np.corrcoef(found[:, 2], normal[:, 2])[0, 1] > 0.97
+
+
+@pytest.mark.parametrize("dummies", [False, True])
+def test_a_category_or_a_text_counts_as_one_column(dummies):
+    rng = np.random.default_rng(0)
+    words = [first + second for first in "abcde" for second in "vwxyz"]
+    table = pd.DataFrame({"age": rng.normal(50, 9, 300), "region": rng.choice(words[:6], 300)})
+    if dummies:
+        table = pd.get_dummies(table, dtype=float)
+    else:
+        table["notes"] = [" ".join(rng.choice(words, 6)) for _ in range(300)]
+    data = as_views([table, table])
+    found = Preparation.fit(data, chosen_scalings(data, "auto"), None, 0).rows(data, 0, slice(None))
+    totals = np.add.reduceat(found.var(axis=0), [0, 1] if dummies else [0, 1, 7])
+    assert found.shape[1] == (7 if dummies else 32)
+    np.testing.assert_allclose(totals, totals[0], rtol=1e-4)
