@@ -61,6 +61,7 @@ class Settings:
     scout_epochs: int = _imputing_only(0)
     donors: int = _imputing_only(3)
     refresh_every: int = _imputing_only(10)
+    views_length: float | None = _imputing_only(None)  # in the graph's embedding, on average. None: 1 each
     weight_source: str = _imputing_only("learned")  # of g; or "donors", from how well those agree
     weight_every: int | None = _imputing_only(None)  # None: g is 1
     weight_learning_rate: float = _imputing_only(4e-4)
@@ -88,6 +89,8 @@ class Settings:
             setattr(self, name, real_number(name, getattr(self, name), positive=True))
         self.input_noise = real_number("input_noise", self.input_noise)
         self.consensus_length = real_number("consensus_length", self.consensus_length)
+        if self.views_length is not None:
+            self.views_length = real_number("views_length", self.views_length, positive=True)
         if self.affinity_floor is not None:
             self.affinity_floor = real_number("affinity_floor", self.affinity_floor, below=1)
         for name in ("dropout", "neighbour_share", "decay_share"):

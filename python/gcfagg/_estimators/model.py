@@ -88,10 +88,9 @@ class Model:
         features = self.network.features(rows.encoded, rows.present)
         takers = Described.of(features, rows.present, rows.weights)
         imputed = rows._replace(prepared=self.donors.imputed(takers, rows.prepared, self.settings.donors))
-        # A mean of donors is short, and so would be near every other sample but for the unit length.
-        return torch.cat(
-            [length * F.normalize(_mean_of_views(features, rows)), F.normalize(imputed.joined())], dim=1
-        )
+        scale, views = self.settings.views_length, imputed.joined()
+        views = F.normalize(views) if scale is None else scale * views
+        return torch.cat([length * F.normalize(_mean_of_views(features, rows)), views], dim=1)
 
     def consensus(self, rows: Rows) -> Tensor:
         if self.settings.imputes:  # the block's consensus would rest on imputed views
