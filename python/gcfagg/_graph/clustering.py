@@ -15,6 +15,7 @@ from .voters import Voters, voter_count
 
 _NEIGHBOURS_PER_CLUSTER = 0.3  # as a share of an average cluster
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 10, 30
+_FEW_IMPUTED = 0.2  # as a share of the samples
 _MOST_EDGES = 10**6  # beyond which samples get fewer neighbours
 _EMBEDDING_SHARE, _VIEWS_SHARE = 2 / 3, 0.1
 _VIEW_POOL, _VIEW_QUERIES, _VIEW_NEIGHBOURS = 2000, 100_000, 10
@@ -104,7 +105,8 @@ def cluster_graph(
     nodes = Nodes.of(graph.edges, points, max(candidates), seed)
     alone = np.arange(len(nodes.sizes))
     possible = [count for count in candidates if 1 < count < len(alone)]
-    found = partitions(nodes, possible, seed) if possible else {}
+    imputed = (graph.view_shares == 0).any(axis=1).mean() > _FEW_IMPUTED
+    found = partitions(nodes, possible, seed, imputed=bool(imputed)) if possible else {}
     for count in set(candidates) - set(possible):
         labels = alone.clip(max=count - 1)
         found[count] = Partition(labels, [labels])

@@ -19,6 +19,7 @@ _EXPONENTS = (0.6, 0.75, 0.9)
 _GEOMETRY_SHARE = 1e-4
 _LEAST_EXPLAINED = 0.75  # as a share of what the best proposal explains
 _EXPLAINED_POWER = 0.5
+_CLEARLY_MORE = 1.05
 
 
 @dataclass
@@ -56,7 +57,9 @@ class Partition:
     runs: list[np.ndarray]  # the same from each single run, to show what recurs
 
 
-def partitions(nodes: Nodes, counts: Sequence[int], seed: int) -> dict[int, Partition]:
+def partitions(
+    nodes: Nodes, counts: Sequence[int], seed: int, *, imputed: bool = False
+) -> dict[int, Partition]:
     """For each number of clusters, which must not exceed that of the nodes."""
     runs = _too_fine(nodes, max(counts), seed)
     trees = [[(labels, merged(links, power, counts)) for labels, links in runs] for power in _EXPONENTS]
@@ -66,7 +69,9 @@ def partitions(nodes: Nodes, counts: Sequence[int], seed: int) -> dict[int, Part
         ensembles = [[tree[count][labels] for labels, tree in each] for each in trees]
         proposals = [Partition(majority(each, nodes.sizes), each) for each in ensembles]
         even = spectral_partition(vectors[:, :count], nodes.sizes, [each.labels for each in proposals])
-        found[count] = _plainest(nodes, [*proposals, Partition(even, ensembles[-1])])
+        found[count] = (_evenest if imputed else _plainest)(
+            nodes, [*proposals, Partition(even, ensembles[-1])]
+        )
     return found
 
 
@@ -98,6 +103,16 @@ def _plainest(nodes: Nodes, proposals: list[Partition]) -> Partition:
     entropies = np.array([entropy(nodes.totals(each.labels)) for each in proposals])
     merits = explained**_EXPLAINED_POWER / entropies.clip(min=1e-12)
     return proposals[np.where(explained >= _LEAST_EXPLAINED * explained.max(), merits, -1).argmax()]
+
+
+def _evenest(nodes: Nodes, proposals: list[Partition]) -> Partition:
+    """The last, spectral proposal, unless another explains clearly more.
+
+    Samples that were imputed from the same donors form small tight groups, which `_plainest` would keep.
+    """
+    explained = np.array([nodes.explained(each.labels) for each in proposals])
+    explained[-1] *= _CLEARLY_MORE
+    return proposals[explained.argmax()]
 
 
 def separation(nodes: Nodes, partition: Partition) -> float:
