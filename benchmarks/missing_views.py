@@ -25,7 +25,7 @@ DATA_SETS = ("BDGP", "MNIST-USPS", "UCI handwritten", "Synthetic3d", "NGs", "Cor
 METHODS = ("dsimvc++", "dsimvc")
 RATES = (0.1, 0.3, 0.5, 0.7)
 SAFETY_DATA_SETS = ("Synthetic3d", "BDGP")
-SAFEGUARDS = ("learned g", "g = 1", "complete samples alone")
+SAFEGUARDS = ("with g", "g = 1", "complete samples alone")
 SWAPPED_SHARE = 0.5
 PAPER_RESULTS = RESULTS / "missing_views_paper.jsonl"
 

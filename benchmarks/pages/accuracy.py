@@ -119,7 +119,7 @@ def aims_table() -> str:
     behind = np.max([peer("ARI", name, PEERS["Leiden"]) for name in APPLIED] - ours)
     thinning = np.mean([middle("ACC", name) - middle("ACC", name, change="imbalance") for name in THINNED])
     missing = [shown(middle("ACC", name, rate=0.5, method="dsimvc++")) for name in MISSING_AIMS]
-    aucs = [middle("auc", name, rate=0.5, method="learned g") for name in missing_views.SAFETY_DATA_SETS]
+    aucs = [middle("auc", name, rate=0.5, method="with g") for name in missing_views.SAFETY_DATA_SETS]
     errors = [abs(chosen("clusters", name) / chosen("classes", name) - 1) for name in SUITE]
     ratio = np.divide(*np.sum(list(map(seconds, APPLIED)), axis=0))
     rows = [
