@@ -10,6 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import single_cell
 from pages import accuracy, charts, gpu, missing_views, preparation, reading, speed, whole_fits
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -21,6 +22,7 @@ PAGES = {
     "data-files.md": reading.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
+    "single-cell.md": single_cell.tables,
     "scaling.md": speed.scaling_tables,
 }
 

@@ -1,9 +1,13 @@
+import os
+
 import anndata
 import mudata
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+
+os.environ.setdefault("NUMBA_OPT", "0")  # optimising UMAP's code takes far longer than running it here
 
 N_CELLS = 90
 

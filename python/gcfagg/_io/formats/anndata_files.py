@@ -89,8 +89,8 @@ class _StoredAnnData:
 
     @cached_property
     def raw(self) -> _StoredAnnData | None:
-        group, *rest = self._parts.within("raw")
-        return _StoredAnnData(group, *rest) if isinstance(group, h5py.Group) else None
+        group, limit, path = self._parts.within("raw")
+        return _StoredAnnData(group, limit, path) if isinstance(group, h5py.Group) else None
 
 
 class _StoredMuData:
