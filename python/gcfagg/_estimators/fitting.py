@@ -24,13 +24,13 @@ from .._engine.run import Run
 from .._engine.settings import Settings
 from .._engine.training import Training
 from .._explain import fit_reference
-from .._graph.evidence import EVIDENCE_SAMPLES, Evidence, evidence
+from .._graph.evidence import EVIDENCE_SAMPLES, evidence
 from .._prepare import Preparation, prepared_widths
 from .._seeds import bounded_sample
 from .._store.files import under, within
 from .clustering import cluster, warn_of_doubts
 from .encoders import wrapped
-from .format1 import format1_preparation
+from .format1 import format1_agreement, format1_preparation
 from .model import Model, unweighted_inputs
 
 
@@ -126,16 +126,19 @@ def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray,
     inputs.hold()
     rows = inputs[bounded_sample(len(inputs), EVIDENCE_SAMPLES, seed, "agreement")]
     found = evidence(rows.prepared, rows.present, seed)
-    weights = stored["view_weights"] if "view_weights" in stored else _view_weights(found, settings)
+    if "view_weights" in stored:
+        weights = stored["view_weights"]
+    else:
+        weights = _view_weights(format1_agreement(inputs, seed) if stored else found.view_weights, settings)
     inputs.weigh(weights)
     return preparation, weights, inputs, found.has_structure
 
 
-def _view_weights(found: Evidence, settings: Settings) -> np.ndarray:
+def _view_weights(found: list[float], settings: Settings) -> np.ndarray:
     """Only their ratios count, so the largest is made 1."""
     if settings.view_weights == "equal":
-        return np.ones(len(found.view_weights))
-    weights = found.view_weights if settings.view_weights == "agreement" else settings.view_weights
+        return np.ones(len(found))
+    weights = found if settings.view_weights == "agreement" else settings.view_weights
     return np.array(weights) / max(weights)
 
 

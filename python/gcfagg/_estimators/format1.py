@@ -1,7 +1,7 @@
 """What a checkpoint of format 1 left out, made again as its release made it.
 
 Its network was trained on principal axes that it does not hold, so other signs or another rotation of them
-would scramble it.
+would scramble it. Nor does it hold the weights by which those inputs were multiplied.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,9 @@ import torch
 from .._blocks import dense_blocks
 from .._data import Views
 from .._engine.batches import actual_batch_size
+from .._engine.inputs import Inputs
 from .._engine.settings import Settings
+from .._graph.neighbours import neighbours_among
 from .._prepare import Preparation
 from .._seeds import bounded_sample, generator
 
@@ -25,6 +27,24 @@ def format1_steps(settings: Settings, n_samples: int) -> Settings:
     per_epoch = n_samples // actual_batch_size(settings.batch_size, n_samples)
     steps = np.clip(n_samples // 8, 150, 1000) if settings.imputes else np.clip(40 * per_epoch, 400, 1600)
     return replace(settings, steps=steps)
+
+
+def format1_agreement(inputs: Inputs, seed: int) -> list[float]:
+    """Unlike today's weights, these mute a view whose groups are related to no other view."""
+    views, _, present, _ = inputs[bounded_sample(len(inputs), 2048, seed, "agreement")]
+    likeness = views[0].new_zeros(len(views), len(views))
+    for v, view in enumerate(views):
+        if len(rows := present[:, v].nonzero()[:, 0]) < 2:
+            continue
+        nearest = rows[neighbours_among(view[rows], 10)]
+        for u, other in enumerate(views):
+            centred = other - other[present[:, u]].mean(dim=0)
+            products = (centred[rows, None] * centred[nearest]).sum(dim=2)
+            likeness[v, u] = products[present[rows, u, None] & present[nearest, u]].mean()
+    own = likeness.diagonal()
+    agreement = torch.where(own > 0, likeness / own, 0).nan_to_num_().fill_diagonal_(0).amax(dim=1)
+    weights = (agreement / 0.1).clamp(0, 1).square()
+    return weights.tolist() if weights.max() > 0.5 else [1.0] * len(views)
 
 
 def format1_preparation(

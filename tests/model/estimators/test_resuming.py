@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from gcfagg import Views
+from gcfagg import DSIMVC, Views
 from gcfagg._engine.step import stepper
 from gcfagg._estimators import load_model
 from gcfagg._store.files import CHECKPOINT
@@ -186,3 +186,15 @@ def test_a_useless_checkpoint_path_is_found_before_training(small, views, tmp_pa
             small().fit(views, checkpoint=tmp_path / "absent" / "checkpoint")
         with pytest.raises(ValueError, match="needs checkpoint="):
             small().fit(views, resume=True)
+
+
+def test_an_earlier_checkpoint_keeps_the_view_weights_that_it_was_trained_with(checkpoint):
+    """The last view has groups of its own, which a new fit would not mute."""
+    shutil.copy(SAVED / "muted-view/format1.checkpoint", checkpoint)
+    with np.load(SAVED / "muted-view/format1.npz") as data:
+        model = DSIMVC(3).fit([data[f"view{v}"] for v in range(3)], checkpoint=checkpoint, resume=True)
+        assert data["weights"][2] < 0.5
+        np.testing.assert_allclose(model.view_weights_, data["weights"], atol=1e-4)
+        np.testing.assert_allclose(
+            model.consensus([data[f"view{v}"] for v in range(3)]), data["consensus"], atol=1e-4
+        )
