@@ -58,6 +58,7 @@ class Views:
     )  # of one sample, by view, if it was not a row
     _reading: Mapping[str, Any] = {}  # the options of `load` by which new files are to be read
     _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
+    _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns
     _batch_column: str | None = None  # the column that `batch` was taken from
     _has_tables: bool = False  # where empty cells are ordinary
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
@@ -132,6 +133,11 @@ class Views:
         """How the view was made from a table's columns, if not all of them held numbers."""
         encoded = self._encoded[view] if view < len(self._encoded) else None
         return encoded if encoded and encoded.features == self.column_names[view] else None
+
+    def _names(self, view: int) -> list[str] | None:
+        """What the view's columns are matched by."""
+        header = self._headers.get(self.view_names[view], [])
+        return self.column_names[view] or (header if len(header) == self.widths[view] else None)
 
     def _dates(self, view: int) -> list[str]:
         """The features that count days since 1970."""

@@ -37,7 +37,9 @@ class Schema:
     def of(cls, data: Views) -> Schema:
         encodings = [(encoded := data._encoding(v)) and encoded.encodings for v in range(data.n_views)]
         names = list(data.view_names), data._has_view_names
-        return cls(*names, data.widths, list(data.column_names), encodings, data._batch_column)
+        return cls(
+            *names, data.widths, list(map(data._names, range(data.n_views))), encodings, data._batch_column
+        )
 
     def columns(self, view: int) -> list[Encoding]:
         """The view's columns as its table had them. None, if they had no names."""
@@ -122,14 +124,14 @@ class Schema:
         expected = self.columns(own)
         if encoded and encoded.encodings == expected:
             return view
-        found = (
-            encoded.encodings if encoded else [Encoding(column) for column in data.column_names[given] or []]
-        )
+        found = encoded.encodings if encoded else [Encoding(column) for column in data._names(given) or []]
         names = [[encoding.column for encoding in side] for side in (expected, found)]
-        # pandas calls unnamed columns 0, 1, 2, ..., which are names only if both sides have them.
-        is_counted = any(side == list(map(str, range(len(side)))) for side in names)
+        # Numbers that only count the columns are names if both sides have the same ones.
+        is_counted = any(
+            side == [str(j + start) for j in range(len(side))] for side in names for start in (0, 1)
+        )
         is_by_place = is_counted and set(names[0]) != set(names[1])
-        if not encoded and (is_by_place or data.column_names[given] == self.column_names[own]):
+        if not encoded and (is_by_place or data._names(given) == self.column_names[own]):
             if view.shape[1] != self.widths[own]:
                 raise ValueError(
                     f"{name} has {view.shape[1]} columns, but the model's view '{self.view_names[own]}' "

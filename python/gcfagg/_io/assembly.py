@@ -77,6 +77,7 @@ def assemble(
         known={} if is_for_a_model else None,
     )
     data._encoded = [view.encoded and view.encoded.spread(view.ids, ids) for view in views]
+    data._headers = {view.name: view.header for view in views if view.header}
     data._has_tables = any(view.from_table for view in views)
     notes += [note for view in views if view.encoded for note in view.encoded.notes(view.name)]
     data.notes = notes

@@ -116,9 +116,10 @@ def choose_labels(
                 if has_classes(labels := _per_sample(variable, data)):
                     _merge(distinct, labels, variable)
     if len(distinct) > 1:
+        hint = f" A column that is a feature goes in {option('keep_columns')}."
         raise DataError(
             f"Several things could be the labels: {listing(held[0].name for _, held in distinct)}. "
-            f"Choose one with {option('labels')}, or give 'none'."
+            f"Choose one with {option('labels')}, or give 'none'.{hint * distinct[0][1][0].from_table}"
         )
     if not distinct:
         return None, []

@@ -37,6 +37,7 @@ class Variable:
     transposed: bool = False  # while its table was read
     ids: list[str] | None = None
     columns: list[str] | None = None
+    header: list[str] | None = None  # as `columns`, but also where it only counts them
     encoded: Encoded | None = None
     cell: Variable | None = None
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import gcfagg
 from gcfagg._cli import main
+from gcfagg._estimators.schema import Schema
 
 N = 60
 CLASSES, rng = np.arange(N) % 2, np.random.default_rng(0)
@@ -85,6 +86,16 @@ def test_columns_named_by_numbers_are_matched_by_name():
         [f.to_numpy() for f in frames],
     ):
         assert_array_equal(model._matched(new, None).views[0], frames[0])
+
+
+def test_a_header_that_counts_the_columns_is_matched_by_name(tmp_path):
+    def read(order):
+        for name in "ab":
+            pd.DataFrame(USAGE.to_numpy(), IDS)[order].to_csv(tmp_path / f"{name}.csv")
+        return gcfagg.load(tmp_path)
+
+    for fitted, new in (([0, 1, 2], [2, 0, 1]), ([2, 0, 1], [0, 1, 2])):
+        assert_array_equal(Schema.of(read(fitted)).match(read(new)).views[0], USAGE.iloc[:, fitted])
 
 
 def test_a_model_for_missing_views_does_without_a_table(model):

@@ -34,7 +34,8 @@ def feature_variable(whole: Variable, columns: Columns, chosen: list[int], optio
         for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(table), _BLOCK_ROWS)):
             matrix[rows] = np.array([column[rows] for column in cells]).T
         just_counted = any(names == [str(j + start) for j in range(len(names))] for start in (0, 1))
-        return replace(whole, value=matrix, columns=names if table.header and not just_counted else None)
+        header = names if table.header else None
+        return replace(whole, value=matrix, columns=None if just_counted else header, header=header)
     encodings = []
     for j, name, column in zip(chosen, names, cells, strict=True):
         name = name or f"column{j + 1}"
