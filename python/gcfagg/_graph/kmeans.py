@@ -43,10 +43,6 @@ class Centres:
             found[count] = cls(fit.cluster_centers_.astype(np.float64), spread)
         return found
 
-    @property
-    def n_clusters(self) -> int:
-        return len(self.centres)
-
     def nearest(self, embedding: np.ndarray) -> np.ndarray:
         blocks = dense_blocks(len(embedding), max(self.centres.shape))
         return np.concatenate([cdist(embedding[rows], self.centres).argmin(axis=1) for rows in blocks])
