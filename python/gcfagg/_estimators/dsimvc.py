@@ -93,7 +93,7 @@ class DSIMVC(IncompleteEstimator):
     """Deep safe incomplete multi-view clustering (Tang and Liu, ICML 2022), the baseline of DSIMVC++.
 
     It has the options, methods and attributes of `DSIMVCPlusPlus`, but no aggregation and no `structure`:
-    its losses contrast pairs of views.
+    its losses contrast pairs of views. `GCFAgg` describes the options.
     """
 
     _method = methods.DSIMVC
