@@ -33,8 +33,7 @@ _IMPUTING_DEFAULT: dict[str, Any] = _DEFAULT | {
     "neighbour_share": 0.5,
     "learning_rate": 4e-3,
     "batch_size": 256,
-    "donors": 10,
-    "refresh_every": 80,
+    "donors": 5,
     "views_length": 0.7,
     "weight_source": "donors",
     "weight_every": 15,
@@ -82,7 +81,8 @@ def preset(method: str, name: str, n_samples: int) -> Settings:
     if method == GCFAGG:
         return Settings(method=method, **_GCFAGG_DEFAULT)
     # The later principal components of few samples are mostly noise, which would choose the donors.
-    return Settings(method=method, input_width=_clamp(n_samples // 16, 16, 128), **_IMPUTING_DEFAULT)
+    width, between_searches = _clamp(n_samples // 16, 16, 128), _clamp(n_samples // 640 * 10, 40, 120)
+    return Settings(method=method, input_width=width, refresh_every=between_searches, **_IMPUTING_DEFAULT)
 
 
 def training_steps(settings: Settings, n_samples: int, per_epoch: int) -> int:

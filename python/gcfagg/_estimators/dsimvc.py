@@ -63,7 +63,7 @@ class DSIMVCPlusPlus(IncompleteEstimator):
     """Clustering of samples that lack some views, by DSIMVC++ (Yan et al., CVPR 2023, supplement).
 
     A missing view is a row of NaN, or False in `present`. It is imputed from the sample's neighbours for
-    training, and each imputed sample gets a learned weight.
+    training, and each imputed sample gets a weight.
 
     The options and attributes are those of `GCFAgg`, without `form`. `loss` is None, or your own.
 
