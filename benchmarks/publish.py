@@ -17,6 +17,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 # Each table stands between <!-- its name --> and <!-- end -->.
 PAGES = {
+    "../README.md": accuracy.readme_tables,
     "accuracy.md": accuracy.tables,
     "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
     "data-files.md": reading.tables,

@@ -230,3 +230,16 @@ def tables() -> dict[str, str]:
         "harder": harder_table(),
         "paper": paper_table(),
     }
+
+
+def readme_tables() -> dict[str, str]:
+    def means(field: str, names: Iterable[str]) -> list[str]:
+        return best_in_bold(np.mean([beside_peers(field, name) for name in names], axis=0))
+
+    ours, leiden = map(number, np.mean(list(map(seconds, APPLIED)), axis=0))
+    rows = [
+        ["Ten applied sets (single-cell, omics, sensors, text), mean ARI", *means("ARI", APPLIED)],
+        ["Ten benchmarks from the papers, mean ACC", *means("ACC", SUITE)],
+        ["CPU seconds for an applied set, with preparation", ours, "", "", leiden],
+    ]
+    return {"peers": table(["", "gcfagg", *(f"PCA + {name}" for name in PEERS)], rows)}
