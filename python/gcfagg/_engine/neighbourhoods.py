@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .._blocks import dense_blocks
-from .._graph.neighbours import distinct_rows, edges, nearest_others, places_in, reranked
+from .._graph.neighbours import Nearest, distinct_rows, edges, nearest_others, places_in, reranked
 from .._graph.spectral import diffusion_coordinates, unit_rows
 from .._seeds import bounded_sample, generator
 from .inputs import Inputs
@@ -25,22 +25,28 @@ def neighbourhoods(
     if len(distinct := distinct_rows(pool.cpu().numpy())[0]) > 1:
         pool_rows, pool = pool_rows[distinct], pool[distinct]
     rows, count = np.union1d(rows, pool_rows), min(max(settings.neighbours, _GUIDE_NEIGHBOURS), len(pool) - 1)
-    nearest = np.zeros((len(inputs), count), np.int64)
+    found = []
     for block in dense_blocks(len(rows), pool.shape[1]):
         samples = inputs[rows[block]].for_search()
         own = torch.as_tensor(places_in(pool_rows, rows[block]), device=inputs.device)
         candidates = nearest_others(samples.values, pool, min(2 * count, len(pool) - 1), own)
-        nearest[rows[block]] = reranked(samples, pool, candidates, count)[0].cpu().numpy()
-    table = torch.as_tensor(pool_rows[nearest[:, : settings.neighbours]], device=inputs.device).contiguous()
-    guide = torch.as_tensor(_guide(nearest, rows, pool_rows, seed), device=inputs.device) if guided else None
-    return table if settings.neighbour_share else None, guide
+        found.append(reranked(samples, pool, candidates.rows, count)[0])
+    nearest = Nearest(*map(torch.cat, zip(*found, strict=True)))
+
+    def table(values: np.ndarray) -> Tensor:
+        filled = np.zeros((len(inputs), values.shape[1]), values.dtype)
+        filled[rows] = values
+        return torch.as_tensor(filled, device=inputs.device)
+
+    swaps = pool_rows[nearest.rows[:, : settings.neighbours].cpu().numpy()]
+    guide = table(_guide(nearest, places_in(rows, pool_rows), seed)) if guided else None
+    return table(swaps) if settings.neighbour_share else None, guide
 
 
-def _guide(nearest: np.ndarray, rows: np.ndarray, pool_rows: np.ndarray, seed: int) -> np.ndarray:
-    """The pool's diffusion coordinates. Any other sample takes the mean of its neighbours'."""
-    graph = edges(nearest[pool_rows, :_GUIDE_NEIGHBOURS])
-    coordinates = diffusion_coordinates(graph + graph.T, generator(seed, "guide"))
-    guide = np.zeros((len(nearest), coordinates.shape[1]), np.float32)
-    guide[rows] = unit_rows(sum(coordinates[column] for column in nearest[rows, :_GUIDE_NEIGHBOURS].T))
-    guide[pool_rows] = coordinates
+def _guide(nearest: Nearest, pool: np.ndarray, seed: int) -> np.ndarray:
+    """The diffusion coordinates of the samples at `pool`. Any other takes the mean of its neighbours'."""
+    to_pool = edges(Nearest(*(each[:, :_GUIDE_NEIGHBOURS] for each in nearest)))[:, : len(pool)]
+    coordinates = diffusion_coordinates(to_pool[pool] + to_pool[pool].T, generator(seed, "guide"))
+    guide = unit_rows(to_pool.astype(np.float32) @ coordinates)
+    guide[pool] = coordinates
     return guide

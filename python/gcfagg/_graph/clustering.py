@@ -10,7 +10,7 @@ from scipy import sparse
 from .._seeds import bounded_sample
 from .communities import recurrence
 from .neighbours import Joined, distinct_rows, edges, nearest_others, neighbours_among, places_in, reranked
-from .partitions import Nodes, Partition, partitions, separation
+from .partitions import Nodes, Partition, partitions
 from .voters import Voters, voter_count
 
 _NEIGHBOURS_PER_CLUSTER = 0.3  # as a share of an average cluster
@@ -51,11 +51,11 @@ class SampleGraph:
             embedding, views = embedding[firsts], views.take(firsts)
         reach = _reach(len(firsts), round((candidates[0] * candidates[-1]) ** 0.5))
         nearest, shares = reranked(
-            views, views.values, neighbours_among(views.values, 2 * reach, seed), reach
+            views, views.values, neighbours_among(views.values, 2 * reach, seed).rows, reach
         )
-        graph = (1 - _EMBEDDING_SHARE) * edges(nearest.cpu().numpy())
+        graph = (1 - _EMBEDDING_SHARE) * edges(nearest)
         nearest = neighbours_among(torch.as_tensor(embedding, device=views.values.device), reach, seed)
-        graph += _EMBEDDING_SHARE * edges(nearest.cpu().numpy())
+        graph += _EMBEDDING_SHARE * edges(nearest)
         graph += _VIEWS_SHARE * _single_view_edges(views, min(reach, _VIEW_NEIGHBOURS), seed)
         if len(firsts) < len(places):  # where there are few distinct rows, their counts are the only density
             emphasis = sparse.diags_array(1 + np.log(np.bincount(places)))
@@ -93,7 +93,8 @@ def _single_view_edges(views: Joined, reach: int, seed: int) -> sparse.csr_array
             pool = holders[bounded_sample(len(holders), _VIEW_POOL, seed, f"pool of view {v}")]
             rows = holders[bounded_sample(len(holders), _VIEW_QUERIES, seed, f"queries of view {v}")]
             own = torch.as_tensor(places_in(pool, rows), device=view.device)
-            nearest = pool[nearest_others(view[rows], view[pool], reach, own).cpu().numpy()]
+            nearest = nearest_others(view[rows], view[pool], reach, own)
+            nearest = nearest._replace(rows=torch.as_tensor(pool, device=view.device)[nearest.rows])
             graph += shares[v] * edges(nearest, rows, n_samples)
     return graph
 
@@ -110,7 +111,7 @@ def cluster_graph(
     for count in set(candidates) - set(possible):
         labels = alone.clip(max=count - 1)
         found[count] = Partition(labels, [labels])
-    scores = {count: separation(nodes, found[count]) for count in candidates if len(candidates) > 1}
+    scores = {count: found[count].score for count in candidates if len(candidates) > 1}
     best = max(scores, key=scores.__getitem__, default=candidates[0])
     stability = recurrence(found[best].labels, best, found[best].runs, nodes.sizes)
     voters = Voters.of(points, found[best].labels[nodes.of_samples], best, pool_size, seed)

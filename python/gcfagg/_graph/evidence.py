@@ -59,7 +59,7 @@ def _centred(view: np.ndarray, has: np.ndarray) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
-    return neighbours_among(torch.from_numpy(points.astype(np.float32)), count).numpy()
+    return neighbours_among(torch.from_numpy(points.astype(np.float32)), count).rows.numpy()
 
 
 def _agreement(views: Sequence[np.ndarray], has: np.ndarray) -> tuple[np.ndarray, float]:

@@ -17,6 +17,8 @@ EXACT_SAMPLES = 30_000
 _CELL_SAMPLES = 1000
 _CELLS_PER_SAMPLE = 3
 _SAMPLES_PER_CENTRE = 30
+_GAP = 1.5
+_OWN_SCALE_RANK = 5
 _LEAST_CONTRAST = 0.02
 _LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
 
@@ -33,15 +35,22 @@ class Joined(NamedTuple):
         return self._replace(values=self.values[rows], present=self.present[rows])
 
 
-def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor) -> Tensor:
+class Nearest(NamedTuple):
+    """[n, count] each, nearest first."""
+
+    distances: Tensor
+    rows: Tensor
+
+
+def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor) -> Nearest:
     """Each point's `count` nearest rows of the pool, passing over its `own` row there, which may be -1."""
-    found = neighbours(points, pool, count + 1)[1]
-    from_own_on = (found == own[:, None]).cumsum(dim=1)[:, :-1] > 0
-    return torch.where(from_own_on, found[:, 1:], found[:, :-1])
+    found = Nearest(*neighbours(points, pool, count + 1))
+    from_own_on = (found.rows == own[:, None]).cumsum(dim=1)[:, :-1] > 0
+    return Nearest(*(torch.where(from_own_on, each[:, 1:], each[:, :-1]) for each in found))
 
 
-def neighbours_among(points: Tensor, count: int, seed: int = 0) -> Tensor:
-    """The row numbers of each point's nearest other points, or of all the others if there are too few.
+def neighbours_among(points: Tensor, count: int, seed: int = 0) -> Nearest:
+    """Each point's nearest other points, or all the others if there are too few.
 
     The search is exact for up to EXACT_SAMPLES points.
     """
@@ -51,11 +60,12 @@ def neighbours_among(points: Tensor, count: int, seed: int = 0) -> Tensor:
     return nearest_others(points, points, min(count, len(points) - 1), own)
 
 
-def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Tensor:
+def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Nearest:
     """Each point is listed in the cells of its few nearest centres, and searches the list of the nearest."""
     cells = neighbours(points, _centres(points, seed), _CELLS_PER_SAMPLE)[1].cpu().numpy()
     order = np.argsort(cells.ravel(), kind="stable")
-    found = torch.empty((len(points), count), dtype=torch.int64, device=points.device)
+    shape = (len(points), count)
+    found = Nearest(points.new_empty(shape), points.new_empty(shape, dtype=torch.int64))
     for cell, entries in enumerate(np.split(order, np.cumsum(np.bincount(cells.ravel()))[:-1])):
         listed, rank = np.divmod(entries, _CELLS_PER_SAMPLE)
         if not len(rows := listed[rank == 0]):
@@ -66,7 +76,8 @@ def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Tensor:
             listed = np.sort(generator(seed, "cell", cell).choice(listed, EXACT_SAMPLES, replace=False))
         own = torch.as_tensor(places_in(listed, rows), device=points.device)
         nearest = nearest_others(points[rows], points[listed], count, own)
-        found[rows] = torch.as_tensor(listed, device=points.device)[nearest]
+        found.distances[rows] = nearest.distances
+        found.rows[rows] = torch.as_tensor(listed, device=points.device)[nearest.rows]
     return found
 
 
@@ -88,7 +99,7 @@ def places_in(pool_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.where(pool_rows[places] == rows, places, -1)
 
 
-def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> tuple[Nearest, Tensor]:
     """The nearest `count` of each sample's candidates in the pool under its own view weights, and those.
 
     A view counts for a sample as far as it sets the candidates apart from the whole pool.
@@ -96,7 +107,7 @@ def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> t
     widths = list(samples.widths)
     centre = pool.mean(dim=0)
     variances = _by_view(pool[:: 1 + len(pool) // EXACT_SAMPLES].var(dim=0, correction=0), widths)
-    nearest, shares = [], []
+    distances, nearest, shares = [], [], []
     for rows in dense_blocks(len(candidates), candidates.shape[1] * pool.shape[1]):
         values, found = samples.values[rows], candidates[rows]
         gaps = pool.index_select(0, found.flatten()).unflatten(0, found.shape).sub_(values[:, None])
@@ -104,28 +115,33 @@ def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> t
         usual = _by_view((values - centre).square(), widths) + variances
         contrast = (1 - squares[:, :count].mean(dim=1) / usual).nan_to_num_(0).clamp_(min=_LEAST_CONTRAST)
         contrast *= samples.present[rows]
-        order = (squares * contrast[:, None]).sum(dim=2).argsort(dim=1, stable=True)
+        weighted, order = (squares * contrast[:, None]).sum(dim=2).sort(dim=1, stable=True)
+        distances.append((weighted[:, :count] / contrast.mean(dim=1, keepdim=True)).sqrt_())
         nearest.append(found.gather(1, order[:, :count]))
         weights = contrast * samples.weights.clamp(min=_LEAST_VIEW_WEIGHT)
         shares.append(weights / weights.sum(dim=1, keepdim=True))
-    return torch.cat(nearest), torch.cat(shares)
+    return Nearest(torch.cat(distances), torch.cat(nearest)), torch.cat(shares)
 
 
 def _by_view(values: Tensor, widths: list[int]) -> Tensor:
     return torch.stack([part.sum(dim=-1) for part in values.split(widths, dim=-1)], dim=-1)
 
 
-def edges(nearest: np.ndarray, rows: np.ndarray | None = None, n_samples: int = 0) -> sparse.csr_array:
+def edges(nearest: Nearest, rows: np.ndarray | None = None, n_samples: int = 0) -> sparse.csr_array:
     """From every sample, or from the rising `rows` of `n_samples`, with weights that sum to 1 for each.
 
-    Near neighbours place the borders. Far, light ones keep a small tight group from becoming a cluster.
+    Near neighbours place the borders. Far, light ones keep a small tight group from becoming a cluster,
+    unless they lie beyond a gap that is wider than a usual neighbourhood: then it is a rare class.
     """
-    n_samples, reach = n_samples or len(nearest), nearest.shape[1]
-    weights, starts = 1 / np.arange(2, reach + 2), np.zeros(n_samples + 1, np.int32)
-    starts[1:][slice(None) if rows is None else rows] = reach
-    ends = nearest.astype(np.int32).ravel()
-    entries = (np.tile(weights / weights.sum(), len(nearest)), ends, starts.cumsum(dtype=np.int32))
-    return sparse.csr_array(entries, (n_samples, n_samples))
+    squares, ends = nearest.distances.square().cpu().numpy(), nearest.rows.int().cpu().numpy()
+    n_samples, reach = n_samples or len(ends), ends.shape[1]
+    usual = np.maximum(squares[:, :_OWN_SCALE_RANK].max(axis=1), np.median(squares[:, -1])).clip(min=1e-30)
+    gaps = (squares - squares[:, :1]) / (_GAP * usual[:, None])
+    weights = 1 / np.arange(2, reach + 2) / (1 + np.square(np.square(gaps.clip(max=100))))
+    weights /= weights.sum(axis=1, keepdims=True)
+    counts = np.zeros(n_samples + 1, np.int32)
+    counts[1:][slice(None) if rows is None else rows] = reach
+    return sparse.csr_array((weights.ravel(), ends.ravel(), counts.cumsum(dtype=np.int32)), (n_samples,) * 2)
 
 
 def membership(labels: np.ndarray, count: int | None = None) -> sparse.csr_array:

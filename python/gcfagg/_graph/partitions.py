@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import entropy
 
-from .._seeds import generator
+from .._seeds import bounded_sample, generator
+from .borders import Borders
 from .communities import between, louvain, majority, merged, moved
-from .neighbours import EXACT_SAMPLES, membership
+from .neighbours import EXACT_SAMPLES, edges, membership, nearest_others, places_in
 from .spectral import eigenvectors, spectral_partition
+from .voters import voter_count
 
-_RESOLUTIONS = np.geomspace(1.5, 4, 8)  # of the runs, for up to 5 clusters
+_RESOLUTIONS = np.geomspace(3, 8, 8)  # of the runs, for up to 5 clusters
 _SPARE_COMMUNITIES = 1.2
-_EXPONENTS = (0.6, 0.75, 0.9)
+_EXPONENTS = (0.65, 0.9)
+_LANDMARKS_PER_CLUSTER, _NEAR_LANDMARKS, _LANDMARK_SHARE = 25, 10, 0.15
 _GEOMETRY_SHARE = 1e-4
 _LEAST_EXPLAINED = 0.75  # as a share of what the best proposal explains
-_EXPLAINED_POWER = 0.5
 _CLEARLY_MORE = 1.05
+_CHOICE_RESOLUTION = 0.25  # the usual 1 finds the subgroups of what people call classes
 
 
 @dataclass
@@ -47,6 +51,10 @@ class Nodes:
         """The embedding's sum of squares between the clusters."""
         return float(np.square(membership(labels) @ self.sums).sum(axis=1) @ (1 / self.totals(labels)))
 
+    @property
+    def means(self) -> np.ndarray:
+        return self.sums / self.sizes[:, None].astype(np.float32)
+
     def totals(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels, self.sizes)
 
@@ -55,23 +63,24 @@ class Nodes:
 class Partition:
     labels: np.ndarray  # of the nodes
     runs: list[np.ndarray]  # the same from each single run, to show what recurs
+    score: float = 0.0  # to compare numbers of clusters by
 
 
 def partitions(
     nodes: Nodes, counts: Sequence[int], seed: int, *, imputed: bool = False
 ) -> dict[int, Partition]:
-    """For each number of clusters, which must not exceed that of the nodes."""
-    runs = _too_fine(nodes, max(counts), seed)
+    """For each number of clusters, which must be from 2 to that of the nodes."""
+    runs, wide = _too_fine(nodes, max(counts), seed), _widened(nodes, counts, seed)
     trees = [[(labels, merged(links, power, counts)) for labels, links in runs] for power in _EXPONENTS]
-    vectors = eigenvectors(nodes.graph, max(counts), generator(seed, "eigenvectors"))[1]
-    found = {}
+    vectors = eigenvectors(wide, max(counts), generator(seed, "eigenvectors"))[1]
+    borders, found = Borders(nodes.graph, nodes.means, nodes.sizes), {}
     for count in counts:
         ensembles = [[tree[count][labels] for labels, tree in each] for each in trees]
-        proposals = [Partition(majority(each, nodes.sizes), each) for each in ensembles]
-        even = spectral_partition(vectors[:, :count], nodes.sizes, [each.labels for each in proposals])
-        found[count] = (_evenest if imputed else _plainest)(
-            nodes, [*proposals, Partition(even, ensembles[-1])]
-        )
+        uneven, even = (Partition(majority(each, nodes.sizes), each) for each in ensembles)
+        spectral = spectral_partition(vectors[:, :count], nodes.sizes, [uneven.labels, even.labels])
+        best = (_evenest if imputed else _plainest)(nodes, uneven, even, Partition(spectral, even.runs))
+        labels = borders.settled(best.labels)
+        found[count] = Partition(labels, best.runs, _coarse_modularity(wide, labels))
     return found
 
 
@@ -86,6 +95,18 @@ def _too_fine(nodes: Nodes, count: int, seed: int) -> list[tuple[np.ndarray, np.
     return runs
 
 
+def _widened(nodes: Nodes, counts: Sequence[int], seed: int) -> sparse.csr_array:
+    """With light edges to the nearest of a few landmarks, so that no small tight group takes an eigenvector."""
+    means, everyone = torch.from_numpy(nodes.means), np.arange(len(nodes.sizes))
+    wanted = round(_LANDMARKS_PER_CLUSTER * (min(counts) * max(counts)) ** 0.5)
+    landmarks = bounded_sample(len(means), wanted, seed, "landmarks")
+    reach = min(_NEAR_LANDMARKS, voter_count(len(landmarks), min(counts)))
+    found = nearest_others(means, means[landmarks], reach, torch.from_numpy(places_in(landmarks, everyone)))
+    far = edges(found._replace(rows=torch.from_numpy(landmarks)[found.rows]))
+    far = sparse.diags_array(_LANDMARK_SHARE / 2 * nodes.graph.sum(axis=1)) @ far
+    return nodes.graph + far + far.T
+
+
 def _links(nodes: Nodes, labels: np.ndarray) -> np.ndarray:
     """With a trace of geometry, which decides how to join a graph that has more pieces than clusters."""
     links = between(nodes.graph, labels).toarray()
@@ -94,18 +115,23 @@ def _links(nodes: Nodes, labels: np.ndarray) -> np.ndarray:
     return links + _GEOMETRY_SHARE * np.outer(roots, roots) * np.exp(-4 * squares / (squares.mean() or 1))
 
 
-def _plainest(nodes: Nodes, proposals: list[Partition]) -> Partition:
+def _plainest(nodes: Nodes, uneven: Partition, even: Partition, spectral: Partition) -> Partition:
     """The proposal that explains the most for its entropy, which cutting up a large class raises.
 
-    One that spends its clusters on a few outliers has next to no entropy, but explains too little.
+    If `uneven` spends its clusters on a few tight groups that explain little, merging is misled by this graph.
     """
+    proposals = [uneven, even, spectral]
     explained = np.array([nodes.explained(each.labels) for each in proposals])
-    entropies = np.array([entropy(nodes.totals(each.labels)) for each in proposals])
-    merits = explained**_EXPLAINED_POWER / entropies.clip(min=1e-12)
-    return proposals[np.where(explained >= _LEAST_EXPLAINED * explained.max(), merits, -1).argmax()]
+    if explained[0] < _LEAST_EXPLAINED * explained[2]:
+        return spectral
+    merits = np.sqrt(explained) / [entropy(nodes.totals(each.labels)) for each in proposals]
+    merits[explained < _LEAST_EXPLAINED * explained.max()] = 0
+    if explained[2] < explained[merits[:2].argmax()]:  # then its lower entropy comes of a missed border
+        merits[2] = 0
+    return proposals[merits.argmax()]
 
 
-def _evenest(nodes: Nodes, proposals: list[Partition]) -> Partition:
+def _evenest(nodes: Nodes, *proposals: Partition) -> Partition:
     """The last, spectral proposal, unless another explains clearly more.
 
     Samples that were imputed from the same donors form small tight groups, which `_plainest` would keep.
@@ -115,8 +141,7 @@ def _evenest(nodes: Nodes, proposals: list[Partition]) -> Partition:
     return proposals[explained.argmax()]
 
 
-def separation(nodes: Nodes, partition: Partition) -> float:
-    """The modularity."""
-    links = between(nodes.graph, partition.labels).toarray()
-    links /= links.sum() or 1
-    return float(links.trace() - np.square(links.sum(axis=1)).sum())
+def _coarse_modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:
+    links = between(graph, labels).toarray()
+    links /= links.sum()
+    return float(links.trace() - _CHOICE_RESOLUTION * np.square(links.sum(axis=1)).sum())
