@@ -5,13 +5,29 @@ import torch
 from torch import Tensor
 
 from .._blocks import dense_blocks
-from .._graph.neighbours import Nearest, distinct_rows, edges, nearest_others, places_in, reranked
+from .._graph.neighbours import (
+    EXACT_SAMPLES,
+    Nearest,
+    distinct_rows,
+    edges,
+    nearest_others,
+    places_in,
+    reranked,
+)
 from .._graph.spectral import diffusion_coordinates, unit_rows
 from .._seeds import bounded_sample, generator
 from .inputs import Inputs
 from .settings import Settings
 
 _GUIDE_NEIGHBOURS = 15
+
+
+def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, processes: int) -> np.ndarray:
+    """A row that is repeated often would fill the batches. Among very many rows, none is likely to."""
+    if settings.clustering != "graph" or settings.imputes or len(rows) > EXACT_SAMPLES:
+        return rows
+    firsts = distinct_rows(inputs[rows].joined().cpu().numpy())[0]
+    return rows[firsts] if len(firsts) >= max(2, processes) else rows
 
 
 def neighbourhoods(

@@ -15,6 +15,7 @@ from .imputation import Imputation
 from .inputs import Inputs
 from .learner import Learner, as_arrays
 from .loop import Chore, Phase
+from .neighbourhoods import without_repeats
 from .network import Network, SampleWeight, named_tensors
 from .objective import Assignment, Contrast, Objective, Reconstruction
 from .own import OwnLosses
@@ -46,7 +47,8 @@ class Training:
         self.scout: Network | None = None
         self.weight: SampleWeight | None = None
 
-        self.shuffles = {"complete": Shuffles(np.flatnonzero(trusted), settings.batch_size, run, "complete")}
+        drawn = without_repeats(inputs, np.flatnonzero(trusted), settings, run.processes)
+        self.shuffles = {"complete": Shuffles(drawn, settings.batch_size, run, "complete")}
         others = np.flatnonzero(~trusted)
         if len(others) >= max(2, run.processes):  # one alone has nothing to be contrasted with
             self.shuffles["imputed"] = Shuffles(others, settings.batch_size, run, "imputed")

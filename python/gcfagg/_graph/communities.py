@@ -49,9 +49,10 @@ def merged(links: np.ndarray, exponent: float, counts: Iterable[int]) -> dict[in
 
     Closeness is the `links` between two groups over (the product of their volumes) ** exponent. At 0.5 it
     does not depend on size, so a small group stays apart if it is distinct. At 1, small groups merge first.
+    At either, a group that keeps less than half of its edges to itself is closer to all others.
     """
     links, volumes, wanted = links.copy(), links.sum(axis=1), set(counts)
-    factors, labels = volumes**-exponent, np.arange(len(links))
+    factors, labels = _factor(links.diagonal(), volumes, exponent), np.arange(len(links))
     closeness = links * np.outer(factors, factors)
     np.fill_diagonal(closeness, -1)
     partners, found = closeness.argmax(axis=1), {}
@@ -64,9 +65,10 @@ def merged(links: np.ndarray, exponent: float, counts: Iterable[int]) -> dict[in
         kept = int(closeness[everyone, partners].argmax())
         gone = partners[kept]
         labels[labels == gone] = kept
-        links[:, kept] = links[kept] = links[kept] + links[gone]
+        links[kept] += links[gone]
+        links[:, kept] += links[:, gone]
         volumes[kept] += volumes[gone]
-        factors[kept], factors[gone] = volumes[kept] ** -exponent, 0
+        factors[kept], factors[gone] = _factor(links[kept, kept], volumes[kept], exponent), 0
         closeness[:, kept] = closeness[kept] = np.where(
             factors > 0, links[kept] * factors * factors[kept], -1
         )
@@ -75,6 +77,10 @@ def merged(links: np.ndarray, exponent: float, counts: Iterable[int]) -> dict[in
         stale = ((partners == kept) | (partners == gone)) & (factors > 0)
         partners[stale] = closeness[stale].argmax(axis=1)
     return found
+
+
+def _factor(inside: np.ndarray, volume: np.ndarray, exponent: float) -> np.ndarray:
+    return volume**-exponent / (2 * inside / volume).clip(0.1, 1)
 
 
 def _shared(first: np.ndarray, second: np.ndarray, sizes: np.ndarray | None) -> np.ndarray:

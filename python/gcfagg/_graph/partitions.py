@@ -22,8 +22,10 @@ _EXPONENTS = (0.65, 0.9)
 _LANDMARKS_PER_CLUSTER, _NEAR_LANDMARKS, _LANDMARK_SHARE = 25, 10, 0.15
 _GEOMETRY_SHARE = 1e-4
 _LEAST_EXPLAINED = 0.75  # as a share of what the best proposal explains
+_CLEAN_CUT = 0.2
 _CLEARLY_MORE = 1.05
-_CHOICE_RESOLUTION = 0.25  # the usual 1 finds the subgroups of what people call classes
+_CLUSTER_PRICE = 0.002  # so that the coarsest of several like levels wins
+_CHOICE_RESOLUTION = 0.3  # the usual 1 finds the subgroups of what people call classes
 
 
 @dataclass
@@ -80,7 +82,7 @@ def partitions(
         spectral = spectral_partition(vectors[:, :count], nodes.sizes, [uneven.labels, even.labels])
         best = (_evenest if imputed else _plainest)(nodes, uneven, even, Partition(spectral, even.runs))
         labels = borders.settled(best.labels)
-        found[count] = Partition(labels, best.runs, _coarse_modularity(wide, labels))
+        found[count] = Partition(labels, best.runs, _coarse_modularity(wide, labels) - _CLUSTER_PRICE * count)
     return found
 
 
@@ -120,6 +122,8 @@ def _plainest(nodes: Nodes, uneven: Partition, even: Partition, spectral: Partit
 
     If `uneven` spends its clusters on a few tight groups that explain little, merging is misled by this graph.
     """
+    if _cut(nodes, even.labels) < _CLEAN_CUT * _cut(nodes, spectral.labels):  # as between two rings
+        return even
     proposals = [uneven, even, spectral]
     explained = np.array([nodes.explained(each.labels) for each in proposals])
     if explained[0] < _LEAST_EXPLAINED * explained[2]:
@@ -129,6 +133,11 @@ def _plainest(nodes: Nodes, uneven: Partition, even: Partition, spectral: Partit
     if explained[2] < explained[merits[:2].argmax()]:  # then its lower entropy comes of a missed border
         merits[2] = 0
     return proposals[merits.argmax()]
+
+
+def _cut(nodes: Nodes, labels: np.ndarray) -> float:
+    links = between(nodes.graph, labels).toarray()
+    return float(np.triu(links, 1).sum())
 
 
 def _evenest(nodes: Nodes, *proposals: Partition) -> Partition:

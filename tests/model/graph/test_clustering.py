@@ -71,7 +71,7 @@ def test_the_number_of_groups_scores_best_and_only_a_cut_through_one_is_unstable
     assert found.stability.min() > 0.99
 
     labels, found, _ = clustered(points, [5])
-    is_whole = np.bincount(labels) == 150
+    is_whole = np.bincount(labels, minlength=5) == 150
     assert found.stability[~is_whole].max() < 0.8
 
 

@@ -37,7 +37,8 @@ def test_each_merge_joins_the_closest_pair(exponent):
     for count in range(25, 1, -1):
         groups = np.eye(count)[found[count]]
         summed = groups.T @ links @ groups
-        closeness = np.triu(summed / np.outer(summed.sum(axis=0), summed.sum(axis=0)) ** exponent, 1)
+        sizes = summed.sum(axis=0) ** exponent * (2 * summed.diagonal() / summed.sum(axis=0)).clip(0.1, 1)
+        closeness = np.triu(summed / np.outer(sizes, sizes), 1)
         first, second = divmod(closeness.argmax(), count)
         assert accuracy(np.where(found[count] == second, first, found[count]), found[count - 1]) == 1
 
