@@ -6,15 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._seeds import bounded_sample
 from .communities import recurrence
-from .neighbours import Joined, distinct_rows, edges, nearest_others, neighbours_among, places_in, reranked
-from .partitions import Nodes, Partition, partitions
+from .neighbours import (
+    Joined,
+    Nearest,
+    distinct_rows,
+    edges,
+    nearest_others,
+    neighbours_among,
+    places_in,
+    reranked,
+)
+from .partitions import Nodes, Partition, partitions, preferring_islands
 from .voters import Voters, voter_count
 
 _NEIGHBOURS_PER_CLUSTER = 0.3  # as a share of an average cluster
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 10, 30
+_ISLAND_NEIGHBOURS = 5
 _FEW_IMPUTED = 0.2  # as a share of the samples
 _MOST_EDGES = 10**6  # beyond which samples get fewer neighbours
 _EMBEDDING_SHARE, _VIEWS_SHARE = 2 / 3, 0.1
@@ -37,6 +48,7 @@ class SampleGraph:
 
     edges: sparse.csr_array
     view_shares: np.ndarray  # [distinct samples, V]
+    islands: np.ndarray  # the pieces into which the views' few nearest neighbours alone cut them
     firsts: np.ndarray  # the row of each distinct sample
     places: np.ndarray  # each row's distinct sample
 
@@ -46,13 +58,14 @@ class SampleGraph:
         firsts, places = distinct_rows(embedding)
         if len(firsts) == 1:
             shares = (views.present[:1] / views.present[0].sum()).cpu().numpy()
-            return cls(sparse.csr_array((1, 1)), shares, firsts, places)
+            return cls(sparse.csr_array((1, 1)), shares, np.zeros(1, np.int64), firsts, places)
         if len(firsts) < len(places):
             embedding, views = embedding[firsts], views.take(firsts)
         reach = _reach(len(firsts), round((candidates[0] * candidates[-1]) ** 0.5))
         nearest, shares = reranked(
             views, views.values, neighbours_among(views.values, 2 * reach, seed).rows, reach
         )
+        islands = connected_components(edges(Nearest(*(each[:, :_ISLAND_NEIGHBOURS] for each in nearest))))[1]
         graph = (1 - _EMBEDDING_SHARE) * edges(nearest)
         nearest = neighbours_among(torch.as_tensor(embedding, device=views.values.device), reach, seed)
         graph += _EMBEDDING_SHARE * edges(nearest)
@@ -60,7 +73,7 @@ class SampleGraph:
         if len(firsts) < len(places):  # where there are few distinct rows, their counts are the only density
             emphasis = sparse.diags_array(1 + np.log(np.bincount(places)))
             graph = (emphasis @ graph @ emphasis).tocsr()
-        return cls(graph + graph.T, shares.cpu().numpy(), firsts, places)
+        return cls(graph + graph.T, shares.cpu().numpy(), islands, firsts, places)
 
     def of_all_rows(self) -> sparse.csr_array:
         """Symmetric, with weights up to 1. A repeated row is joined only to the first like it."""
@@ -108,6 +121,8 @@ def cluster_graph(
     possible = [count for count in candidates if 1 < count < len(alone)]
     imputed = (graph.view_shares == 0).any(axis=1).mean() > _FEW_IMPUTED
     found = partitions(nodes, possible, seed, imputed=bool(imputed)) if possible else {}
+    if (count := graph.islands.max() + 1) in found and len(alone) == len(points):
+        found[count] = preferring_islands(nodes, found[count], graph.islands.astype(np.int64))
     for count in set(candidates) - set(possible):
         labels = alone.clip(max=count - 1)
         found[count] = Partition(labels, [labels])

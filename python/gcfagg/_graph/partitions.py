@@ -18,10 +18,11 @@ from .voters import voter_count
 
 _RESOLUTIONS = np.geomspace(3, 8, 8)  # of the runs, for up to 5 clusters
 _SPARE_COMMUNITIES = 1.2
-_EXPONENTS = (0.65, 0.9)
+_EXPONENTS = (0.62, 0.9)
 _LANDMARKS_PER_CLUSTER, _NEAR_LANDMARKS, _LANDMARK_SHARE = 25, 10, 0.15
 _GEOMETRY_SHARE = 1e-4
 _LEAST_EXPLAINED = 0.75  # as a share of what the best proposal explains
+_ISLANDS_EXPLAIN = 0.95
 _CLEAN_CUT = 0.2
 _CLEARLY_MORE = 1.05
 _CLUSTER_PRICE = 0.002  # so that the coarsest of several like levels wins
@@ -86,6 +87,16 @@ def partitions(
     return found
 
 
+def preferring_islands(nodes: Nodes, partition: Partition, islands: np.ndarray) -> Partition:
+    """The network, and far edges, can join classes that are smaller than a neighbourhood.
+
+    Islands that explain about as much are what any repeat would find, for no run has a say in them.
+    """
+    if nodes.explained(islands) < _ISLANDS_EXPLAIN * nodes.explained(partition.labels):
+        return partition
+    return Partition(islands, [islands], partition.score)
+
+
 def _too_fine(nodes: Nodes, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """From each of several runs, more than `count` communities and the links between them."""
     rng, scale, runs = generator(seed, "communities"), max(1, count / 5), []
@@ -98,7 +109,7 @@ def _too_fine(nodes: Nodes, count: int, seed: int) -> list[tuple[np.ndarray, np.
 
 
 def _widened(nodes: Nodes, counts: Sequence[int], seed: int) -> sparse.csr_array:
-    """With light edges to the nearest of a few landmarks, so that no small tight group takes an eigenvector."""
+    """With light edges to near landmarks, so that no small tight group takes an eigenvector."""
     means, everyone = torch.from_numpy(nodes.means), np.arange(len(nodes.sizes))
     wanted = round(_LANDMARKS_PER_CLUSTER * (min(counts) * max(counts)) ** 0.5)
     landmarks = bounded_sample(len(means), wanted, seed, "landmarks")
@@ -120,7 +131,7 @@ def _links(nodes: Nodes, labels: np.ndarray) -> np.ndarray:
 def _plainest(nodes: Nodes, uneven: Partition, even: Partition, spectral: Partition) -> Partition:
     """The proposal that explains the most for its entropy, which cutting up a large class raises.
 
-    If `uneven` spends its clusters on a few tight groups that explain little, merging is misled by this graph.
+    If `uneven` spends its clusters on a few tight groups that explain little, this graph misleads merging.
     """
     if _cut(nodes, even.labels) < _CLEAN_CUT * _cut(nodes, spectral.labels):  # as between two rings
         return even

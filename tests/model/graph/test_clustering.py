@@ -72,7 +72,7 @@ def test_the_number_of_groups_scores_best_and_only_a_cut_through_one_is_unstable
 
     labels, found, _ = clustered(points, [5])
     is_whole = np.bincount(labels, minlength=5) == 150
-    assert found.stability[~is_whole].max() < 0.8
+    assert found.stability[~is_whole].min() < 0.8 < found.stability[is_whole].min()
 
 
 def test_the_graph_is_symmetric_and_joins_a_repeated_row_to_its_first():
