@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from torch.overrides import TorchFunctionMode
 
+import gcfagg_ext
 from gcfagg import GCFAgg
 from gcfagg._engine.settings import LOSSES
 from gcfagg.metrics import accuracy
@@ -134,7 +135,7 @@ def test_steps_do_not_wait_for_the_device(small, views):
             return function(*args, **(kwargs or {}))
 
     def waits(steps):
-        with Waits() as mode:
+        with Waits() as mode, gcfagg_ext.backend("torch"):  # the CPU's native steps have nothing to wait for
             small(settings={"steps": steps}).fit(views)
         return mode.count
 
