@@ -10,7 +10,7 @@ import torch
 from .._engine.inputs import Inputs
 from .._graph.clustering import Clustering, SampleGraph, cluster_graph
 from .._graph.kmeans import Centres, best_candidate, refitted_stability
-from .._graph.neighbours import Joined
+from .._graph.neighbours import LEAST_VIEW_WEIGHT, Joined
 from .model import Model
 
 
@@ -40,7 +40,7 @@ def cluster(
             model.clusters = centres[count]
         else:
             best = candidates.index(count)
-        shares = inputs.present * model.view_weights.clip(min=1e-6)
+        shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
         attributes = {
             "cluster_score_name_": "silhouette",
             "neighbour_graph_": None,

@@ -22,12 +22,12 @@ from .._engine.settings import Settings
 from .._explain import Reference
 from .._graph.donors import Described, StoredDonors, donor_pool
 from .._graph.kmeans import Centres
+from .._graph.neighbours import LEAST_VIEW_WEIGHT
 from .._graph.voters import Voters
 from .._prepare import Preparation
 from .._seeds import bounded_sample
 
 _INPUT_LENGTH = 0.5  # in the graph's embedding, beside a consensus of length 1
-_LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
 # A sparse or memory-mapped view is made dense as a whole only if it is narrow, or small.
 _NARROW_COLUMNS, _SMALL_CELLS = 256, 2**24
 
@@ -163,5 +163,5 @@ def filled_rows(
 
 def _mean_of_views(values: Tensor, rows: Rows) -> Tensor:
     """Of [n, V, d], over the views that each sample has."""
-    weights = (rows.present * rows.weights.clamp(min=_LEAST_VIEW_WEIGHT))[:, :, None]
+    weights = (rows.present * rows.weights.clamp(min=LEAST_VIEW_WEIGHT))[:, :, None]
     return (values.where(rows.present[:, :, None], 0) * weights).sum(dim=1) / weights.sum(dim=1)

@@ -20,7 +20,7 @@ _SAMPLES_PER_CENTRE = 30
 _GAP = 1.5
 _OWN_SCALE_RANK = 5
 _LEAST_CONTRAST = 0.02
-_LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
+LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
 
 
 class Joined(NamedTuple):
@@ -118,7 +118,7 @@ def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> t
         weighted, order = (squares * contrast[:, None]).sum(dim=2).sort(dim=1, stable=True)
         distances.append((weighted[:, :count] / contrast.mean(dim=1, keepdim=True)).sqrt_())
         nearest.append(found.gather(1, order[:, :count]))
-        weights = contrast * samples.weights.clamp(min=_LEAST_VIEW_WEIGHT)
+        weights = contrast * samples.weights.clamp(min=LEAST_VIEW_WEIGHT)
         shares.append(weights / weights.sum(dim=1, keepdim=True))
     return Nearest(torch.cat(distances), torch.cat(nearest)), torch.cat(shares)
 

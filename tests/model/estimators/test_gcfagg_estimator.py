@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 import gcfagg_ext
 from gcfagg import GCFAgg
 from gcfagg._engine.settings import LOSSES
+from gcfagg._estimators import fitting
 from gcfagg.metrics import accuracy
 
 
@@ -123,7 +124,7 @@ def test_what_the_report_draws(small, views):
     assert (model.view_labels(views) == model.labels_[:, None]).mean() > 0.95
 
 
-def test_steps_do_not_wait_for_the_device(small, views):
+def test_steps_do_not_wait_for_the_device(small, views, monkeypatch):
     """On a GPU, each of these calls waits for all queued work."""
 
     class Waits(TorchFunctionMode):
@@ -134,12 +135,15 @@ def test_steps_do_not_wait_for_the_device(small, views):
             self.count += function.__name__ in waiting
             return function(*args, **(kwargs or {}))
 
-    def waits(steps):
-        with Waits() as mode, gcfagg_ext.backend("torch"):  # the CPU's native steps have nothing to wait for
-            small(settings={"steps": steps}).fit(views)
-        return mode.count
+    def watched(*arguments):
+        with mode:
+            return train(*arguments)
 
-    assert waits(30) - waits(10) == 2
+    mode, train = Waits(), fitting.train
+    monkeypatch.setattr(fitting, "train", watched)
+    with gcfagg_ext.backend("torch"):  # the CPU's native steps have nothing to wait for
+        small(settings={"steps": 30}).fit(views)
+    assert mode.count == 3  # the losses, once in 10 steps
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
