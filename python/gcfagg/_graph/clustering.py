@@ -57,8 +57,8 @@ class SampleGraph:
         """Neighbours in the views together, in the embedding, and in each view alone."""
         firsts, places = distinct_rows(embedding)
         if len(firsts) == 1:
-            shares = (views.present[:1] / views.present[0].sum()).cpu().numpy()
-            return cls(sparse.csr_array((1, 1)), shares, np.zeros(1, np.int64), firsts, places)
+            equal = (views.present[:1] / views.present[0].sum()).cpu().numpy()
+            return cls(sparse.csr_array((1, 1)), equal, np.zeros(1, np.int64), firsts, places)
         if len(firsts) < len(places):
             embedding, views = embedding[firsts], views.take(firsts)
         reach = _reach(len(firsts), round((candidates[0] * candidates[-1]) ** 0.5))

@@ -1,6 +1,7 @@
 """Communities of a graph: found too fine by Louvain's method, merged to a given number, and put to a vote."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -21,6 +22,19 @@ def between(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
     """The graph of the groups, in which a group's own edges are a loop."""
     groups = membership(labels)
     return groups @ graph @ groups.T.tocsr()
+
+
+def thinned(graph: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Each node's loop and `count` heaviest other edges, which also take the weight of the rest."""
+    loops = sparse.diags_array(graph.diagonal())
+    others = (graph - loops).tocsr()
+    for start, end in pairwise(others.indptr):
+        if len(weights := others.data[start:end]) > count:
+            total = weights.sum()
+            weights[np.argpartition(weights, -count)[:-count]] = 0
+            weights *= total / weights.sum()
+    others.eliminate_zeros()
+    return ((others + others.T) / 2 + loops).tocsr()
 
 
 def moved(
@@ -106,7 +120,7 @@ def majority(partitions: Sequence[np.ndarray], sizes: np.ndarray) -> np.ndarray:
     for i, j in zip(*np.triu_indices(len(partitions), 1), strict=True):
         shared = _shared(partitions[i], partitions[j], sizes)
         agreement[i, j] = agreement[j, i] = shared.max(axis=0).sum() + shared.max(axis=1).sum()
-    typical, nodes = partitions[agreement.sum(axis=1).argmax()], np.arange(len(sizes))
+    typical, nodes = partitions[int(agreement.sum(axis=1).argmax())], np.arange(len(sizes))
     votes = np.zeros((len(nodes), typical.max() + 1), np.float32)
     votes[nodes, typical] = 0.5
     for labels in partitions:

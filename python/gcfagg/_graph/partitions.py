@@ -11,12 +11,13 @@ from scipy.stats import entropy
 
 from .._seeds import bounded_sample, generator
 from .borders import Borders
-from .communities import between, louvain, majority, merged, moved
+from .communities import between, louvain, majority, merged, moved, thinned
 from .neighbours import EXACT_SAMPLES, edges, membership, nearest_others, places_in
 from .spectral import eigenvectors, spectral_partition
 from .voters import voter_count
 
 _RESOLUTIONS = np.geomspace(3, 8, 8)  # of the runs, for up to 5 clusters
+_GROUP_NEIGHBOURS = 15
 _SPARE_COMMUNITIES = 1.2
 _EXPONENTS = (0.62, 0.9)
 _LANDMARKS_PER_CLUSTER, _NEAR_LANDMARKS, _LANDMARK_SHARE = 25, 10, 0.15
@@ -45,7 +46,7 @@ class Nodes:
             labels = moved(graph, EXACT_SAMPLES / 10, rng)
             if not least <= labels.max() < len(labels) - 1:
                 break
-            graph, of_samples = between(graph, labels), labels[of_samples]
+            graph, of_samples = thinned(between(graph, labels), _GROUP_NEIGHBOURS), labels[of_samples]
         sums, sizes = membership(of_samples) @ embedding, np.bincount(of_samples)
         sums -= sizes[:, None] * embedding.mean(axis=0, dtype=np.float64)
         return cls(graph, sums, sizes, of_samples)

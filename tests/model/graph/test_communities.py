@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from gcfagg._graph.communities import louvain, majority, merged, recurrence
+from gcfagg._graph.communities import between, louvain, majority, merged, recurrence, thinned
 from gcfagg._graph.neighbours import edges, neighbours_among
 from gcfagg._graph.spectral import diffusion_coordinates, eigenvectors
 from gcfagg.metrics import accuracy
@@ -64,3 +64,12 @@ def test_diffusion_coordinates_are_alike_only_within_a_group(graph):
     is_alike, is_same = coordinates @ coordinates.T > 0.3, CLASSES[:, None] == CLASSES
     assert is_alike[is_same].mean() > 0.25
     assert is_alike[~is_same].mean() < 0.005
+
+
+def test_a_thinned_graph_keeps_its_loops_its_weight_and_its_heaviest_edges(graph):
+    groups = between(graph, np.arange(400) % 40)
+    thin = thinned(groups, 2)
+    assert thin.nnz <= 40 * 5 < groups.nnz
+    assert thin.sum() == pytest.approx(groups.sum())
+    np.testing.assert_allclose(thin.diagonal(), groups.diagonal())
+    assert thin.toarray()[np.arange(40), groups.argmax(axis=1)].all()
