@@ -1,7 +1,7 @@
 """Communities of a graph: found too fine by Louvain's method, merged to a given number, and put to a vote."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import torch
@@ -117,7 +117,7 @@ def recurrence(
 def majority(partitions: Sequence[np.ndarray], sizes: np.ndarray) -> np.ndarray:
     """The most typical of the partitions, with each node moved to where most of them put it."""
     agreement = np.zeros((len(partitions), len(partitions)))
-    for i, j in zip(*np.triu_indices(len(partitions), 1), strict=True):
+    for i, j in combinations(range(len(partitions)), 2):
         shared = _shared(partitions[i], partitions[j], sizes)
         agreement[i, j] = agreement[j, i] = shared.max(axis=0).sum() + shared.max(axis=1).sum()
     typical, nodes = partitions[int(agreement.sum(axis=1).argmax())], np.arange(len(sizes))
