@@ -17,7 +17,6 @@ from typing import Any
 from unittest import mock
 
 import fit_server
-import start_to_exit
 import timing
 import torch
 from sklearn.neighbors import NearestNeighbors
@@ -109,6 +108,17 @@ def fit_on(servers: list[Any], request: str, accuracies: list[float]) -> None:
     accuracies.append(min([float(server.stdout.readline()) for server in servers]))
 
 
+def start_to_exit(checkout: Path, cache: str, *words: str) -> None:
+    """Both get their bytecode cached, as an installed package has."""
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "python")]),
+        "PYTHONPYCACHEPREFIX": cache,
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True)
+
+
 def main() -> None:
     parser = timing.parser_for(__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds MNIST_USPS.mat")
@@ -137,7 +147,7 @@ def main() -> None:
         cache = stack.enter_context(tempfile.TemporaryDirectory())
         for name, checkout in {"ours": HERE, "release": release}.items():
             demo = "-m", "gcfagg", "demo", "--out", "run", "--quiet"
-            contenders[f"demo, {name}"] = partial(start_to_exit.run, checkout, cache, *demo)
+            contenders[f"demo, {name}"] = partial(start_to_exit, checkout, cache, *demo)
         ms = timing.interleaved(contenders, seconds=0, fewest_rounds=options.rounds)
     results = {"ms": ms, "steps_per_turn": STEPS_PER_TURN, "flops": flops, "ACC": accuracies}
     print(results)
