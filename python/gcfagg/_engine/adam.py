@@ -87,7 +87,10 @@ def flat_gradient(loss: Tensor, parameters: Sequence[Tensor], *, create_graph: b
 
 def _gradients(loss: Tensor, parameters: Sequence[Tensor], create_graph: bool = False) -> list[Tensor]:
     """Each flattened, and zero for a parameter that the loss does not use."""
-    if not loss.requires_grad:
-        return [parameter.new_zeros(parameter.numel()) for parameter in parameters]
-    found = torch.autograd.grad(loss, parameters, create_graph=create_graph, materialize_grads=True)
-    return [gradient.flatten() for gradient in found]
+    found: Sequence[Tensor | None] = [None] * len(parameters)
+    if loss.requires_grad:  # not materialize_grads, whose zeros need a gradient in torch 2.6
+        found = torch.autograd.grad(loss, parameters, create_graph=create_graph, allow_unused=True)
+    pairs = zip(found, parameters, strict=True)
+    return [
+        like.new_zeros(like.numel()) if gradient is None else gradient.flatten() for gradient, like in pairs
+    ]
