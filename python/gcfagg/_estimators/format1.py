@@ -36,7 +36,7 @@ def format1_agreement(inputs: Inputs, seed: int) -> list[float]:
     for v, view in enumerate(views):
         if len(rows := present[:, v].nonzero()[:, 0]) < 2:
             continue
-        nearest = rows[neighbours_among(view[rows], 10)]
+        nearest = rows[neighbours_among(view[rows], 10).rows]
         for u, other in enumerate(views):
             centred = other - other[present[:, u]].mean(dim=0)
             products = (centred[rows, None] * centred[nearest]).sum(dim=2)
