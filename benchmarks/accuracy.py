@@ -57,7 +57,7 @@ Parts = dict[str, tuple[float, int, list[Run]]]
 PARTS: Parts = {
     "applied": (1, 5, grid(data=APPLIED)),
     "suite": (1, 5, grid(data=SUITE)),
-    # Times are compared only within one session of one machine.
+    # Times are compared only within one run on one machine.
     "time": (2, 3, grid(data=APPLIED, method=["leiden"])),
     "imbalance": (2, 5, grid(data=THINNED, change=["imbalance"])),
     "missing": (2, 5, grid(data=missing_views.DATA_SETS, rate=[0.5], method=["dsimvc++"])),

@@ -75,7 +75,7 @@ def beside_peers(field: str, name: str) -> list[float]:
 
 
 def seconds(name: str) -> list[float]:
-    """Ours and Leiden's, from one session."""
+    """Ours and Leiden's, from one run."""
     return [middle("cpu_seconds", name, "accuracy", method=method) for method in (OURS, "leiden")]
 
 
