@@ -21,19 +21,23 @@ def _openmp_flags(scratch: Path) -> list[str]:
     return [] if subprocess.run(command, input=program, capture_output=True).returncode else ["-fopenmp"]
 
 
+def kernels_unit(name: str, flags: Sequence[str]) -> Unit:
+    lanes, features = (_PORTABLE | _X86 | _X86_FOR_TESTS)[name]
+    variant = ["-ffp-contract=off", f"-DGCFAGG_TABLE={name}", f"-DGCFAGG_LANES={lanes}", *features]
+    return Unit(name, SOURCES / "cpu/kernels.cpp", [*host_command(), *flags, *variant])
+
+
 def build(target: Path, scratch: Path, *, for_tests: bool = False, flags: Sequence[str] = ()) -> None:
     """`for_tests` adds AVX-512's vector width in AVX2 instructions, for processors without AVX-512.
 
     `flags` are for the kernels and the linker. A sanitizer would double the time that pybind11 takes.
     """
-    instruction_sets, defines = dict(_PORTABLE), []
+    instruction_sets, defines = list(_PORTABLE), []
     if platform.machine().lower() in {"x86_64", "amd64"}:
-        instruction_sets |= _X86 | (_X86_FOR_TESTS if for_tests else {})
+        instruction_sets += [*_X86, *(_X86_FOR_TESTS if for_tests else [])]
         defines = ["-DGCFAGG_X86", *(["-DGCFAGG_AVX2_WIDE"] if for_tests else [])]
     openmp = _openmp_flags(scratch)
-    command = [*host_command(), *openmp]
-    units = [Unit("bindings", SOURCES / "cpu/bindings.cpp", [*command, *binding_flags(), *defines])]
-    for name, (lanes, features) in instruction_sets.items():
-        variant = ["-ffp-contract=off", f"-DGCFAGG_TABLE={name}", f"-DGCFAGG_LANES={lanes}", *features]
-        units.append(Unit(name, SOURCES / "cpu/kernels.cpp", [*command, *flags, *variant]))
+    command = [*host_command(), *openmp, *binding_flags(), *defines]
+    units = [Unit("bindings", SOURCES / "cpu/bindings.cpp", command)]
+    units += [kernels_unit(name, [*openmp, *flags]) for name in instruction_sets]
     build_module(units, [*openmp, *flags], target, scratch)

@@ -55,7 +55,8 @@ kernels.structure_forward((1, 1025, 0, 1.0, 0, 0, 1.0), ctypes.addressof(one_flo
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several instruction sets")
 def test_an_instruction_set_shares_no_code_with_another(tmp_path):
-    cpu.build(tmp_path / "module.so", tmp_path, flags=["-O0"])  # which inlines nothing away
+    unit = cpu.kernels_unit("avx512", ["-fopenmp", "-O0"])  # which inlines nothing away
+    subprocess.check_call([*unit.command, "-c", unit.source, "-o", tmp_path / "avx512.o"])
     symbols = subprocess.check_output(
         ["nm", "-C", "--extern-only", "--defined-only", tmp_path / "avx512.o"], text=True
     )

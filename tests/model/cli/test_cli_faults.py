@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -40,7 +41,8 @@ def files_of_at_most(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        with mock.patch.object(sys, "dont_write_bytecode", True):  # an import would cache half a module
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
