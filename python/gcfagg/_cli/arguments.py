@@ -201,7 +201,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
         "data",
         nargs="+",
         metavar="DATA",
-        help="a .mat, .npz or .xlsx file, one table or .npy per view, or a folder",
+        help="a table, .npy or .h5ad per view; a .xlsx, .h5mu, .mat or .npz file of several; or a folder",
     )
     group = command.add_argument_group("reading the data (detected unless given)")
     for name, details in READING_OPTIONS.items():

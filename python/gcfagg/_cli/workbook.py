@@ -17,6 +17,7 @@ from .outcome import Outcome
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
 _MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
+_COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
 
@@ -75,8 +76,9 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
     columns = []
     for encoding, cells in zip(encoded.encodings, encoded.columns(matrix), strict=True):
         if encoding.kind == "date":
-            cells = matrix[:, encoded.features.index(encoding.column)]
-        columns.append(list(map(_date, cells[rows])) if encoding.kind == "date" else cells[rows].tolist())
+            columns.append(list(map(_date, matrix[rows, encoded.features.index(encoding.column)])))
+        else:
+            columns.append(cells[rows].tolist())
     return [encoding.column for encoding in encoded.encodings], zip(*columns, strict=True)
 
 
@@ -91,19 +93,11 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
     from openpyxl.styles import Font
     from openpyxl.utils import get_column_letter
 
-    title = _NOT_IN_A_TITLE.sub("_", _NOT_IN_XML.sub("_", name))[
-        : _LONGEST_TITLE - 3
-    ]  # room to number a twin
-    sheet = book.create_sheet(title or "view")
+    title = _NOT_IN_A_TITLE.sub("_", _NOT_IN_XML.sub("_", name))
+    sheet = book.create_sheet(title[: _LONGEST_TITLE - 3] or "view")  # with room to number a twin
     sheet.freeze_panes = "B2"
     for number, text in enumerate(header, 1):
-        width = (
-            45
-            if text in ("name", "cluster_name")
-            else 28
-            if text == "feature"
-            else min(max(len(text) + 4, 12), 30)
-        )
+        width = _COLUMN_WIDTHS.get(text, min(max(len(text) + 4, 12), 30))
         sheet.column_dimensions[get_column_letter(number)].width = width
     heads = [_cell(sheet, text) for text in header]
     for head in heads:

@@ -136,18 +136,16 @@ def choose(column: str, cells: np.ndarray, place: Place, day_first: bool | None 
             )
         return Encoding(column, "date", day_first=shown)
     repeats = len(counts) <= max(10, counts.total() / 2)
-    if (len(counts) > 20 or not repeats) and np.mean(
-        [bool(_MEASUREMENT.fullmatch(cell)) for cell in sample]
-    ) > 0.5:
+    has_units = np.mean([bool(_MEASUREMENT.fullmatch(cell)) for cell in sample]) > 0.5
+    if has_units and (len(counts) > 20 or not repeats):
         cell = next(filter(is_text, filled))
         raise DataError(
             f"{place(int((cells == cell).argmax()))} has the text {cell[:40]!r} where a number belongs. "
             f"Write such values as plain numbers, or leave the column out with {option('ignore_columns')}."
         )
     is_a_choice = repeats and len(counts) <= 20 and list(counts.values()).count(1) <= len(counts) / 2
-    is_prose = (
-        np.mean([len(_WORD.findall(cell)) for cell in sample if " " in cell or not cell.isascii()] or 0) > 2.5
-    )
+    phrases = [cell for cell in sample if " " in cell or not cell.isascii()]
+    is_prose = np.mean([len(_WORD.findall(cell)) for cell in phrases] or 0) > 2.5
     if is_prose and not is_a_choice and (words := _common_words(counts)):
         return Encoding(column, "words", words)
     return Encoding(column, "category", _categories(counts)) if repeats else Encoding(column, "unused")

@@ -66,9 +66,8 @@ def take_column(values: list[Any], column: str) -> tuple[list[Any], pd.Series]:
         if ((ours != theirs) & ours.notna() & theirs.notna()).any():
             raise DataError(f"The views disagree on {column!r}, which batch= names.")
         merged = ours.where(ours.notna(), theirs)
-    return [
-        value.drop(columns=column) if any(value is x for x in holders) else value for value in values
-    ], merged
+    rest = [value.drop(columns=column) if any(value is x for x in holders) else value for value in values]
+    return rest, merged
 
 
 def is_nested(cells: pd.Series) -> bool:

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._blocks import dense_blocks
 from .errors import DataError, shape_text
 
 View = Any  # a 2-D numpy array, a memory map or a scipy CSR matrix
-
-_BLOCK_CELLS = 1 << 20
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
@@ -77,10 +76,12 @@ def _dense_numbers(value: Any, name: str) -> np.ndarray:
 
 def row_blocks(view: View) -> Iterator[slice]:
     """Ranges of rows that are small enough to copy."""
-    n = view.shape[0]
-    cells_per_row = view.nnz // max(1, n) if sparse.issparse(view) else view.shape[1]
-    step = max(1, _BLOCK_CELLS // max(1, cells_per_row))
-    return (slice(start, min(start + step, n)) for start in range(0, n, step))
+    return dense_blocks(view.shape[0], cells_per_row(view))
+
+
+def cells_per_row(view: View) -> int:
+    """Those that are stored, on average."""
+    return max(1, view.nnz // max(1, view.shape[0]) if sparse.issparse(view) else view.shape[1])
 
 
 def count_not_finite(view: View) -> tuple[np.ndarray, np.ndarray]:

@@ -7,23 +7,8 @@ import numpy as np
 NO_LABEL = frozenset(("", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"))
 # These may be classes too, such as - beside +. Among numbers they mean that there is none.
 NO_VALUE = NO_LABEL | {
-    *(
-        ".",
-        "..",
-        "...",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "−",
-        "\\n",
-        "nat",
-        "nil",
-        "missing",
-        "unknown",
-        "(blank)",
-    ),
+    *(".", "..", "...", "-", "--", "---", "–", "—", "−"),
+    *("\\n", "nat", "nil", "missing", "unknown", "(blank)"),
     *("n.a.", "n.a", "n.d.", "n/d", "nd", "k.a.", "(null)", "undefined", "not available", "+nan", "#na"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#wert!", "#zahl!", "#n/d"),
 }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -24,8 +23,8 @@ class Views:
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
-            DataFrames are aligned by their index. Their categories, dates and text
-            become features. Arrays are not copied.
+            DataFrames are aligned by their index. Their categories, dates and text become features.
+            Arrays are not copied.
         present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
         labels: The n known classes. A Series is matched by its index.
         batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
@@ -53,9 +52,7 @@ class Views:
     notes: list[str]
     _has_view_names: bool  # False where the views are known by position only
     _has_sample_ids: bool  # False where sample_ids holds row numbers
-    _shapes: Mapping[str, tuple[int, ...]] = MappingProxyType(
-        {}
-    )  # of one sample, by view, if it was not a row
+    _shapes: Mapping[str, tuple[int, ...]] = {}  # of one sample, by view, if it was not a row
     _reading: Mapping[str, Any] = {}  # the options of `load` by which new files are to be read
     _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
     _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data.matrices import row_blocks
+from .._blocks import dense_blocks
 
 _NEIGHBOURS = 15
 
@@ -61,7 +61,7 @@ def _graphs(model: Any, rows: np.ndarray) -> dict[str, Any]:
         weights = (weights + weights.T) / 2
     edges = sparse.coo_matrix(weights, dtype=np.float32)
     lengths = np.empty_like(edges.data)
-    for block in row_blocks(np.broadcast_to(0, (edges.nnz, points.shape[1]))):
+    for block in dense_blocks(edges.nnz, points.shape[1]):
         lengths[block] = np.linalg.norm(points[edges.row[block]] - points[edges.col[block]], axis=1)
     place = np.full(len(points), -1)
     place[rows[rows >= 0]] = np.flatnonzero(rows >= 0)

@@ -51,9 +51,9 @@ def format1_preparation(
     data: Views, scalings: Sequence[str], most_columns: int | None, seed: int
 ) -> Preparation:
     preparation = Preparation.fit(data, scalings, None, seed)
-    for view in range(data.n_views) if most_columns else ():
-        assert most_columns
-        preparation = _reduced(preparation, data, view, most_columns, seed)
+    if most_columns:
+        for view in range(data.n_views):
+            preparation = _reduced(preparation, data, view, most_columns, seed)
     return preparation
 
 

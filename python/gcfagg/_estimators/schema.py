@@ -21,15 +21,13 @@ class Schema:
     has_view_names: bool
     widths: list[int]
     column_names: list[list[str] | None]
-    encodings: list[Any] = field(
-        default_factory=list
-    )  # for each view a list, or None if it held only numbers
+    encodings: list[Any] = field(default_factory=list)  # by view: a list, or None if it held only numbers
     batch_column: str | None = None
 
     def __post_init__(self) -> None:
+        """A file holds each encoding as a dict."""
         self.encodings = [
-            view
-            and [Encoding(**own) if isinstance(own, dict) else own for own in view]  # dicts come from a file
+            view and [Encoding(**own) if isinstance(own, dict) else own for own in view]
             for view in self.encodings or [None] * len(self.widths)
         ]
 
@@ -42,16 +40,16 @@ class Schema:
         )
 
     def columns(self, view: int) -> list[Encoding]:
-        """The view's columns as its table had them. None, if they had no names."""
+        """The view's columns as its table had them, or an empty list if they had no names."""
         return self.encodings[view] or [Encoding(name) for name in self.column_names[view] or []]
 
     @property
     def known(self) -> dict[str, Encoding]:
         """By name, the columns whose kind new data need not show."""
         known = {own.column: own for view in self.encodings for own in view or []}
-        return known | (
-            {self.batch_column: Encoding(self.batch_column, "unused")} if self.batch_column else {}
-        )
+        if self.batch_column:
+            known[self.batch_column] = Encoding(self.batch_column, "unused")
+        return known
 
     @property
     def reading_hints(self) -> dict[str, Any]:

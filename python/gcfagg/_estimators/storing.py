@@ -71,10 +71,8 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
     except (KeyError, TypeError, ValueError) as error:
         raise _unknown(path, error) from error
     names = estimator._schema.view_names
-    modules, shapes = (
-        modules_by_view(encoders, names),
-        document.get("own_encoder_shapes", [None] * len(names)),
-    )
+    modules = modules_by_view(encoders, names)
+    shapes = document.get("own_encoder_shapes", [None] * len(names))
     with working_on(target), borrowed_torch_generators(0, HOST):
         own = wrapped(modules, shapes, names, weights, settings.latent_width)
         try:

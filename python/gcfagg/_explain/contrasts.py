@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.matrices import View
-from .entries import Cells, blocks_of_cells, cells_per_row, strips_of_cells
+from .._data.matrices import View, cells_per_row
+from .entries import Cells, blocks_of_cells, strips_of_cells
 from .members import sample_rows
 
 _RANKED_CELLS, _FEWEST_RANKED, _MOST_RANKED = 2_000_000, 3_000, 50_000

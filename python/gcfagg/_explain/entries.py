@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._data.matrices import View, row_blocks
+from .._data.matrices import View, cells_per_row, row_blocks
 
 _STRIP_CELLS = 1 << 17
 
@@ -75,7 +75,3 @@ def strips_of_cells(view: View, rows: np.ndarray) -> Iterator[Cells]:
     step = max(1, int(_STRIP_CELLS * view.shape[1] / (len(rows) * cells_per_row(view))))
     chosen, rows_of_chosen = (view[rows].tocsc(), slice(None)) if sparse.issparse(view) else (view, rows)
     return (Cells.of(chosen[rows_of_chosen, start : start + step]) for start in range(0, view.shape[1], step))
-
-
-def cells_per_row(view: View) -> int:
-    return max(1, view.nnz // view.shape[0] if sparse.issparse(view) else view.shape[1])

@@ -79,11 +79,9 @@ def member_value(explanation: Explanation, row: int, of: Trait) -> str:
         return ""
     if of.feature in data._dates(of.view):
         return date_text(value)
-    return (
-        ("no", "yes")[value == 1]
-        if explanation.contrasts[of.view].is_share[of.column]
-        else number_text(value)
-    )
+    if explanation.contrasts[of.view].is_share[of.column]:
+        return "yes" if value == 1 else "no"
+    return number_text(value)
 
 
 def number_text(value: float, gap: float = math.inf) -> str:

@@ -31,18 +31,12 @@ _PACKED_TABLE = re.compile(r"\.(xlsx|xlsm|parquet|pq)$|\.(csv|tsv|txt|tab)\.(gz|
 _PACKINGS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"PAR1\x15": "Parquet"}
 _PACKINGS |= {b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_NOT_DATA = {
+_ARCHIVES = (b"\x1f\x8b", b"\xfd7zxz", b"7z\xbc\xaf", b"rar!\x1a", b"bzh9", b"(\xb5/\xfd")
+_NOT_DATA = {  # by how a file starts, in lower case
     (b"version https://git-lfs",): "a Git LFS pointer, not the data. Fetch the data with `git lfs pull`",
     (b"/annex/objects/",): "a git-annex pointer, not the data. Fetch the data with `git annex get`",
     (b"<!doctype", b"<html"): "a web page, not the data. Download the raw file",
-    (
-        b"\x1f\x8b",
-        b"\xfd7zxz",
-        b"7z\xbc\xaf",
-        b"rar!\x1a",
-        b"bzh9",
-        b"(\xb5/\xfd",
-    ): "a compressed archive. Unpack it first",
+    _ARCHIVES: "a compressed archive. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "an old or locked Excel workbook. Save it as .xlsx, without a password",
     (b"# created by octave",): "in Octave's text format. Save it with `save -v7`",
 }

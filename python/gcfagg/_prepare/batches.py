@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from .._blocks import dense_blocks
 from .._data import DataError
 
 NO_BATCH = -1
@@ -23,7 +24,6 @@ _FEWEST_SAMPLES_PER_BATCH = 4  # on average
 _SOFTNESS = 0.1  # as a share of the total variance
 _PRIOR_SAMPLES = 10  # a batch needs so many in a group to be granted half of its own shift there
 _ROUNDS = 10
-_BLOCK_CELLS = 2**20
 
 
 def batch_names(batch: np.ndarray) -> list[str | None]:
@@ -94,7 +94,7 @@ class BatchShifts:
             shifts = self.shifts if number == NO_BATCH else self.shifts[number]
             places, shifts = (x.reshape(-1, points.shape[1]) for x in (self.centres + shifts, shifts))
             rows = np.flatnonzero(numbers == number)
-            for part in np.array_split(rows, 1 + len(rows) * len(places) // _BLOCK_CELLS):
+            for part in (rows[block] for block in dense_blocks(len(rows), len(places))):
                 result[part] = points[part] - _shares(points[part], places, self.softness) @ shifts
         return result
 

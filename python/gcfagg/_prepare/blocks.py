@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._blocks import dense_blocks
 from .._data import Views
 
 Block = Any  # a float64 array or CSR array, which is the reader's to change
@@ -45,12 +46,10 @@ def repeatable(read: Callable[[], Iterable[Block]]) -> Callable[[], Iterable[Blo
 
 
 def dense_parts(block: Block) -> Iterator[np.ndarray]:
-    if not sparse.issparse(block):
+    if sparse.issparse(block):
+        yield from (block[rows].toarray() for rows in dense_blocks(*block.shape))
+    else:
         yield block
-        return
-    step = max(1, _BLOCK_CELLS // block.shape[1])
-    for start in range(0, block.shape[0], step):
-        yield block[start : start + step].toarray()
 
 
 def cells(block: Block) -> np.ndarray:

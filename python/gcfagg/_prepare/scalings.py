@@ -11,7 +11,7 @@ from .sample import Sample
 
 _VARIABLE_COLUMNS = 2000
 _HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
-_SHORTEST = 1e-12
+SHORTEST_ROW = 1e-12
 
 
 class Scaling(NamedTuple):
@@ -99,7 +99,7 @@ def shape(scaling: str, block: Block, unit: np.ndarray | None, spread: np.ndarra
         values -= values.mean(axis=1, keepdims=True)
     elif scaling in BY_RARITY:
         values /= by_column(block, spread)
-        values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), _SHORTEST))
+        values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), SHORTEST_ROW))
 
 
 def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[np.ndarray, np.ndarray]:

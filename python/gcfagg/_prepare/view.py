@@ -11,9 +11,8 @@ from .._data import Views
 from .batches import BatchShifts
 from .blocks import Block, blocks, by_column, cells, dense_parts, row_sums
 from .odd import Limits, WildCells
-from .scalings import BY_RARITY, BY_ROW_TOTAL, shape
+from .scalings import BY_RARITY, BY_ROW_TOTAL, SHORTEST_ROW, shape
 
-_SHORTEST = 1e-12
 _BATCH = "batch_"
 
 
@@ -58,10 +57,8 @@ class ViewPreparation:
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def rows(self, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-        result, places = (
-            np.empty((len(rows), self.width), np.float32),
-            np.flatnonzero(data.present[rows, view]),
-        )
+        result = np.empty((len(rows), self.width), np.float32)
+        places = np.flatnonzero(data.present[rows, view])
         if len(places) < len(rows):
             result[:] = self._blank
         start = 0
@@ -103,7 +100,7 @@ class ViewPreparation:
                 reduced = ((block - self.offset) / divisor - self.centre) @ axes
             if self.scaling in BY_RARITY:
                 # How much of a document the axes keep says little about its topic.
-                reduced /= np.maximum(np.linalg.norm(reduced, axis=1, keepdims=True), _SHORTEST)
+                reduced /= np.maximum(np.linalg.norm(reduced, axis=1, keepdims=True), SHORTEST_ROW)
             if self.scaling in (*BY_RARITY, "counts", "lognorm"):
                 reduced[row_sums(block, cells(block) != 0) == 0] = 0  # an empty one has no topic
             yield reduced

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gcfagg._data import DataError, as_views, matrices
+from gcfagg import _blocks
+from gcfagg._data import DataError, as_views
 
 A = np.arange(18.0).reshape(6, 3)
 B = np.arange(12.0).reshape(6, 2) / 4
@@ -25,7 +26,7 @@ def changed(view, where, value):
 @pytest.fixture(autouse=True)
 def _blocks_of_two_rows(monkeypatch, request):
     if "large" not in request.node.name:
-        monkeypatch.setattr(matrices, "_BLOCK_CELLS", 6)
+        monkeypatch.setattr(_blocks, "_BLOCK_CELLS", 6)
 
 
 @storage

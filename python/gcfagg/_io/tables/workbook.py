@@ -34,12 +34,10 @@ def read_workbook(path: Path, name: str, options: Options, limit: SizeLimit, not
     ):
         warnings.simplefilter("ignore")  # about styles and drawings that openpyxl does not know
         limit.add(sum(member.file_size for member in archive.infolist()), path)
-        for sheet in openpyxl.load_workbook(
-            file, read_only=True, data_only=True, keep_links=False
-        ).worksheets:
-            if sheet.sheet_state != "visible" and sheet.title.casefold() not in map(
-                str.casefold, options.views
-            ):
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        asked = set(map(str.casefold, options.views))
+        for sheet in book.worksheets:
+            if sheet.sheet_state != "visible" and sheet.title.casefold() not in asked:
                 notes.append(f"{path.name}: left out the sheet '{sheet.title}', which is hidden.")
             elif rows := _rows(sheet, archive.read(sheet._worksheet_path), limit, path):
                 texts[sheet.title] = rows
@@ -104,10 +102,6 @@ def _text(value: object) -> str:
         value = datetime.timedelta(hours=value.hour, minutes=value.minute, seconds=value.second)
     if isinstance(value, datetime.timedelta):
         value = value / datetime.timedelta(days=1)
-    return (
-        ""
-        if value is None
-        else str(value).upper()
-        if isinstance(value, bool)
-        else str(value).removesuffix(".0")
-    )
+    if isinstance(value, bool):
+        return str(value).upper()
+    return "" if value is None else str(value).removesuffix(".0")
