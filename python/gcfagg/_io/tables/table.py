@@ -58,14 +58,6 @@ class Table:
     def line_word(self) -> str:
         return "column" if self.transposed else "row" if self.is_typed else "line"
 
-    def hold(self, frame: pd.DataFrame) -> None:
-        self.lines, self.columns = frame.index.to_numpy(), [np.empty(0)] * frame.shape[1]
-        dtypes = frame.dtypes.to_numpy()
-        for dtype in set(dtypes):  # column by column would be slow in a wide table
-            alike = np.flatnonzero([own == dtype for own in dtypes])
-            for j, cells in zip(alike, frame.iloc[:, alike].to_numpy().T, strict=True):
-                self.columns[j] = cells
-
     def column(self, j: int) -> list[str]:
         return as_text(self.columns[j]).tolist()
 

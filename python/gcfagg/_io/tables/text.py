@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, option
-from ..._data.spelling import NO_VALUE, is_number, is_text, proven_mark
+from ..._data.spelling import NO_VALUE, is_number, proven_mark
 from ..options import Options
 from ..sizes import SizeLimit
 from .header import has_header
@@ -104,9 +104,9 @@ def _parse(table: Table, body: bytes, options: Options) -> None:
         return frame
 
     # Ids and words must stay as they were written. Without a known mark, only integers are read as numbers.
-    texts = [j for j in used[:1] if not is_text(head[0][j]) and not proven_mark(head[0][j])]
-    dtype = dict.fromkeys(texts, object)
-    table.hold(read(dtype=dtype or None, na_values=_MISSING, decimal=table.decimal or "\1", **_EXACT))
+    dtype = {j: object for j in used[:1] if not proven_mark(head[0][j])}
+    frame = read(dtype=dtype or None, na_values=_MISSING, decimal=table.decimal or "\1", **_EXACT)
+    table.lines, table.columns = lines, [cells.to_numpy() for _, cells in frame.items()]
     others = [j for j, cells in enumerate(table.columns) if cells.dtype.kind not in "iuf"]
     if changed := [j for j in others if pd.api.types.infer_dtype(table.columns[j], skipna=False) != "string"]:
         for j, cells in read(usecols=changed, dtype=object).items():
