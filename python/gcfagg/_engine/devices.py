@@ -48,6 +48,16 @@ def working_on(device: torch.device) -> Iterator[None]:
         torch.set_default_dtype(callers_dtype)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @cache
 def _spinning_blas() -> ThreadpoolController:
     """The OpenBLAS of NumPy and SciPy, whose own threads make a decomposition crawl on shared cores."""

@@ -41,7 +41,11 @@ class Objective:
 
     @property
     def runs_users_code(self) -> bool:
-        return bool(self.own.named()) or any(isinstance(each, OwnEncoder) for each in self.network.encoders)
+        return bool(self.own.named()) or self.has_own_encoders
+
+    @property
+    def has_own_encoders(self) -> bool:
+        return any(isinstance(each, OwnEncoder) for each in self.network.encoders)
 
     def output(self, batch: Batch) -> StepOutput:
         return self.network(batch, stream=self.stream, group=self.group)

@@ -8,11 +8,15 @@ from torch import Tensor
 from . import native
 from .adam import Adam, descend
 from .captured import CapturedSteps, can_capture
+from .devices import one_thread
 from .history import Terms
 from .objective import Objective
 
 # Takes at least one step, and at most as many as it is told, and returns the terms of each.
 Stepper = Callable[[int], Sequence[Terms]]
+
+# Up to these, a torch step on the CPU loses more by waking threads for each operation than they give.
+_LIGHT_BATCH, _LIGHT_PARAMETERS = 256, 500_000
 
 
 class Step:
@@ -47,4 +51,14 @@ def stepper(step: Step) -> Stepper:
         return CapturedSteps(step)
     if native.covers(step):
         return native.NativeSteps(step)
-    return lambda most: [step()]
+    take = one_thread()(step.__call__) if _is_light(step) else step
+    return lambda most: [take()]
+
+
+def _is_light(step: Step) -> bool:
+    return (
+        step.counter.is_cpu
+        and not step.objective.has_own_encoders  # a convolution does much with few parameters
+        and step.objective.batches.shuffles.size <= _LIGHT_BATCH
+        and sum(len(optimizer.values) for optimizer in step.optimizers) <= _LIGHT_PARAMETERS
+    )
