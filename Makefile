@@ -4,7 +4,7 @@ SINGLE_CELL := .venv/single-cell/bin/python
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 NATIVE_SOURCES := $(shell find csrc -type f)
 
-.PHONY: setup demo test test-sanitizers test-install test-single-cell test-cuda-host gpu-check test-gpu lint format clean
+.PHONY: setup demo test test-sanitizers test-install test-single-cell test-oldest test-cuda-host gpu-check test-gpu lint format clean
 
 setup: .venv/built
 
@@ -29,15 +29,30 @@ test-sanitizers: setup
 test-install: setup
 	$(BIN)/pytest tests/install
 
-# anndata needs pandas 2, so this environment lies over the main one. The tables' tests run here too.
+# An environment that lies over the main one, for other versions of a few libraries.
+define OVERLAY
+$(BIN)/python -m venv $(@D)
+echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(@D)/bin/python -c '$(SITE)')/main.pth"
+endef
+
+# anndata needs pandas 2. The tables' tests run here too.
 .venv/single-cell/ready: .venv/requirements tests/single_cell/requirements.txt
-	$(BIN)/python -m venv .venv/single-cell
-	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(SINGLE_CELL) -c '$(SITE)')/main.pth"
+	$(OVERLAY)
 	$(SINGLE_CELL) -m pip install --quiet --no-compile --requirement tests/single_cell/requirements.txt
 	touch $@
 
 test-single-cell: setup .venv/single-cell/ready
 	$(SINGLE_CELL) -m pytest tests/single_cell tests/model/data
+
+# The lowest versions that pyproject.toml allows, but for torch's, which is a download of gigabytes.
+.venv/oldest/ready: .venv/requirements pyproject.toml
+	$(OVERLAY)
+	grep -E '^  "|^office' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed '/torch/d; s/>=/==/; s/$$/.*/' > $(@D)/pins.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $(@D)/pins.txt
+	touch $@
+
+test-oldest: setup .venv/oldest/ready
+	.venv/oldest/bin/python -m pytest tests/model
 
 .venv/cuda-tools: .venv/requirements tests/cuda/requirements.txt
 	$(BIN)/pip install --quiet --no-deps --requirement tests/cuda/requirements.txt

@@ -13,6 +13,7 @@ from .communities import recurrence
 from .neighbours import (
     Joined,
     Nearest,
+    diagonal,
     distinct_rows,
     edges,
     nearest_others,
@@ -71,7 +72,7 @@ class SampleGraph:
         graph += _EMBEDDING_SHARE * edges(nearest)
         graph += _VIEWS_SHARE * _single_view_edges(views, min(reach, _VIEW_NEIGHBOURS), seed)
         if len(firsts) < len(places):  # where there are few distinct rows, their counts are the only density
-            emphasis = sparse.diags_array(1 + np.log(np.bincount(places)))
+            emphasis = diagonal(1 + np.log(np.bincount(places)))
             graph = (emphasis @ graph @ emphasis).tocsr()
         return cls(graph + graph.T, shares.cpu().numpy(), islands, firsts, places)
 

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from gcfagg_ext._communities import move_nodes
 
-from .neighbours import membership
+from .neighbours import diagonal, membership
 
 
 def renumbered(labels: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ def between(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
 
 def thinned(graph: sparse.csr_array, count: int) -> sparse.csr_array:
     """Each node's loop and `count` heaviest other edges, which also take the weight of the rest."""
-    loops = sparse.diags_array(graph.diagonal())
+    loops = diagonal(graph.diagonal())
     others = (graph - loops).tocsr()
     for start, end in pairwise(others.indptr):
         if len(weights := others.data[start:end]) > count:

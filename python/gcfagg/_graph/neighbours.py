@@ -151,6 +151,11 @@ def membership(labels: np.ndarray, count: int | None = None) -> sparse.csr_array
     return sparse.csc_array(entries, (count or labels.max() + 1, len(labels))).tocsr()
 
 
+def diagonal(values: np.ndarray) -> sparse.dia_array:
+    """`sparse.diags_array`, which SciPy 1.11 lacks."""
+    return sparse.dia_array((values[None], [0]), (len(values),) * 2)
+
+
 def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rising row numbers at which each distinct row first stands, and each row's place among those."""
     # Random multiples of the bits, summed modulo 2^64, need a fraction of the memory that sorting rows does.

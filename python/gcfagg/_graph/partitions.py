@@ -12,7 +12,7 @@ from scipy.stats import entropy
 from .._seeds import bounded_sample, generator
 from .borders import Borders
 from .communities import between, louvain, majority, merged, moved, thinned
-from .neighbours import EXACT_SAMPLES, edges, membership, nearest_others, places_in
+from .neighbours import EXACT_SAMPLES, diagonal, edges, membership, nearest_others, places_in
 from .spectral import eigenvectors, spectral_partition
 from .voters import voter_count
 
@@ -117,7 +117,7 @@ def _widened(nodes: Nodes, counts: Sequence[int], seed: int) -> sparse.csr_array
     reach = min(_NEAR_LANDMARKS, voter_count(len(landmarks), min(counts)))
     found = nearest_others(means, means[landmarks], reach, torch.from_numpy(places_in(landmarks, everyone)))
     far = edges(found._replace(rows=torch.from_numpy(landmarks)[found.rows]))
-    far = sparse.diags_array(_LANDMARK_SHARE / 2 * nodes.graph.sum(axis=1)) @ far
+    far = diagonal(_LANDMARK_SHARE / 2 * nodes.graph.sum(axis=1)) @ far
     return nodes.graph + far + far.T
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .communities import with_all_clusters
-from .neighbours import membership
+from .neighbours import diagonal, membership
 
 _SPARE_VECTORS = 6
 _ROUNDS, _DEGREE = 4, 8
@@ -25,7 +25,7 @@ def eigenvectors(
     A block method, because well-separated clusters have equal eigenvalues, of which Lanczos can miss some.
     Each round applies the Chebyshev polynomial that damps all eigenvalues below those of the block.
     """
-    roots = sparse.diags_array(graph.sum(axis=1) ** -0.5)
+    roots = diagonal(graph.sum(axis=1) ** -0.5)
     adjacency = (roots @ graph @ roots).tocsr().astype(np.float32)
     if adjacency.shape[0] <= max(_DENSE_NODES, 3 * count):
         values, vectors = np.linalg.eigh(adjacency.toarray())

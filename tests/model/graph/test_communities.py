@@ -72,4 +72,4 @@ def test_a_thinned_graph_keeps_its_loops_its_weight_and_its_heaviest_edges(graph
     assert thin.nnz <= 40 * 5 < groups.nnz
     assert thin.sum() == pytest.approx(groups.sum())
     np.testing.assert_allclose(thin.diagonal(), groups.diagonal())
-    assert thin.toarray()[np.arange(40), groups.argmax(axis=1)].all()
+    assert thin.toarray()[np.arange(40), groups.toarray().argmax(axis=1)].all()
