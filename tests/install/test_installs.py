@@ -1,6 +1,7 @@
 """Installs of the committed tree, in new environments outside the checkout. They need a package index."""
 
 import os
+import shlex
 import site
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import venv
 from pathlib import Path
 
 import pytest
+
+from buildtools.compile import host_compiler
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = """
@@ -44,6 +47,10 @@ def programs(tmp_path, monkeypatch):
 
 def install(programs, source, **variables):
     pip = [programs / "python", "-m", "pip", "install", "--no-cache-dir", "--no-deps", "--ignore-installed"]
+    compiler = programs / "unoptimised"  # packaging is tested here, and optimising takes half of a build
+    compiler.write_text(f'#!/bin/sh\nexec {shlex.join(host_compiler())} "$@" -O0\n')
+    compiler.chmod(0o755)
+    variables = {"CXX": str(compiler), "TORCH_CUDA_ARCH_LIST": "8.0"} | variables
     return subprocess.run([*pip, source], env=os.environ | variables, capture_output=True, text=True)
 
 

@@ -7,18 +7,20 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from buildtools import cpu
 from buildtools.compile import host_compiler
 
 ROOT = Path(__file__).parents[2]
 FLAGS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # then its width needs no stand-in
 
 
 @pytest.fixture(scope="module")
 def run_sanitized(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sanitized")
-    cpu.build(folder / "_cpu_kernels.so", folder, for_tests=True, flags=FLAGS)
+    cpu.build(folder / "_cpu_kernels.so", folder, for_tests=not HAS_AVX512, flags=FLAGS)
     # libstdc++ too, or ASan cannot intercept torch's exceptions.
     runtimes = [
         subprocess.check_output([*host_compiler(), f"-print-file-name={name}"], text=True).strip()
@@ -40,7 +42,7 @@ def test_the_kernel_cases_are_clean(run_sanitized):
     files = [f"tests/ext/test_kernel_{name}.py" for name in ("losses", "structure", "neighbours", "step")]
     result = run_sanitized("-m", "pytest", "-v", "--capture=sys", "-p", "no:cacheprovider", *files)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    assert "[avx2_wide" in result.stdout or "[avx2" not in result.stdout
+    assert ("[avx512" if HAS_AVX512 else "[avx2_wide") in result.stdout or "[avx2" not in result.stdout
 
 
 def test_an_overrun_would_be_caught(run_sanitized):

@@ -1,8 +1,12 @@
+import importlib
+import inspect
 import re
 from pathlib import Path
+from unittest import mock
 
 import anndata
 import mudata
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,7 +114,21 @@ def test_fit_writes_an_annotated_file(tmp_path, monkeypatch, rna, prot, inputs, 
     assert main(["predict", "run", *inputs.split(), "--out", "again.csv"]) == 0
 
 
+@pytest.fixture
+def _lazy_umap():
+    """UMAP gives numba signatures, and so spends a minute of its import compiling code that we never call."""
+    njit = numba.njit
+
+    def lazy(*arguments, **options):
+        is_function = arguments and inspect.isfunction(arguments[0])
+        return njit(*(arguments if is_function else ()), **options)
+
+    with mock.patch.object(numba, "njit", lazy):
+        importlib.import_module("umap")
+
+
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("_lazy_umap")
 def test_the_walk_through_runs_with_scanpy(tmp_path, monkeypatch, data_folder):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
