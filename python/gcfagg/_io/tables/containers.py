@@ -37,7 +37,10 @@ def read_tables(
     else:
         with blaming(path, kind):
             text = _unzipped(path, limit) if kind == "zip" else _unpacked(path, kind, limit)
-    return [read_text(Table(path, name), as_utf8(text, path, options.encoding), options, limit, notes)]
+    decoded = as_utf8(text, path, options.encoding)
+    on_disk = kind == "table" and decoded == text and path.is_file()
+    del text
+    return [read_text(Table(path, name), decoded, options, limit, notes, on_disk=on_disk)]
 
 
 def zip_kind(path: Path) -> str:

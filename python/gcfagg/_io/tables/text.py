@@ -29,7 +29,10 @@ _MISSING = {spell(word) for word in NO_VALUE for spell in (str, str.upper, str.t
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
 
-def read_text(table: Table, text: bytes, options: Options, limit: SizeLimit, notes: list[str]) -> Table:
+def read_text(
+    table: Table, text: bytes, options: Options, limit: SizeLimit, notes: list[str], *, on_disk: bool = False
+) -> Table:
+    """`on_disk` says that the table's file holds these very bytes."""
     try:
         body = find_rows(table, text, options.decimal, limit, notes)
         if options.samples_in == "columns" and not _is_list_of_samples(table, body, options):
@@ -37,7 +40,7 @@ def read_text(table: Table, text: bytes, options: Options, limit: SizeLimit, not
             table.lines = np.array([number for number, cells in turned.items() if any(cells)])
             body = "".join(join(turned[number], table.separator) for number in table.lines).encode()
             table.gaps, table.transposed = [], True
-        _parse(table, body, options)
+        _parse(table, body, options, on_disk and body is text)
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(f"{table.where} has a quote that is never closed: {error}") from error
     return table
@@ -85,7 +88,7 @@ def _is_list_of_samples(table: Table, body: bytes, options: Options) -> bool:
     )
 
 
-def _parse(table: Table, body: bytes, options: Options) -> None:
+def _parse(table: Table, body: bytes, options: Options, on_disk: bool) -> None:
     head = list(islice(_cells(table, body), SAMPLE_LINES))
     first, used = head[0], [j for j, cells in enumerate(zip(*head, strict=True)) if any(cells)]
     filled = ([row[j] for j in used] for row in _cells(table, body))
@@ -95,17 +98,25 @@ def _parse(table: Table, body: bytes, options: Options) -> None:
         raise DataError(f"{table.where} is empty: it has a header and no rows.")
     table.decimal = "." if table.is_typed else options.decimal or _mark_in_head(head, table.separator)
 
-    def read(**more: Any) -> pd.DataFrame:
-        layout = {"sep": table.separator, "skiprows": int(bool(headed)), "skipinitialspace": True}
+    def read(path: Path | None = None, **more: Any) -> pd.DataFrame:
+        layout = {"sep": table.separator, "skiprows": int(bool(headed)), "skipinitialspace": b" " in body}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again, as text
-            frame = pd.read_csv(io.BytesIO(body), header=None, keep_default_na=False, **layout, **more)
+            frame = pd.read_csv(
+                path or io.BytesIO(body),
+                header=None,
+                keep_default_na=False,
+                compression=None,
+                **layout,
+                **more,
+            )
         frame.index = lines
         return frame
 
     # Ids and words must stay as they were written. Without a known mark, only integers are read as numbers.
     dtype = {j: object for j in used[:1] if not proven_mark(head[0][j])}
-    frame = read(dtype=dtype or None, na_values=_MISSING, decimal=table.decimal or "\1", **_EXACT)
+    path = table.path.absolute() if on_disk else None  # pandas takes several threads to a path only
+    frame = read(path, dtype=dtype or None, na_values=_MISSING, decimal=table.decimal or "\1", **_EXACT)
     table.lines, table.columns = lines, [cells.to_numpy() for _, cells in frame.items()]
     others = [j for j, cells in enumerate(table.columns) if cells.dtype.kind not in "iuf"]
     if changed := [j for j in others if pd.api.types.infer_dtype(table.columns[j], skipna=False) != "string"]:
