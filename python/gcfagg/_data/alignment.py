@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Hashable, Sequence
 from itertools import chain, repeat
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .errors import DataError, listing, option
+from .spelling import folded
 
 Ids = Sequence[Hashable]
 
@@ -84,7 +84,7 @@ def _check_spelling(union: Ids, known: list[dict[Hashable, int]]) -> None:
     """007 in one view and 7 in another is one sample, which a spreadsheet has respelled."""
     first: dict[str, Hashable] = {}
     for sample in union:
-        plain = unicodedata.normalize("NFKC", str(sample)).strip().casefold().removesuffix(".0").lstrip("0")
+        plain = folded(str(sample)).strip().removesuffix(".0").lstrip("0")
         twin = first.setdefault(plain, sample)
         if twin != sample and not any(twin in own and sample in own for own in known):
             raise DataError(

@@ -13,7 +13,7 @@ import pandas as pd
 
 from . import dates
 from .errors import DataError, listing, option
-from .spelling import NO_VALUE, as_number, as_text, is_number, is_text, some
+from .spelling import NO_VALUE, as_number, as_text, folded, is_number, is_text, some
 
 _MOST_CATEGORIES = 50
 _MOST_WORDS = 200
@@ -56,7 +56,7 @@ class Encoding:
             shown = dates.day_first(distinct)
             values = dates.parse(distinct, bool(self.day_first if shown is None else shown))
         else:
-            values = np.array([_FLAGS.get(cell.casefold(), as_number(cell, ".")) for cell in distinct], float)
+            values = np.array([_FLAGS.get(folded(cell), as_number(cell, ".")) for cell in distinct], float)
         for i in np.flatnonzero(np.isnan(values)).tolist() if self.kind != "flag" else []:
             if distinct[i].casefold() not in NO_VALUE:
                 where = place(int((codes == i).argmax()))
@@ -124,7 +124,7 @@ def choose(column: str, cells: np.ndarray, place: Place, day_first: bool | None 
     counts = Counter(cells.tolist())
     counts.pop("", None)
     filled = sorted(cell for cell in counts if cell.casefold() not in NO_VALUE)
-    if all(cell.casefold() in _FLAGS for cell in filled):
+    if all(folded(cell) in _FLAGS for cell in filled):
         return Encoding(column, "flag")
     sample = some(np.array(filled, object))
     if np.mean(list(map(dates.is_date, sample))) > 0.5:
@@ -145,20 +145,20 @@ def choose(column: str, cells: np.ndarray, place: Place, day_first: bool | None 
         )
     is_a_choice = repeats and len(counts) <= 20 and list(counts.values()).count(1) <= len(counts) / 2
     phrases = [cell for cell in sample if " " in cell or not cell.isascii()]
-    is_prose = np.mean([len(_WORD.findall(cell)) for cell in phrases] or 0) > 2.5
+    is_prose = np.mean([len(_WORD.findall(folded(cell))) for cell in phrases] or 0) > 2.5
     if is_prose and not is_a_choice and (words := _common_words(counts)):
         return Encoding(column, "words", words)
     return Encoding(column, "category", _categories(counts)) if repeats else Encoding(column, "unused")
 
 
 def _key(cell: str) -> str:
-    """Letter case and spacing make no new category, and 3 is 3.0."""
+    """Letter case, Unicode form and spacing make no new category, and 3 is 3.0."""
     number = as_number(cell, ".") if cell[-1:].isdigit() or cell.casefold() in ("true", "false") else None
-    return " ".join(cell.casefold().split()) if number is None else repr(number)
+    return " ".join(folded(cell).split()) if number is None else repr(number)
 
 
 def _words(cell: str) -> set[str]:
-    return set(_WORD.findall(cell.casefold()))
+    return set(_WORD.findall(folded(cell)))
 
 
 def _commonest(counts: Mapping[str, int], most: int) -> list[str]:

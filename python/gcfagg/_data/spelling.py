@@ -1,6 +1,7 @@
 """How people write numbers, and the lack of one, in a table's cells."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -29,6 +30,11 @@ GROUPED = {  # in threes, or in twos as in India
     )
     for mark, other in _OTHER_MARK.items()
 }
+
+
+def folded(text: str) -> str:
+    """The same in any letter case, with accents composed or apart, and at full or half width."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def bare(cell: str) -> str:

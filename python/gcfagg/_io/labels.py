@@ -14,6 +14,7 @@ from .._data import Views, names
 from .._data.alignment import positions
 from .._data.errors import DataError, listing, option
 from .._data.matrices import View, dense, is_matrix, is_numeric, is_whole
+from .._data.spelling import folded
 from .orientation import is_near
 from .variable import Variable
 
@@ -132,8 +133,10 @@ def choose_labels(
         return None, []
     if held[0] not in named:
         data.notes.append(f"{held[0].name} is taken for the labels, by its values.")
-    if len(set(labels)) > len({str(label).casefold() for label in labels}):
-        data.notes.append("Some labels differ only in letter case. They count as different classes.")
+    if len(set(labels)) > len({folded(str(label)) for label in labels}):
+        data.notes.append(
+            "Some labels differ only in letter case or Unicode form. They count as different classes."
+        )
     return np.array(labels), held
 
 

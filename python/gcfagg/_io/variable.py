@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._data.errors import DataError, listing, option, shape_text
 from .._data.matrices import is_numeric
+from .._data.spelling import folded
 
 if TYPE_CHECKING:
     from .._data.encoding import Encoded
@@ -65,7 +66,7 @@ class Variable:
 
 def matching(variables: list[Variable], wanted: str) -> list[Variable]:
     """The variables that a user means by a name, a file's name, or `cell{i}`."""
-    for spell in (str, str.casefold):
+    for spell in (str, folded):
         for spellings in (
             lambda v: [v.name],
             lambda v: [v.path.name, v.path.stem, str(v.path)] if v.is_file else [],

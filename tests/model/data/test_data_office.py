@@ -2,6 +2,7 @@
 
 import gzip
 import tracemalloc
+import unicodedata
 import zipfile
 
 import numpy as np
@@ -177,6 +178,29 @@ def test_dates_with_two_readings_need_a_choice(folder):
     for day_first, day in ((True, 19724), (False, 19754)):
         data = load(path, day_first=day_first)
         assert data.views[0][1, data.column_names[0].index("joined")] == day
+
+
+def full_width(text):
+    return "".join(chr(ord(c) + 0xFEE0) if c.isascii() and c.isalpha() else c for c in text)
+
+
+@pytest.mark.parametrize("respell", [lambda text: unicodedata.normalize("NFD", text), full_width])
+def test_unicode_forms_make_no_new_category_word_or_column(folder, respell):
+    clean = pd.DataFrame(
+        {
+            "catégorie": ["thé", "café", "crème"] * 10,
+            "active": ["yes", "no"] * 15,
+            "remark": [f"Call {i}: wants a {'résumé' if i % 2 else 'crêpe'} today" for i in range(N)],
+        },
+        IDS,
+    )
+    typed = clean.copy()
+    typed.iloc[:4] = [[respell(cell) for cell in row] for row in clean.values[:4]]
+    wanted, found = (load(folder(a=USAGE.to_csv(), b=frame.to_csv())) for frame in (clean, typed))
+    assert found.column_names == wanted.column_names
+    assert found.widths == [2, 6]
+    assert_array_equal(found.views[1], wanted.views[1])
+    assert load(folder(), ignore_columns=respell("catégorie")).widths == [2, 3]
 
 
 def test_a_table_of_only_words_is_a_view_when_it_cannot_be_labels(folder):

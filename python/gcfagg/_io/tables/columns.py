@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..._data.encoding import Encoding
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import NO_LABEL, NO_VALUE, as_text, bare, is_text
+from ..._data.spelling import NO_LABEL, NO_VALUE, as_text, bare, folded, is_text
 from ..options import NONE, Options
 from .table import Table
 
@@ -44,7 +44,7 @@ class Columns:
         owner, _, column = wanted.rpartition(":")
         if owner in (table.name, table.path.name, str(table.path)) and wanted not in (table.header or []):
             wanted = column
-        for spell in (str, str.casefold):
+        for spell in (str, folded):
             if found := [j for j, name in enumerate(table.header or []) if spell(name) == spell(wanted)]:
                 return found
         ends = {"first": [0], "last": [table.width - 1]}

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._data.encoding import Encoding, choose, encode, holds_words
 from ..._data.errors import DataError, listing, option
+from ..._data.spelling import folded
 from ..options import Options
 from ..variable import Variable
 from .columns import Columns
@@ -85,9 +86,7 @@ def _matching(columns: Columns, pattern: str) -> list[int]:
     table, features = columns.table, set(columns.features)
     if named := [j for j in columns.named(pattern) if j in features]:
         return named
-    pattern = pattern.removeprefix(f"{table.name}:").casefold()
+    pattern = folded(pattern.removeprefix(f"{table.name}:"))
     return [
-        j
-        for j in columns.features
-        if fnmatchcase((table.header or [""] * table.width)[j].casefold(), pattern)
+        j for j in columns.features if fnmatchcase(folded((table.header or [""] * table.width)[j]), pattern)
     ]
