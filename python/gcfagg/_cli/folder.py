@@ -29,7 +29,7 @@ def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
     """Make the folder, and keep other runs from writing `name` there. A run that is killed lets go."""
     _refuse_input(folder, inputs)
     path = folder / f".{name}.lock"
-    lock = filelock.FileLock(path, blocking=False)
+    lock = filelock.FileLock(path, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
