@@ -15,6 +15,7 @@ _LARGEST_TILE = 128
 _WIDEST_STRIP = 32
 
 module, _load_failure = _compiled.load("_cpu_kernels")
+_threads.settle_vector_maths()
 _threads.survive_forks()
 
 

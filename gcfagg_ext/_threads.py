@@ -1,7 +1,7 @@
-"""Mends two habits of GNU OpenMP, which runs torch's threads and ours on Linux.
+"""Mends the habits of the libraries that run torch's threads and ours.
 
-Its idle threads spin for milliseconds, on cores that another process may need. And after a fork it waits for
-threads that the child does not have. Other OpenMP libraries give way, and survive a fork, by themselves.
+GNU OpenMP's idle threads spin for milliseconds, on cores that another process may need. And after a fork it
+waits for threads that the child does not have. Other OpenMP libraries do neither.
 """
 
 import ctypes
@@ -25,6 +25,14 @@ def _gnu_openmp() -> ctypes.CDLL | None:
 
 
 _openmp = _gnu_openmp()
+
+
+def settle_vector_maths() -> None:
+    """MKL picks its exp, log and sqrt at the first call of any. Threads that race there lose four digits.
+
+    See https://github.com/pytorch/pytorch/issues/188792.
+    """
+    torch.ones(1, dtype=torch.float32, device="cpu").exp()
 
 
 def survive_forks() -> None:

@@ -31,7 +31,16 @@ def spent_idle():
         spent += time.process_time()
     return spent
 
-found = {"usual": spent_idle()}
+def first_root_is_inexact():
+    x = torch.linspace(0, 1, 90_000)
+    if not (child := os.fork()):
+        x[:40_000].view(200, 200) @ x[:40_000].view(200, 200)
+        x + 1
+        os._exit(not torch.equal(x.sqrt(), x.sqrt()))
+    return os.waitpid(child, 0)[1] != 0
+
+found = {"inexact": sum(first_root_is_inexact() for _ in range(100))}
+found["usual"] = spent_idle()
 with working_on(torch.device("cpu")):
     found["sharing"] = spent_idle()
 first = fit()
@@ -59,6 +68,11 @@ def found():
 
 def test_a_process_forked_after_a_fit_on_two_threads_can_fit_and_so_can_its_parent(found):
     assert (found["child"], found["parent"]) == (0, [2, True])
+
+
+def test_the_first_root_on_two_threads_is_as_exact_as_the_second(found):
+    """Left alone, about 1 process in 40 gets it wrong on an Intel processor."""
+    assert found["inexact"] == 0
 
 
 def test_idle_threads_do_not_spin_while_an_estimator_works(found):
