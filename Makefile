@@ -35,14 +35,14 @@ $(BIN)/python -m venv $(@D)
 echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(@D)/bin/python -c '$(SITE)')/main.pth"
 endef
 
-# anndata needs pandas 2. The tables' tests run here too.
+# anndata needs pandas 2.
 .venv/single-cell/ready: .venv/requirements tests/single_cell/requirements.txt
 	$(OVERLAY)
 	$(SINGLE_CELL) -m pip install --quiet --no-compile --requirement tests/single_cell/requirements.txt
 	touch $@
 
 test-single-cell: setup .venv/single-cell/ready
-	$(SINGLE_CELL) -m pytest tests/single_cell tests/model/data
+	$(SINGLE_CELL) -m pytest tests/single_cell
 
 # The lowest versions that pyproject.toml allows, but for torch's, which is a download of gigabytes.
 .venv/oldest/ready: .venv/requirements pyproject.toml

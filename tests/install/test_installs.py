@@ -20,6 +20,7 @@ x = torch.eye(2)
 for _ in range(2):
     print(f"{gcfagg_ext.sgcl_loss([x], x, gcfagg_ext.structure(x, x), temperature=1):.4f}")
 """
+OWN_TOOLS = "--no-build-isolation"  # quicker, where nothing is compiled
 LOSSES = "0.5514\n0.5514\n"  # log(e + 2) − 1
 
 
@@ -45,13 +46,15 @@ def programs(tmp_path, monkeypatch):
     return tmp_path / "new/bin"
 
 
-def install(programs, source, **variables):
+def install(programs, source, *options, **variables):
     pip = [programs / "python", "-m", "pip", "install", "--no-cache-dir", "--no-deps", "--ignore-installed"]
     compiler = programs / "unoptimised"  # packaging is tested here, and optimising takes half of a build
     compiler.write_text(f'#!/bin/sh\nexec {shlex.join(host_compiler())} "$@" -O0\n')
     compiler.chmod(0o755)
     variables = {"CXX": str(compiler), "TORCH_CUDA_ARCH_LIST": "8.0"} | variables
-    return subprocess.run([*pip, source], env=os.environ | variables, capture_output=True, text=True)
+    return subprocess.run(
+        [*pip, *options, source], env=os.environ | variables, capture_output=True, text=True
+    )
 
 
 def assert_native(programs):
@@ -77,7 +80,7 @@ def test_git_url_with_cuda_turned_off(programs, checkout):
 
 
 def test_no_compiler(programs, checkout):
-    result = install(programs, checkout, CXX="absent-compiler")
+    result = install(programs, checkout, OWN_TOOLS, CXX="absent-compiler")
     assert result.returncode == 0, result.stderr
     result = run(programs / "python", "-c", PROGRAM)
     assert result.stdout == LOSSES
@@ -86,7 +89,7 @@ def test_no_compiler(programs, checkout):
 
 def test_cuda_can_be_required(programs, checkout):
     result = install(
-        programs, checkout, CXX="absent-compiler", CUDA_HOME=str(checkout), GCFAGG_REQUIRE_CUDA="1"
+        programs, checkout, OWN_TOOLS, CXX="absent-compiler", CUDA_HOME=str(checkout), GCFAGG_REQUIRE_CUDA="1"
     )
     assert result.returncode != 0
     assert "GCFAGG_REQUIRE_CUDA is set" in result.stderr
