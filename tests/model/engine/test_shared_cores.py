@@ -34,6 +34,7 @@ def spent_idle():
 def first_root_is_inexact():
     x = torch.linspace(0, 1, 90_000)
     if not (child := os.fork()):
+        # Wakes MKL and both threads, so that they reach the root together.
         x[:40_000].view(200, 200) @ x[:40_000].view(200, 200)
         x + 1
         os._exit(not torch.equal(x.sqrt(), x.sqrt()))
