@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .errors import DataError, listing, option, shape_text
 from .matrices import View, is_instance
+from .spelling import folded
 
 _PROTEINS = re.compile(r"(x_)?(prot(eins?)?|adts?|cite|antibod(y|ies))(_?(expression|counts?|raw))?")
 _MOST_TYPES = 12
@@ -130,7 +131,7 @@ def _layer(part: Any, layer: str | None) -> tuple[Any, Any]:
 
 def is_named(name: str, wanted: Iterable[str]) -> bool:
     """As NAME or as FILE:NAME."""
-    return any(f":{text}".casefold().endswith(f":{name}".casefold()) for text in wanted)
+    return any(folded(f":{text}").endswith(folded(f":{name}")) for text in wanted)
 
 
 def modality(name: str, matrix: Any, cells: list[str], features: Iterable[Any] | None) -> Modality:
@@ -160,7 +161,7 @@ def split_by_type(
 ) -> list[Modality]:
     """Cell Ranger keeps genes, antibodies and peaks in one matrix."""
     spellings: dict[str, str] = {}
-    types = [spellings.setdefault("".join(name.casefold().split()), name) for name in types]
+    types = [spellings.setdefault("".join(folded(name).split()), name) for name in types]
     if len(spellings) < 2:
         return [whole]
     if len(spellings) > _MOST_TYPES or "" in spellings or len(spellings) == len(types) > 2:

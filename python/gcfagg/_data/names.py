@@ -1,6 +1,9 @@
-"""What people call their labels, ids and masks. Letter case and punctuation do not count."""
+"""What people call their labels, ids and masks. Letter case, width and punctuation do not count."""
 
 import re
+import unicodedata
+
+from .spelling import folded
 
 _LABEL_COLUMN = re.compile(
     r"(true|real|class|cluster|gt)?(labels?|class(es)?)(id|name)?|target|(ground)?truth|gt|gnd|ytrue"
@@ -37,7 +40,7 @@ _INVERTED_MASK = re.compile(r".*(miss|absent).*")
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", folded(name))
 
 
 def is_label_column(name: str) -> bool:
@@ -73,7 +76,9 @@ def is_numbered_view(name: str) -> bool:
 
 
 def is_id_column(name: str) -> bool:
-    named = _ID_COLUMN.fullmatch(_plain(name)) or _ID_SUFFIX.search(name.strip())
+    named = _ID_COLUMN.fullmatch(_plain(name)) or _ID_SUFFIX.search(
+        unicodedata.normalize("NFKC", name).strip()
+    )
     return bool(named) and not is_label_column(name)
 
 
@@ -92,7 +97,7 @@ def is_sample_name(name: str) -> bool:
 
 def is_running_number(name: str) -> bool:
     """What pandas and R call the row numbers that they add."""
-    return name.casefold() in ("", "index", "unnamed: 0", "...1", "level_0")
+    return folded(name) in ("", "index", "unnamed: 0", "...1", "level_0")
 
 
 def is_also_a_gene(name: str) -> bool:

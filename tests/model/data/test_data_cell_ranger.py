@@ -65,8 +65,9 @@ def test_feature_types_are_views(tmp_path, write):
     assert any("Not used" in note and "Multiplexing Capture" in note for note in data.notes)
 
 
-def test_sample_tags_are_a_view_when_named(tmp_path):
-    data = load(write_folder(tmp_path), views=["Multiplexing Capture", "Gene Expression"])
+@pytest.mark.parametrize("name", ["Multiplexing Capture", "multiplexing\N{NO-BREAK SPACE}capture"])
+def test_sample_tags_are_a_view_when_named(tmp_path, name):
+    data = load(write_folder(tmp_path), views=[name, "Gene Expression"])
     assert_array_equal(data.views[0].toarray(), COUNTS[:, 6:])
 
 

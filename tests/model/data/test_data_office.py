@@ -203,6 +203,25 @@ def test_unicode_forms_make_no_new_category_word_or_column(folder, respell):
     assert load(folder(), ignore_columns=respell("catégorie")).widths == [2, 3]
 
 
+def test_ids_and_labels_are_known_by_their_names_at_full_width(folder):
+    rows = [f"{i}.5,{i % 7}.25,{900 + 3 * i},{i % 3}" for i in range(N)]
+    for ids in ("sample", "mouse_id"):
+        header = full_width(f"iron,zinc,{ids},label")
+        data = load(folder(a="\n".join([header, *rows]), b=USAGE.to_csv(index=False)))
+        assert data.widths == [2, 2]
+        assert data.sample_ids.tolist() == [str(900 + 3 * i) for i in range(N)]
+        assert data.labels.tolist() == [i % 3 for i in range(N)]
+
+
+def test_a_hidden_sheet_is_asked_for_in_any_unicode_form(book):
+    def hide(workbook):
+        workbook["Usage"].sheet_state = "hidden"
+        workbook["Usage"].title = "Données"
+
+    asked = ["Profile", unicodedata.normalize("NFD", "données")]
+    assert load(book(hide), views=asked).view_names == ["Profile", "Données"]
+
+
 def test_a_table_of_only_words_is_a_view_when_it_cannot_be_labels(folder):
     plan, remark = PROFILE[["plan"]].to_csv(), PROFILE[["remark"]].to_csv()
     path = folder(a=USAGE.to_csv(), b=USAGE.to_csv(), plan=plan, remark=remark)

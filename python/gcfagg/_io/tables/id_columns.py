@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import as_text, is_number, is_text, some
+from ..._data.spelling import as_text, folded, is_number, is_text, some
 from ..labels import has_classes
 from ..options import NONE, Options
 from .columns import ENOUGH_ROWS, Columns, has_text, is_discrete, whole_number
@@ -65,11 +65,11 @@ def _candidates(columns: Columns, tables: list[Columns], options: Options) -> li
 def _is_measured(columns: Columns, j: int, tables: list[Columns]) -> bool:
     """A feature that only has the name of an id."""
     name, cells = columns.table.column_name(j), columns.table.columns[j]
-    if name.casefold() == "index":
+    if folded(name) == "index":
         return not is_discrete(cells)
     if (
         j == 0
-        or name.casefold() == "id"
+        or folded(name) == "id"
         or cells.dtype == object
         or (is_discrete(cells) and not names.is_also_a_gene(name))
     ):
@@ -141,7 +141,7 @@ def check_rows_are_samples(tables: list[Table]) -> None:
         if len(shared := set(columns) & set(other.header or []) - {""}) <= max(2, len(columns) / 2):
             continue
         rows = set(as_text(table.columns[0]))
-        is_unnamed = not heading or heading.casefold() in ("name", "id")
+        is_unnamed = not heading or folded(heading) in ("name", "id")
         has_other_rows = len(rows & set(as_text(other.columns[0]))) < min(len(table), len(other)) / 2
         if (
             names.is_feature_heading(heading)

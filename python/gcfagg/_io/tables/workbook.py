@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._data.errors import DataError, import_extra
+from ..._data.spelling import folded
 from ..formats.checks import blaming
 from ..options import Options
 from ..sizes import SizeLimit
@@ -35,9 +36,9 @@ def read_workbook(path: Path, name: str, options: Options, limit: SizeLimit, not
         warnings.simplefilter("ignore")  # about styles and drawings that openpyxl does not know
         limit.add(sum(member.file_size for member in archive.infolist()), path)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        asked = set(map(str.casefold, options.views))
+        asked = set(map(folded, options.views))
         for sheet in book.worksheets:
-            if sheet.sheet_state != "visible" and sheet.title.casefold() not in asked:
+            if sheet.sheet_state != "visible" and folded(sheet.title) not in asked:
                 notes.append(f"{path.name}: left out the sheet '{sheet.title}', which is hidden.")
             elif rows := _rows(sheet, archive.read(sheet._worksheet_path), limit, path):
                 texts[sheet.title] = rows
