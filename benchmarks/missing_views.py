@@ -25,7 +25,12 @@ DATA_SETS = ("BDGP", "MNIST-USPS", "UCI handwritten", "Synthetic3d", "NGs", "Cor
 METHODS = ("dsimvc++", "dsimvc")
 RATES = (0.1, 0.3, 0.5, 0.7)
 SAFETY_DATA_SETS = ("Synthetic3d", "BDGP")
-SAFEGUARDS = ("with g", "g = 1", "complete samples alone")
+SAFEGUARDS: dict[str, dict[str, Any]] = {  # and their settings
+    "with g": {},
+    "the paper's g": {"weight_source": "learned"},
+    "g = 1": {"weight_every": None},
+    "complete samples alone": {},
+}
 SWAPPED_SHARE = 0.5
 PAPER_RESULTS = RESULTS / "missing_views_paper.jsonl"
 
@@ -55,11 +60,10 @@ def safety(trial: Trial, safeguard: str) -> Row:
         model = gcfagg.DSIMVCPlusPlus(trial.n_classes, random_state=seed, device="cpu")
         return trial.scores(model.fit(data[~imputed]).predict(data))
     swapped = imputed & (np.random.default_rng([seed, 2]).random(len(data)) < SWAPPED_SHARE)
-    settings = {"weight_every": None} if safeguard == "g = 1" else None
     with mock.patch.object(
         imputation, "find_donors", wrong_donors(trial.classes, data.present, swapped, seed)
     ):
-        row = trial.run("dsimvc++", settings=settings, device="cpu")
+        row = trial.run("dsimvc++", settings=SAFEGUARDS[safeguard], device="cpu")
     weights = trial.model.sample_weights_.astype(float)
     return row | {
         "swapped_weight": round(weights[swapped].mean(), 4),

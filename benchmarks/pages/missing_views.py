@@ -1,5 +1,6 @@
 """The tables of docs/missing-views.md."""
 
+from itertools import product
 from statistics import fmean
 
 from missing_views import DATA_SETS, METHODS, RATES, SAFEGUARDS, SAFETY_DATA_SETS
@@ -53,13 +54,12 @@ def time_table() -> str:
 
 
 def safety_table() -> str:
-    cells = [(field, SAFEGUARDS[0]) for field in ("swapped_weight", "other_weight", "auc")]
-    cells += [("ACC", safeguard) for safeguard in SAFEGUARDS]
-    lines = [
-        [name, *(mean(values(field, name, rate=0.5, method=method)) for field, method in cells)]
-        for name in SAFETY_DATA_SETS
-    ]
-    return table(["Data", "g, swapped", "g, others", "AUC", *(f"ACC, {each}" for each in SAFEGUARDS)], lines)
+    lines = []
+    for name, safeguard in product(SAFETY_DATA_SETS, SAFEGUARDS):
+        fields = ("swapped_weight", "other_weight", "auc", "ACC")
+        cells = [mean(values(field, name, rate=0.5, method=safeguard)) for field in fields]
+        lines.append([name, safeguard, *cells])
+    return table(["Data", "Fit", "g, swapped", "g, others", "AUC", "ACC"], lines)
 
 
 def paper_table() -> str:
