@@ -12,8 +12,9 @@ namespace gcfagg {
 using Address = uintptr_t;
 using MatrixTuple = std::tuple<Address, int, int64_t, int64_t>;
 using StructureTuple = std::tuple<int64_t, int64_t, int64_t, float, Address, uint32_t, float>;
+using AffinityTuple = std::tuple<Address, int64_t, float, float>;
 using LossTuple = std::tuple<int, int64_t, int64_t, int64_t, int64_t, int64_t, float, MatrixTuple,
-                             MatrixTuple, MatrixTuple, Address>;
+                             MatrixTuple, MatrixTuple, AffinityTuple, Address, Address, Address>;
 using LossGradientsTuple = std::tuple<Address, MatrixTuple, MatrixTuple, MatrixTuple>;
 
 template <typename T>
@@ -31,9 +32,14 @@ inline Structure unpack(const StructureTuple& fields) {
   return {rows, columns, first_row, scale, {pointer<const int64_t>(seed), threshold, kept_scale}};
 }
 
+inline Affinity unpack(const AffinityTuple& fields) {
+  const auto& [factors, rank, scale, shift] = fields;
+  return {pointer<const float>(factors), rank, scale, shift};
+}
+
 inline Loss unpack(const LossTuple& fields) {
   const auto& [kind, view_count, samples, width, first_row, rows, temperature, views, consensus, structure,
-               statistics] = fields;
+               affinity, labels, groups, statistics] = fields;
   return {static_cast<LossKind>(kind),
           view_count,
           samples,
@@ -44,6 +50,8 @@ inline Loss unpack(const LossTuple& fields) {
           unpack(views),
           unpack(consensus),
           unpack(structure),
+          unpack(affinity),
+          {pointer<const int32_t>(labels), pointer<const int32_t>(groups)},
           pointer<float>(statistics)};
 }
 

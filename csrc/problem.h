@@ -31,7 +31,32 @@ struct Structure {
   Dropout dropout;
 };
 
-enum class LossKind : int { symmetric, printed, spectral };
+enum class LossKind : int {
+  // SgCL and its relatives, in which 1 - S weights each pair.
+  symmetric,
+  printed,
+  spectral,
+  // Cross-entropies, in which labels decide each pair. An anchor's loss is the logarithm of its sum of
+  // exp(product / temperature), minus the mean of that exponent over its positives: the pairs with its label.
+  // Without a positive, the loss and its gradient are zero.
+  within,     // no views: the consensus against itself, with j = i left out
+  both_ways,  // the mean of the consensus's loss against one view, and the view's against the consensus
+  one_way     // the consensus against one view. It has only `rows` rows, which may be more than `samples`.
+};
+
+// S_ij = max(0, scale * <u_i, u_j> + shift), for the rows u of `factors`. A null `factors` turns it off.
+struct Affinity {
+  const float* factors;  // [samples, rank], contiguous
+  int64_t rank;
+  float scale;
+  float shift;
+};
+
+// One of each for every sample. In a one-way loss, the anchors have their own, which follow the samples'.
+struct Tags {
+  const int32_t* labels;  // or null. Where S weights the pairs, it is 1 for equal labels and otherwise 0.
+  const int32_t* groups;  // or null. One-way only: a pair within a group is left out, unless it is positive.
+};
 
 // The losses of samples [first_row, first_row + rows), each contrasted with all `samples`.
 struct Loss {
@@ -44,8 +69,12 @@ struct Loss {
   float temperature;
   Matrix views;      // [view_count * samples, width], contiguous
   Matrix consensus;  // [samples, width], contiguous, of the views' dtype
-  Matrix structure;  // [rows, samples], of any dtype and strides; absent means zero
-  // [2 * view_count, rows]: whatever a device's forward pass leaves for its backward pass.
+  // S comes from at most one of the next three, and without any it is zero. Only a stored S has a gradient.
+  Matrix structure;  // [rows, samples], of any dtype and strides
+  Affinity affinity;
+  Tags tags;
+  // Whatever a device's forward pass leaves for its backward pass: [2 * view_count, rows], or [6, rows] for
+  // a cross-entropy.
   float* statistics;
 };
 

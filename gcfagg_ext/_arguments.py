@@ -5,11 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ._formulas import dropout_threshold
+from ._formulas import CROSS_ENTROPIES, dropout_threshold
 
 # In the order of the enumerations in csrc/problem.h.
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-LOSS_KINDS = ("symmetric", "printed", "spectral")
+LOSS_KINDS = ("symmetric", "printed", "spectral", *CROSS_ENTROPIES)
+
+_NO_AFFINITY = (0, 0, 0.0, 0.0)
 
 
 def matrix(x: Tensor | None) -> tuple[int, int, int, int]:
@@ -35,18 +37,40 @@ def logit_gradient_dtype(S: Tensor) -> torch.dtype:
     return S.dtype if S.dtype == torch.bfloat16 else torch.float32
 
 
+def affinity_map(floor: float) -> tuple[float, float]:
+    """The scale and the shift that take `floor` to 0, and 1 to 1."""
+    return 1 / (1 - floor), -floor / (1 - floor)
+
+
+def _pair_rule(pairs: Tensor | None, floor: float | None) -> tuple[object, ...]:
+    """A stored S, an affinity, and the addresses of the labels and the groups."""
+    if pairs is not None and floor is not None:
+        return (matrix(None), (pairs.data_ptr(), pairs.shape[1], *affinity_map(floor)), 0, 0)
+    if pairs is not None and pairs.dtype is torch.int32:
+        return (matrix(None), _NO_AFFINITY, pairs.data_ptr(), pairs[1].data_ptr() if len(pairs) > 1 else 0)
+    return (matrix(pairs), _NO_AFFINITY, 0, 0)
+
+
+def readable(pairs: Tensor | None, floor: float | None) -> Tensor | None:
+    """A stored S may have any strides, but factors and tags must be contiguous, and factors in float32."""
+    if pairs is None or (floor is None and pairs.is_floating_point()):
+        return pairs
+    return (pairs if floor is None else pairs.float()).contiguous()
+
+
 def loss(
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     statistics: Tensor,
     kind: str,
     temperature: float,
     first_row: int,
+    floor: float | None = None,
 ) -> tuple[object, ...]:
-    """`views`, `consensus` and `statistics` are contiguous, and the caller keeps them alive."""
+    """`pairs` is `readable` and the other tensors are contiguous. The caller keeps them all alive."""
     sizes = (*views.shape, first_row, statistics.shape[1])
-    tensors = (matrix(views), matrix(consensus), matrix(S), statistics.data_ptr())
+    tensors = (matrix(views), matrix(consensus), *_pair_rule(pairs, floor), statistics.data_ptr())
     return (LOSS_KINDS.index(kind), *sizes, temperature, *tensors)
 
 
@@ -54,11 +78,15 @@ def loss_gradients(grad: Tensor, results: tuple[Tensor, Tensor, Tensor]) -> tupl
     return (grad.data_ptr(), *map(matrix, results))
 
 
-def empty_loss_results(views: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+def statistics_height(views: Tensor, kind: str) -> int:
+    return 6 if kind in CROSS_ENTROPIES else 2 * views.shape[0]
+
+
+def empty_loss_results(views: Tensor, kind: str, rows: int) -> tuple[Tensor, Tensor]:
     """Room for the losses and the statistics."""
     return (
         views.new_empty(rows, dtype=torch.float32),
-        views.new_empty((2 * views.shape[0], rows), dtype=torch.float32),
+        views.new_empty((statistics_height(views, kind), rows), dtype=torch.float32),
     )
 
 

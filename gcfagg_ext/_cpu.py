@@ -13,6 +13,7 @@ _KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recompu
 _LINE_FLOATS = 16
 _LARGEST_TILE = 128
 _WIDEST_STRIP = 32
+_MIRRORED = ("symmetric", "within", "both_ways")
 
 module, _load_failure = _compiled.load("_cpu_kernels")
 _threads.settle_vector_maths()
@@ -72,41 +73,46 @@ def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: fl
     return result  # in float32: these entries go as 1 / n, and float16 would lose them
 
 
-def statistics_height(views: Tensor, kind: str, rows: int) -> int:
-    """For a small batch, the statistics end in room for `KeptProducts` of csrc/cpu/pair_tiles.h."""
+def kept_height(views: Tensor, kind: str, rows: int) -> int:
+    """Room for `KeptProducts` of csrc/cpu/loss/pair_tiles.h, with a column for each anchor, or zero."""
     view_count, samples, _ = views.shape
-    if kind == "symmetric":  # the pairs of tiles on and above the diagonal
-        terms, columns = 3 * view_count + 1, (samples + _LARGEST_TILE + 1) // 2
-    else:
-        terms, columns = view_count, samples
-    # With at least two samples, the first term gives a cache line for alignment and one for the header.
-    product_rows = _LINE_FLOATS + terms * (columns + _WIDEST_STRIP)
-    keeps = rows == samples and product_rows * rows <= _KEPT_PRODUCT_FLOATS
-    return 2 * view_count + (product_rows if keeps else 0)
+    terms = {"symmetric": 3 * view_count + 1, "within": 1, "both_ways": 2}.get(kind, view_count)
+    # Mirrored losses have only the pairs of tiles on and above the diagonal.
+    columns = (samples + _LARGEST_TILE + 1) // 2 if kind in _MIRRORED else samples
+    # One cache line is for alignment, and one for the header.
+    height = 2 * _LINE_FLOATS + terms * (columns + _WIDEST_STRIP)
+    keeps = (rows == samples or kind == "one_way") and height * rows <= _KEPT_PRODUCT_FLOATS
+    return height if keeps else 0
 
 
-def _kept_products(statistics: Tensor, view_count: int) -> int:
+def statistics_height(views: Tensor, kind: str, rows: int) -> int:
+    """The kept products travel to the backward pass at the end of the statistics."""
+    return _arguments.statistics_height(views, kind) + kept_height(views, kind, rows)
+
+
+def _kept_products(statistics: Tensor, views: Tensor, kind: str) -> int:
     """Their address, or zero."""
-    height, rows = statistics.shape
-    lines = -(-2 * view_count * rows // _LINE_FLOATS)
-    return statistics.data_ptr() + 4 * _LINE_FLOATS * lines if height > 2 * view_count else 0
+    (height, rows), proper = statistics.shape, _arguments.statistics_height(views, kind)
+    lines = -(-proper * rows // _LINE_FLOATS)
+    return statistics.data_ptr() + 4 * _LINE_FLOATS * lines if height > proper else 0
 
 
 def loss_forward(
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     kind: str,
     temperature: float,
     first_row: int,
     rows: int,
     mean: bool = False,
+    floor: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    views, consensus = _plain(views), _plain(consensus)
+    views, consensus, pairs = _plain(views), _plain(consensus), _arguments.readable(pairs, floor)
     result = views.new_empty(() if mean else rows)
     statistics = _cpu_memory.recycled((statistics_height(views, kind, rows), rows))
-    problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
-    kept, threads = _kept_products(statistics, views.shape[0]), torch.get_num_threads()
+    problem = _arguments.loss(views, consensus, pairs, statistics, kind, temperature, first_row, floor)
+    kept, threads = _kept_products(statistics, views, kind), torch.get_num_threads()
     workspace = _cpu_memory.workspace(kernels.forward_workspace(problem, threads))
     kernels.loss_forward(problem, result.data_ptr(), mean, kept, workspace.data_ptr(), threads)
     return result, statistics
@@ -116,18 +122,22 @@ def loss_backward(
     grad: Tensor,
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     statistics: Tensor,
     kind: str,
     temperature: float,
     first_row: int,
     needs: list[bool],
+    floor: float | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     dtype = views.dtype
     grad, views, consensus, statistics = map(_plain, (grad, views, consensus, statistics))
-    results = _arguments.empty_loss_gradients(views, consensus, S, needs, lambda x: _result(x.shape, x.dtype))
-    problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
-    kept, threads = _kept_products(statistics, views.shape[0]), torch.get_num_threads()
+    pairs = _arguments.readable(pairs, floor)
+    results = _arguments.empty_loss_gradients(
+        views, consensus, pairs, needs, lambda x: _result(x.shape, x.dtype)
+    )
+    problem = _arguments.loss(views, consensus, pairs, statistics, kind, temperature, first_row, floor)
+    kept, threads = _kept_products(statistics, views, kind), torch.get_num_threads()
     workspace = _cpu_memory.workspace(kernels.backward_workspace(problem, kept, threads))
     gradients = _arguments.loss_gradients(grad, results)
     kernels.loss_backward(problem, gradients, grad.ndim == 0, kept, workspace.data_ptr(), threads)

@@ -122,16 +122,17 @@ def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: fl
 def loss_forward(
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     kind: str,
     temperature: float,
     first_row: int,
     rows: int,
     mean: bool = False,
+    floor: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    views, consensus = views.contiguous(), consensus.contiguous()
-    losses, statistics = _arguments.empty_loss_results(views, rows)
-    problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
+    views, consensus, pairs = views.contiguous(), consensus.contiguous(), _arguments.readable(pairs, floor)
+    losses, statistics = _arguments.empty_loss_results(views, kind, rows)
+    problem = _arguments.loss(views, consensus, pairs, statistics, kind, temperature, first_row, floor)
     _launch(module.loss_forward, views, problem, losses.data_ptr())
     return losses.mean() if mean else losses, statistics
 
@@ -140,17 +141,19 @@ def loss_backward(
     grad: Tensor,
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     statistics: Tensor,
     kind: str,
     temperature: float,
     first_row: int,
     needs: list[bool],
+    floor: float | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     grad, views, consensus, statistics = (
         x.contiguous() for x in (grad.float(), views, consensus, statistics)
     )
-    results = _arguments.empty_loss_gradients(views, consensus, S, needs)
-    problem = _arguments.loss(views, consensus, S, statistics, kind, temperature, first_row)
+    pairs = _arguments.readable(pairs, floor)
+    results = _arguments.empty_loss_gradients(views, consensus, pairs, needs)
+    problem = _arguments.loss(views, consensus, pairs, statistics, kind, temperature, first_row, floor)
     _launch(module.loss_backward, views, problem, _arguments.loss_gradients(grad, results), grad.ndim == 0)
     return results

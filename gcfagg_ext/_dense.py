@@ -1,4 +1,4 @@
-"""Autograd Functions over the kernels, for an S that is held whole."""
+"""Autograd Functions over the kernels, for an S that is held whole, or that the kernels do without."""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,8 +32,10 @@ class DenseStructure(torch.autograd.Function):
 
 class DenseLosses(torch.autograd.Function):
     @staticmethod
-    def forward(views: Tensor, consensus: Tensor, S: Tensor | None, plan: LossPass) -> tuple[Tensor, Tensor]:
-        return plan.forward(views, consensus, S)
+    def forward(
+        views: Tensor, consensus: Tensor, pairs: Tensor | None, plan: LossPass
+    ) -> tuple[Tensor, Tensor]:
+        return plan.forward(views, consensus, pairs)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -73,5 +75,5 @@ def dense_structure(q: Tensor, k: Tensor, seed: Tensor | None, plan: tuple[Any, 
 
 
 @opaque
-def dense_losses(views: Tensor, consensus: Tensor, S: Tensor | None, plan: tuple[Any, ...]) -> Tensor:
-    return _apply_losses(views, consensus, S, LossPass(*plan))[0]
+def dense_losses(views: Tensor, consensus: Tensor, pairs: Tensor | None, plan: tuple[Any, ...]) -> Tensor:
+    return _apply_losses(views, consensus, pairs, LossPass(*plan))[0]

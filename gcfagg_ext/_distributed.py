@@ -36,6 +36,19 @@ class Shares:
         return _Gather.apply(x, self)
 
 
+class Alone:
+    """The `Shares` of a process that has no group."""
+
+    first_row = 0
+
+    def gather(self, x: Tensor) -> Tensor:
+        return x
+
+
+def shares_of(x: Tensor, group: Group) -> Shares | Alone:
+    return Alone() if group is None else Shares(x, group)
+
+
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, shares: Shares) -> Tensor:

@@ -1,10 +1,13 @@
 """The public formulas with the kernels' arguments and dropout: the fallback, and the second derivatives."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from . import formulas
 
+CROSS_ENTROPIES = ("within", "both_ways", "one_way")  # csrc/problem.h defines them
 _WORD = 0xFFFFFFFF
 
 
@@ -36,17 +39,48 @@ def structure(
     return S.to(q.dtype)
 
 
+def affinity(rows: Tensor, columns: Tensor, floor: float | None) -> Tensor:
+    """S from the factors of its rows and columns or, without a floor, from their labels."""
+    if floor is None:
+        return (rows[:, None] == columns).float()
+    return formulas.affinity(rows, columns, floor=floor)
+
+
 def losses(
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     kind: str,
     temperature: float,
     first_row: int,
     rows: int,
+    floor: float | None = None,
 ) -> Tensor:
-    """The loss of each sample in [first_row, first_row + rows), against all samples. S holds those rows."""
-    own = slice(first_row, first_row + rows)
+    """The loss of each sample in [first_row, first_row + rows), against all samples.
+
+    `pairs` says how each pair counts. With a `floor` it holds every sample's factors. In int32, it is the
+    `Tags` of csrc/problem.h: a row of labels, and perhaps one of groups. Otherwise it is those rows of S.
+    """
+    own, S = slice(first_row, first_row + rows), pairs
+    if pairs is not None and kind in CROSS_ENTROPIES:
+        return _cross_entropies(views, consensus, pairs, kind, temperature, own)
+    if pairs is not None and floor is not None:
+        S = affinity(pairs[own], pairs, floor)
+    elif pairs is not None and not pairs.is_floating_point():
+        S = affinity(pairs[0, own], pairs[0], None).to(consensus.dtype)
     if kind == "spectral":
         return formulas.spectral_sgcl_losses(views, consensus, S, rows=own)
     return formulas.sgcl_losses(views, consensus, S, temperature=temperature, form=kind, rows=own)
+
+
+def _cross_entropies(
+    views: Tensor, consensus: Tensor, tags: Tensor, kind: str, temperature: float, own: slice
+) -> Tensor:
+    samples, entropies = views.shape[1], partial(formulas.cross_entropies, temperature=temperature)
+    of_anchors = tags[:, samples:] if kind == "one_way" else tags[:, own]
+    positive, *same_group = of_anchors[:, :, None] == tags[:, None, :samples]
+    if kind == "within":
+        return entropies(consensus[own], consensus, positive, formulas._is_self(consensus, own))
+    if kind == "one_way":
+        return entropies(consensus, views[0], positive, same_group[0] & ~positive if same_group else None)
+    return (entropies(consensus[own], views[0], positive) + entropies(views[0, own], consensus, positive)) / 2

@@ -34,14 +34,15 @@ def _structure_shapes(q: Tensor, k: Tensor, seed: Tensor | None, *_: Any) -> tup
 def _loss_shapes(
     views: Tensor,
     consensus: Tensor,
-    S: Tensor | None,
+    pairs: Tensor | None,
     kind: str,
     temperature: float,
     first_row: int,
     rows: int,
     mean: bool = False,
+    floor: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    losses, statistics = _arguments.empty_loss_results(views, rows)
+    losses, statistics = _arguments.empty_loss_results(views, kind, rows)
     if views.device.type == "cpu":
         statistics = statistics.new_empty((_cpu.statistics_height(views, kind, rows), rows))
     return losses.new_empty(()) if mean else losses, statistics
@@ -61,16 +62,16 @@ structure_backward = _define(
 )
 loss_forward = _define(
     "loss_forward",
-    "(Tensor views, Tensor consensus, Tensor? S, str kind, float temperature, SymInt first_row, SymInt rows,"
-    " bool mean=False) -> (Tensor, Tensor)",
+    "(Tensor views, Tensor consensus, Tensor? pairs, str kind, float temperature, SymInt first_row,"
+    " SymInt rows, bool mean=False, float? floor=None) -> (Tensor, Tensor)",
     _loss_shapes,
 )
 # A `grad` with no dimensions is that of the mean.
 loss_backward = _define(
     "loss_backward",
-    "(Tensor grad, Tensor views, Tensor consensus, Tensor? S, Tensor statistics, str kind, float temperature,"
-    " SymInt first_row, bool[] needs) -> (Tensor, Tensor, Tensor)",
-    lambda grad, views, consensus, S, *others: _arguments.empty_loss_gradients(
-        views, consensus, S, others[-1]
+    "(Tensor grad, Tensor views, Tensor consensus, Tensor? pairs, Tensor statistics, str kind,"
+    " float temperature, SymInt first_row, bool[] needs, float? floor=None) -> (Tensor, Tensor, Tensor)",
+    lambda grad, views, consensus, pairs, statistics, kind, temperature, first_row, needs, floor=None: (
+        _arguments.empty_loss_gradients(views, consensus, pairs, needs)
     ),
 )

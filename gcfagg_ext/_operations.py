@@ -223,7 +223,7 @@ def _loss(
 ) -> Tensor:
     _checks.choice("reduction", reduction, ("mean", "none"))
     views, consensus = _checked_features(views, consensus, S)
-    temperature = _checks.temperature(temperature, consensus)
+    temperature = _checks.temperature(temperature, "consensus", consensus)
     rows = consensus.shape[0]
     shares = None if group is None else Shares(views.transpose(0, 1), group)
     if shares is not None:
@@ -238,12 +238,7 @@ def _loss(
         _checks.shape("S", S, (rows, samples), "the number of samples")
 
     # A mean taken within the operation spares autograd a node, which shows on a small batch.
-    fused_mean = (
-        reduction == "mean"
-        and shares is None
-        and not isinstance(S, StreamedStructure)
-        and not isinstance(temperature, Tensor)
-    )
+    fused_mean = reduction == "mean" and shares is None and not isinstance(temperature, Tensor)
     first_row, native = 0 if shares is None else shares.first_row, use_kernels(consensus)
     _tracing.prepare()
 

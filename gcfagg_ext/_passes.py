@@ -5,6 +5,7 @@ The dense and the streamed autograd Functions are both assembled from these.
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -52,9 +53,10 @@ class StructurePass(NamedTuple):
     dropout_p: float
     first_row: int
 
-    def formula(self, q: Tensor, k: Tensor, seed: Tensor | None) -> Tensor:
-        rows = torch.arange(self.first_row, self.first_row + q.shape[0], device=q.device)
-        return _formulas.structure(q, k, seed, self.scale, self.dropout_p, rows)
+    def formula(self, q: Tensor, k: Tensor, seed: Tensor | None, rows: Tensor | None = None) -> Tensor:
+        """`rows` numbers those of `q` from `first_row`, if they do not follow each other."""
+        rows = torch.arange(q.shape[0], device=q.device) if rows is None else rows
+        return _formulas.structure(q, k, seed, self.scale, self.dropout_p, rows + self.first_row)
 
     def forward(self, q: Tensor, k: Tensor, seed: Tensor | None) -> tuple[Tensor, Tensor]:
         """S, and what `backward` needs of its values before dropout."""
@@ -87,8 +89,39 @@ class StructurePass(NamedTuple):
         )
 
 
+class AffinityPass(NamedTuple):
+    """A `StructurePass` for an S that comes from factors or, without a floor, from labels.
+
+    These are the panels that `aggregate`, the fallback and the factors' own gradient need. The loss kernels
+    compute such an S for themselves.
+    """
+
+    native: bool
+    floor: float | None
+    dtype: torch.dtype
+    first_row: int
+
+    def formula(self, q: Tensor, k: Tensor, seed: Tensor | None, rows: Tensor | None = None) -> Tensor:
+        return _formulas.affinity(q, k, self.floor).to(self.dtype)
+
+    def forward(self, q: Tensor, k: Tensor, seed: Tensor | None) -> tuple[Tensor, Tensor]:
+        return self.formula(q, k, seed), q.new_empty(0)
+
+    def backward(
+        self,
+        grad: Tensor,
+        q: Tensor,
+        k: Tensor,
+        seed: Tensor | None,
+        S: Tensor,
+        _: Tensor,
+        needs: Sequence[bool],
+    ) -> Gradients:
+        return _only(needs, _formula_gradients(lambda q, k: self.formula(q, k, seed), grad, q, k))
+
+
 class LossPass(NamedTuple):
-    """The losses of the samples in [first_row, first_row + rows), or their mean."""
+    """The losses of the samples in [first_row, first_row + rows), or their mean. See `_formulas.losses`."""
 
     native: bool
     kind: str
@@ -96,34 +129,35 @@ class LossPass(NamedTuple):
     first_row: int
     rows: int
     mean: bool = False
+    floor: float | None = None
 
-    def formula(self, views: Tensor, consensus: Tensor, S: Tensor | None = None) -> Tensor:
+    def formula(self, views: Tensor, consensus: Tensor, pairs: Tensor | None = None) -> Tensor:
         with without_autocast(views):
             losses = _formulas.losses(
-                views, consensus, S, self.kind, self.temperature, self.first_row, self.rows
+                views, consensus, pairs, self.kind, self.temperature, self.first_row, self.rows, self.floor
             )
         return losses.mean() if self.mean else losses
 
-    def forward(self, views: Tensor, consensus: Tensor, S: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, views: Tensor, consensus: Tensor, pairs: Tensor | None) -> tuple[Tensor, Tensor]:
         """The losses, and the statistics that `backward` needs, with a column for each sample."""
         if self.native:
-            return _library.loss_forward(
-                views, consensus, S, self.kind, self.temperature, self.first_row, self.rows, self.mean
-            )
-        return self.formula(views, consensus, S), views.new_empty((0, self.rows))
+            return _library.loss_forward(views, consensus, pairs, *self[1:])
+        return self.formula(views, consensus, pairs), views.new_empty((0, self.rows))
 
     def backward(
         self,
         grad: Tensor,
         views: Tensor,
         consensus: Tensor,
-        S: Tensor | None,
+        pairs: Tensor | None,
         statistics: Tensor,
         needs: Sequence[bool],
     ) -> Gradients:
         if not self.native or is_differentiated(grad):
-            inputs = (views, consensus) if S is None else (views, consensus, S)
             with without_autocast(grad):
-                return _only(needs, _formula_gradients(self.formula, grad, *inputs))
-        settings = (self.kind, self.temperature, self.first_row, list(needs))
-        return _only(needs, _library.loss_backward(grad, views, consensus, S, statistics, *settings))
+                if pairs is not None and needs[2]:
+                    return _only(needs, _formula_gradients(self.formula, grad, views, consensus, pairs))
+                formula = partial(self.formula, pairs=pairs)
+                return _only(needs, _formula_gradients(formula, grad, views, consensus))
+        settings = (self.kind, self.temperature, self.first_row, list(needs), self.floor)
+        return _only(needs, _library.loss_backward(grad, views, consensus, pairs, statistics, *settings))

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _formulas
 from ._cpu_memory import private_results
-from ._passes import Gradients, LossPass, StructurePass, is_differentiated, without_autocast
+from ._dense import dense_losses
+from ._passes import AffinityPass, Gradients, LossPass, StructurePass, is_differentiated, without_autocast
 from ._tracing import opaque
 from .formulas import _widened
 
@@ -20,8 +20,10 @@ _FEWEST_PANEL_ROWS = 128
 _FEWEST_PANELS = 4
 _FORMULA_SHRINK = 4  # the formulas hold several temporaries for each view
 
+Plan = StructurePass | AffinityPass
 
-def _panels(q: Tensor, k: Tensor, plan: StructurePass) -> list[tuple[slice, StructurePass]]:
+
+def _panels(q: Tensor, k: Tensor, plan: Plan) -> list[tuple[slice, Plan]]:
     """Each panel's rows of q, and the pass that computes it."""
     rows, columns = q.shape[0], k.shape[0]
     entries = _CPU_PANEL_ENTRIES if q.device.type == "cpu" else _GPU_PANEL_ENTRIES
@@ -52,7 +54,8 @@ class _LossUse:
         self.plan = plan
 
     def _on(self, rows: slice) -> LossPass:
-        return self.plan._replace(first_row=self.plan.first_row + rows.start, rows=rows.stop - rows.start)
+        first_row = self.plan.first_row + rows.start
+        return self.plan._replace(first_row=first_row, rows=rows.stop - rows.start, mean=False)
 
     def forward(self, rows: slice, S: Tensor, views: Tensor, consensus: Tensor) -> tuple[Tensor, Tensor]:
         return self._on(rows).forward(views, consensus, S)
@@ -95,7 +98,7 @@ class _StreamedUse(torch.autograd.Function):
     @staticmethod
     def forward(
         use: Any,
-        plan: StructurePass,
+        plan: Plan,
         seed: Tensor | None,
         q: Tensor,
         k: Tensor,
@@ -128,7 +131,7 @@ class _StreamedUse(torch.autograd.Function):
         needs = (*ctx.needs_input_grad[5 : 5 + len(operands)], needs_qk[0] or needs_qk[1])
         plan = ctx.plan._replace(native=False) if is_differentiated(grad) else ctx.plan
 
-        def panel_gradients(rows: slice, panel: StructurePass) -> Gradients:
+        def panel_gradients(rows: slice, panel: Plan) -> Gradients:
             S, probabilities = panel.forward(q[rows], k, seed)
             *of_operands, of_S = ctx.use.backward(rows, grad[rows], S, saved[rows].T, needs, *operands)
             if of_S is None:
@@ -148,15 +151,20 @@ class _StreamedUse(torch.autograd.Function):
 
 
 @opaque
-def _streamed(structure: tuple[Any, ...], loss: tuple[Any, ...] | None, *tensors: Tensor | None) -> Tensor:
+def _streamed(
+    is_affinity: bool, structure: tuple[Any, ...], loss: tuple[Any, ...] | None, *tensors: Tensor | None
+) -> Tensor:
     use = _AggregateUse() if loss is None else _LossUse(LossPass(*loss))
-    return _StreamedUse.apply(use, StructurePass(*structure), *tensors)[0]
+    return _StreamedUse.apply(use, (AffinityPass if is_affinity else StructurePass)(*structure), *tensors)[0]
 
 
 class StreamedStructure:
-    """What `structure(..., stream=True)` returns. `aggregate` and both losses accept it in place of S."""
+    """An S that is not stored, from `structure(..., stream=True)`, `affinity` or `same_label`.
 
-    def __init__(self, q: Tensor, k: Tensor, seed: Tensor | None, plan: StructurePass) -> None:
+    `aggregate`, `sgcl_loss` and `spectral_sgcl_loss` accept it in place of a tensor.
+    """
+
+    def __init__(self, q: Tensor, k: Tensor, seed: Tensor | None, plan: Plan) -> None:
         self._q, self._k, self._seed, self._plan = q, k, seed, plan
 
     @property
@@ -165,7 +173,7 @@ class StreamedStructure:
 
     @property
     def dtype(self) -> torch.dtype:
-        return self._q.dtype
+        return self._plan.dtype if isinstance(self._plan, AffinityPass) else self._q.dtype
 
     @property
     def device(self) -> torch.device:
@@ -183,27 +191,39 @@ class StreamedStructure:
         chosen = torch.arange(self.shape[0], device=self.device)[
             list(index) if isinstance(index, tuple) else index
         ]
-        flat, plan = chosen.reshape(-1), self._plan
+        flat = chosen.reshape(-1)
         with without_autocast(self._q):
-            S = _formulas.structure(
-                self._q[flat], self._k, self._seed, plan.scale, plan.dropout_p, flat + plan.first_row
-            )
+            S = self._plan.formula(self._q[flat], self._k, self._seed, flat)
         return S.reshape(*chosen.shape, self.shape[1])
 
     def topk(self, k: int) -> torch.return_types.topk:
         """`S.topk(k)`, without gradients: each row's largest entries and their columns, its own included."""
         if not (isinstance(k, Integral) and 1 <= k <= self.shape[1]):
             raise ValueError(f"k must be from 1 to {self.shape[1]}, a whole number of columns, not {k!r}")
-        values = self._q.new_empty((self.shape[0], k))
+        values = self._q.new_empty((self.shape[0], k), dtype=self.dtype)
         indices = torch.empty_like(values, dtype=torch.long)
         with torch.no_grad(), without_autocast(self._q), private_results():
             for rows, panel in _panels(self._q, self._k, self._plan):
                 values[rows], indices[rows] = panel.forward(self._q[rows], self._k, self._seed)[0].topk(k)
         return torch.return_types.topk((values, indices))
 
+    def _use(self, native: bool, loss: tuple[Any, ...] | None, *operands: Tensor | None) -> Tensor:
+        plan = (native and self._plan.native, *tuple(self._plan)[1:])  # torch 2.6 needs tuple()
+        is_affinity = isinstance(self._plan, AffinityPass)
+        return _streamed(is_affinity, plan, loss, self._seed, self._q, self._k, *operands)
+
     def _aggregate(self, values: Tensor) -> Tensor:
-        return _streamed(tuple(self._plan), None, self._seed, self._q, self._k, values, None)
+        return self._use(True, None, values, None)
 
     def _losses(self, views: Tensor, consensus: Tensor, loss: LossPass) -> Tensor:
-        plan = (loss.native and self._plan.native, *tuple(self._plan)[1:])  # torch 2.6 needs tuple()
-        return _streamed(plan, tuple(loss), self._seed, self._q, self._k, views, consensus)
+        plan, k = self._plan, self._k
+        if (
+            isinstance(plan, AffinityPass)
+            and loss.native
+            and plan.first_row == loss.first_row
+            and not (k.requires_grad and torch.is_grad_enabled())
+        ):  # the kernels compute S inside each tile
+            pairs = k[None] if plan.floor is None else k
+            return dense_losses(views, consensus, pairs, (*tuple(loss)[:-1], plan.floor))
+        losses = self._use(loss.native, tuple(loss), views, consensus)
+        return losses.mean() if loss.mean else losses

@@ -192,7 +192,7 @@ class Tape:
         workers = min(math.ceil(samples / _SAMPLES_PER_LOSS_WORKER), _MOST_LOSS_WORKERS)
         stacked = h.view(len(views), samples, -1)
         result, statistics = c.new_empty(1, samples), c.new_empty(2 * len(views), samples)
-        kept_rows = _cpu.statistics_height(stacked, kind, samples) - len(statistics)
+        kept_rows = _cpu.kept_height(stacked, kind, samples)
         kept = c.new_empty(kept_rows, samples) if kept_rows else None
         problem = _arguments.loss(stacked, c, weights, statistics, kind, temperature, 0)
         floats = max(

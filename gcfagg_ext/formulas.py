@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-__all__ = ["sgcl_losses", "spectral_sgcl_losses", "structure"]
+__all__ = ["affinity", "cross_entropies", "sgcl_losses", "spectral_sgcl_losses", "structure"]
 
 _ALL = slice(None)
 
@@ -28,6 +28,47 @@ def structure(q: Tensor, k: Tensor, *, scale: float | Tensor | None = None) -> T
     return torch.softmax(
         _widened(q) @ _widened(k).T * (q.shape[1] ** -0.5 if scale is None else scale), dim=1
     )
+
+
+def affinity(rows: Tensor, columns: Tensor, *, floor: float = 0.0) -> Tensor:
+    """An S that is a function of the products of narrow factors.
+
+    Args:
+        rows: The factors of S's rows, [m, r].
+        columns: The factors of its columns, [n, r].
+        floor: Products up to this give 0, and a product of 1 gives 1.
+
+    Returns:
+        max(0, rows @ columns.T − floor) / (1 − floor), [m, n], in float32 for half-precision inputs.
+    """
+    return (_widened(rows) @ _widened(columns).T - floor).relu() / (1 - floor)
+
+
+def cross_entropies(
+    queries: Tensor,
+    keys: Tensor,
+    positive: Tensor,
+    left_out: Tensor | None = None,
+    *,
+    temperature: float | Tensor = 1.0,
+) -> Tensor:
+    """The loss of each query in NT-Xent, CLIP, SupCon and InfoNCE, which differ only in the two masks.
+
+    Args:
+        queries: [m, d].
+        keys: [n, d].
+        positive: Booleans, [m, n]: the pairs that should be alike.
+        left_out: Booleans, [m, n]: the pairs that count neither as positives nor as negatives.
+        temperature: Divides every product.
+
+    Returns:
+        For each query, the mean over its positives of −log softmax. Without a positive, that is zero.
+    """
+    logits = _widened(queries) @ _widened(keys).T / temperature
+    if left_out is not None:
+        # Finite, so that a row with nothing left in it still has derivatives.
+        logits, positive = logits.masked_fill(left_out, torch.finfo(logits.dtype).min), positive & ~left_out
+    return (-logits.log_softmax(dim=1)).where(positive, 0).sum(dim=1) / positive.sum(dim=1).clamp(min=1)
 
 
 def sgcl_losses(

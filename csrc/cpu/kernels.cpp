@@ -3,8 +3,8 @@
 // could hand one instruction set's copy of a function to another's caller.
 #include "kernels.h"
 
-#include "loss_backward.h"
-#include "loss_forward.h"
+#include "loss/backward.h"
+#include "loss/forward.h"
 #include "neighbours.h"
 #include "step/steps.h"
 #include "structure.h"

@@ -29,6 +29,11 @@ GCFAGG_INLINE Strip operator-(Strip a, Strip b) { return {a.left - b.left, a.rig
 GCFAGG_INLINE Strip operator*(Strip a, Strip b) { return {a.left * b.left, a.right * b.right}; }
 GCFAGG_INLINE Strip larger(Strip a, Strip b) { return {larger(a.left, b.left), larger(a.right, b.right)}; }
 
+// `chosen` in the lanes where x is the given value, and elsewhere `other`.
+GCFAGG_INLINE Strip where_equal(Strip x, float value, Strip chosen, Strip other) {
+  return {x.left == value ? chosen.left : other.left, x.right == value ? chosen.right : other.right};
+}
+
 GCFAGG_INLINE Strip multiply_add(Strip a, Strip b, Strip c) {
   return {multiply_add(a.left, b.left, c.left), multiply_add(a.right, b.right, c.right)};
 }

@@ -5,7 +5,15 @@ from functools import partial
 import torch
 from torch.nn.functional import normalize
 
-from gcfagg_ext import backend, sgcl_loss, spectral_sgcl_loss
+from gcfagg_ext import (
+    backend,
+    clip_loss,
+    info_nce_loss,
+    nt_xent_loss,
+    sgcl_loss,
+    spectral_sgcl_loss,
+    supcon_loss,
+)
 
 # At temperature 1 the printed form's denominator stays positive for all but the smallest batches.
 LOSSES = {
@@ -20,6 +28,39 @@ def loss_inputs(n, width, view_count=2, device="cpu", dtype=torch.float32):
     views = normalize(torch.randn(view_count, n, width), dim=2)
     consensus = normalize(views.mean(dim=0) + torch.randn(n, width) / width**0.5, dim=1)
     return [x.to(device, dtype) for x in (views, consensus, torch.rand(n, n))]
+
+
+def _scattered(count, kinds, device):
+    """The same mixed labels on every call."""
+    return torch.arange(count, device=device) ** 3 % 1009 % kinds
+
+
+def _supcon(a, b, **options):
+    """Classes of many sizes, and some rows without a positive."""
+    return supcon_loss(torch.cat([a, b]), _scattered(2 * len(a), len(a) // 2 + 1, a.device), **options)
+
+
+def _info_nce_with_groups(a, b, **options):
+    """Twice as many keys as queries, with targets in reverse order."""
+    n, device = len(a), a.device
+    groups = {"query_groups": _scattered(n, 5, device), "key_groups": _scattered(2 * n, 7, device)}
+    keys, targets = torch.cat([b.roll(1, 1), b.flip(0)]), 2 * n - 1 - torch.arange(n, device=device)
+    return info_nce_loss(a, keys, targets, **groups, **options)
+
+
+# Each as a function of two matrices of one shape.
+CROSS_ENTROPIES = {
+    "nt_xent": nt_xent_loss,
+    "clip": clip_loss,
+    "supcon": _supcon,
+    "info_nce": info_nce_loss,
+    "info_nce_with_groups": _info_nce_with_groups,
+}
+
+
+def paired_inputs(n, width, device="cpu", dtype=torch.float32):
+    a = torch.randn(n, width)
+    return [x.to(device, dtype) for x in (a, a + 2 * torch.randn(n, width))]
 
 
 def results(function, inputs, needs=None):

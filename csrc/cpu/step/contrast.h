@@ -1,8 +1,8 @@
 // The fused losses as operations, one for each phase of a pass. A unit is one of the pass's workers.
 #pragma once
 
-#include "../loss_backward.h"
-#include "../loss_forward.h"
+#include "../loss/backward.h"
+#include "../loss/forward.h"
 #include "operand.h"
 
 namespace gcfagg::cpu {
@@ -11,10 +11,11 @@ namespace {
 void run_loss(const Operation& operation, int64_t first, int64_t last) {
   const Operand* operands = operation.operands;
   const Operand &workspace = operands[0], &statistics = operands[1], &kept = operands[2],
-                &views = operands[3], &consensus = operands[4], &structure = operands[5],
-                &losses = operands[6];
+                &views = operands[3], &consensus = operands[4], &pairs = operands[5], &losses = operands[6];
   const double* numbers = operation.numbers;
   const int64_t samples = consensus.rows;
+  const auto scale = static_cast<float>(numbers[3]), shift = static_cast<float>(numbers[4]);
+  const bool has_factors = scale != 0;  // in place of S
   const Loss loss{static_cast<LossKind>(static_cast<int>(numbers[0])),
                   views.rows / samples,
                   samples,
@@ -24,16 +25,21 @@ void run_loss(const Operation& operation, int64_t first, int64_t last) {
                   static_cast<float>(numbers[1]),
                   as_matrix(views),
                   as_matrix(consensus),
-                  as_matrix(structure),
+                  has_factors ? Matrix{} : as_matrix(pairs),
+                  has_factors ? Affinity{row_of(pairs, 0), pairs.columns, scale, shift} : Affinity{},
+                  {},
                   row_of(statistics, 0)};
   const Portion portion{static_cast<int>(numbers[2]), first, last, operation.units};
   const int workers = static_cast<int>(operation.units);
+  const KeptProducts products(row_of(kept, 0));
   if (operation.kind == Kind::loss) {
-    forward_phases(loss, row_of(losses, 0), row_of(kept, 0), row_of(workspace, 0), workers, &portion);
+    ForwardPass<WeightedPairs>(loss, workers)
+        .run_phases(row_of(losses, 0), products, row_of(workspace, 0), &portion);
   } else {  // where `losses` holds their gradient
     const LossGradients gradients{row_of(losses, 0), as_matrix(operands[7]), as_matrix(operands[8]),
                                   as_matrix(operands[9])};
-    backward_phases(loss, gradients, false, row_of(kept, 0), row_of(workspace, 0), workers, &portion);
+    BackwardPass<WeightedPairs>(loss, products, workers)
+        .run_phases(gradients, false, row_of(workspace, 0), &portion);
   }
 }
 

@@ -1,8 +1,8 @@
 // Cuts a loss's samples into tiles, and shares the pairs of tiles among workers.
 #pragma once
 
-#include "../problem.h"
-#include "arena.h"
+#include "../../problem.h"
+#include "../arena.h"
 
 namespace gcfagg::cpu {
 namespace {
@@ -16,22 +16,34 @@ struct Tile {
   int64_t size;
 };
 
-// The row tile always holds anchors. In the symmetric form, products of two tiles serve the anchors of both,
-// which halves the work.
+// Whether the products of two tiles serve the anchors of both, which halves the work.
+inline bool has_mirrors(const Loss& loss) {
+  return loss.kind == LossKind::symmetric || loss.kind == LossKind::within ||
+         loss.kind == LossKind::both_ways;
+}
+
+// The row tile always holds anchors.
 struct TilePair {
   Tile rows;
   Tile columns;
   bool diagonal;            // the two are one tile
   bool mirrored;            // the column tile's anchors are served too
   int64_t earlier_entries;  // in the pairs before it, with their columns padded to whole strips
+  bool has_new_columns;     // the worker's last pair had another column tile
+
+  int64_t padded_columns() const { return round_up(columns.size, kStrip); }
 };
 
 // Anchors are the samples whose losses are asked for. Their tiles come first, then those of the other
-// samples.
+// samples. A one-way loss's anchors are not among its samples, so there the others are all of them.
 class Tiling {
  public:
   // Without an `edge`, takes the largest that keeps all threads about equally busy.
-  Tiling(const Loss& loss, int threads, int64_t fixed_edge = 0) : loss_(loss) {
+  Tiling(const Loss& loss, int threads, int64_t fixed_edge = 0)
+      : loss_(loss),
+        is_one_way_(loss.kind == LossKind::one_way),
+        earlier_end_(is_one_way_ ? loss.samples : loss.first_row),
+        later_begin_(is_one_way_ ? loss.samples : loss.first_row + loss.rows) {
     cut(fixed_edge ? fixed_edge : kLargestTile, threads);
     while (!fixed_edge && edge > kSmallestTile && !is_even(threads)) cut(edge / 2, threads);
   }
@@ -41,11 +53,17 @@ class Tiling {
       const int64_t first = begin + (index - first_index) * edge;
       return Tile{index, first, smaller(edge, end - first)};
     };
-    const int64_t anchors_end = loss_.first_row + loss_.rows;
-    if (index < anchor_tiles) return within(0, loss_.first_row, anchors_end);
-    if (index < anchor_tiles + earlier_tiles_) return within(anchor_tiles, 0, loss_.first_row);
-    return within(anchor_tiles + earlier_tiles_, anchors_end, loss_.samples);
+    if (index < anchor_tiles) return within(0, loss_.first_row, loss_.first_row + loss_.rows);
+    if (index < anchor_tiles + earlier_tiles_) return within(anchor_tiles, 0, earlier_end_);
+    return within(anchor_tiles + earlier_tiles_, later_begin_, loss_.samples);
   }
+
+  bool has_features(const Tile& tile, bool of_consensus) const {
+    return !is_one_way_ || of_consensus == (tile.index < anchor_tiles);
+  }
+
+  // Padded to whole tiles.
+  int64_t anchors() const { return anchor_tiles * edge; }
 
   // Calls visit(pair, next) over the worker's pairs; `next` is null for the last.
   template <typename Visit>
@@ -53,8 +71,10 @@ class Tiling {
     TilePair waiting{};
     for_each_pair_with_worker([&](const TilePair& pair, int64_t its_worker) {
       if (its_worker != worker) return;
+      const bool has_new_columns = !waiting.rows.size || pair.columns.index != waiting.columns.index;
       if (waiting.rows.size) visit(waiting, &pair);
       waiting = pair;
+      waiting.has_new_columns = has_new_columns;
     });
     if (waiting.rows.size) visit(waiting, static_cast<const TilePair*>(nullptr));
   }
@@ -68,8 +88,8 @@ class Tiling {
   void cut(int64_t new_edge, int threads) {
     edge = new_edge;
     anchor_tiles = divide_up(loss_.rows, edge);
-    earlier_tiles_ = divide_up(loss_.first_row, edge);
-    tiles = anchor_tiles + earlier_tiles_ + divide_up(loss_.samples - loss_.first_row - loss_.rows, edge);
+    earlier_tiles_ = divide_up(earlier_end_, edge);
+    tiles = anchor_tiles + earlier_tiles_ + divide_up(loss_.samples - later_begin_, edge);
     int64_t pairs = total_cost_ = 0;
     for_each_pair([&](const TilePair& pair) { ++pairs, total_cost_ += cost(pair); });
     workers = static_cast<int>(smaller<int64_t>(threads, pairs));
@@ -86,13 +106,13 @@ class Tiling {
     return 8 * largest * threads <= 9 * total_cost_;
   }
 
-  // In the symmetric form a pair on the diagonal has about half the work, and an unmirrored one has all the
+  // With mirrors, a pair on the diagonal has about half the work, and an unmirrored one has all the
   // products but half the exponentials.
   int64_t cost(const TilePair& pair) const {
     int64_t tenths = 10;
-    if (loss_.kind == LossKind::symmetric && !pair.mirrored) tenths = 9;
+    if (has_mirrors(loss_) && !pair.mirrored) tenths = 9;
     if (pair.mirrored && pair.diagonal) tenths = 6;
-    return tenths * pair.rows.size * round_up(pair.columns.size, kStrip);
+    return tenths * pair.rows.size * pair.padded_columns();
   }
 
   // Each worker takes one run of pairs, of about equal cost. The split is fixed, so sums keep their order.
@@ -110,21 +130,28 @@ class Tiling {
   template <typename Visit>
   void for_each_pair(Visit visit) const {
     int64_t entries = 0;
-    for (int64_t j = 0; j < tiles; ++j) {
+    for (int64_t j = is_one_way_ ? anchor_tiles : 0; j < tiles; ++j) {
       const Tile columns = tile(j);
-      const bool mirrored = loss_.kind == LossKind::symmetric && j < anchor_tiles;
+      const bool mirrored = has_mirrors(loss_) && j < anchor_tiles;
       for (int64_t i = mirrored ? j : anchor_tiles - 1; i >= 0; --i) {
         const Tile rows = tile(i);
-        visit(TilePair{rows, columns, i == j, mirrored, entries});
+        visit(TilePair{rows, columns, i == j, mirrored, entries, false});
         entries += rows.size * round_up(columns.size, kStrip);
       }
     }
   }
 
   const Loss& loss_;
+  const bool is_one_way_;
+  const int64_t earlier_end_;  // of the samples before the anchors
+  const int64_t later_begin_;
   int64_t earlier_tiles_;
   int64_t total_cost_;
 };
+
+inline Rows take_tile(const Tiling& tiling, Arena& arena) {
+  return {arena.take(tiling.edge * kTileStride), kTileStride};
+}
 
 }  // namespace
 }  // namespace gcfagg::cpu

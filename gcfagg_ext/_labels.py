@@ -1,0 +1,16 @@
+"""Turns any integer labels into the 32-bit ones that the kernels compare, without waiting for the device."""
+
+import torch
+from torch import Tensor
+
+
+def codes(labels: Tensor) -> Tensor:
+    """For int64 labels, int32 numbers that are equal exactly where the labels are."""
+    return torch.searchsorted(labels.sort().values, labels.contiguous(), out_int32=True)
+
+
+def count_shared(label_codes: Tensor) -> Tensor:
+    """How many of the `codes` occur more than once."""
+    ordered = label_codes.sort().values
+    first = torch.searchsorted(ordered, ordered)
+    return (torch.searchsorted(ordered, ordered, right=True) - first > 1).sum()
