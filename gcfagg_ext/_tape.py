@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -53,6 +54,13 @@ class Value:
     def sum(self, dim: int) -> Value:
         size = self.data.shape[dim]
         return self @ self.tape.full(size, 1, 1.0) if dim else self.tape.full(1, size, 1.0) @ self
+
+
+class Affinity(NamedTuple):
+    """The S of `gcfagg_ext.affinity`, for factors that do not learn."""
+
+    factors: Value
+    floor: float
 
 
 class Tape:
@@ -182,11 +190,18 @@ class Tape:
         return self._record(result, parts, derivative)
 
     def losses(
-        self, views: Sequence[Value], consensus: Value, S: Value | None, kind: str, temperature: float = 1.0
+        self,
+        views: Sequence[Value],
+        consensus: Value,
+        S: Value | Affinity | None,
+        kind: str,
+        temperature: float = 1.0,
     ) -> Value:
         """One row, with each sample's loss as `_formulas.losses` defines it."""
-        inputs = (self.join(views, 0), self.join([consensus], 0), S)
-        h, c, weights = inputs[0].data, inputs[1].data, _data(S)
+        pairs, floor = (self.join([S.factors], 0), S.floor) if isinstance(S, Affinity) else (S, None)
+        inputs = (self.join(views, 0), self.join([consensus], 0), pairs)
+        h, c, weights = inputs[0].data, inputs[1].data, _data(pairs)
+        affinity_map = () if floor is None else _arguments.affinity_map(floor)
         samples, kernels = consensus.data.shape[0], self.program.kernels
         # The sums' order depends on this count, so it must not follow the number of threads.
         workers = min(math.ceil(samples / _SAMPLES_PER_LOSS_WORKER), _MOST_LOSS_WORKERS)
@@ -194,7 +209,7 @@ class Tape:
         result, statistics = c.new_empty(1, samples), c.new_empty(2 * len(views), samples)
         kept_rows = _cpu.kept_height(stacked, kind, samples)
         kept = c.new_empty(kept_rows, samples) if kept_rows else None
-        problem = _arguments.loss(stacked, c, weights, statistics, kind, temperature, 0)
+        problem = _arguments.loss(stacked, c, weights, statistics, kind, temperature, 0, floor)
         floats = max(
             kernels.forward_workspace(problem, workers), kernels.backward_workspace(problem, 0, workers)
         )
@@ -205,7 +220,7 @@ class Tape:
             name: str, costs: list[int], more: list[Tensor | None], written: tuple[int, ...]
         ) -> None:
             for phase, cost in enumerate(costs):
-                numbers = [_arguments.LOSS_KINDS.index(kind), temperature, phase]
+                numbers = [_arguments.LOSS_KINDS.index(kind), temperature, phase, *affinity_map]
                 self.program.add(name, operands + more, numbers, cost=cost, written=written, units=workers)
 
         def derivative(gradient: Tensor) -> None:

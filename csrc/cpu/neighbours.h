@@ -11,7 +11,8 @@
 namespace gcfagg::cpu {
 namespace {
 
-constexpr int64_t kQueryBlock = 8 * kBlockRows;
+constexpr int64_t kQueryBlock = 48;
+static_assert(kQueryBlock % kBlockRows == 0);
 constexpr double kLargestSafeNorm = 1e36;  // no float product or sum overflows below this squared length
 
 struct Found {
@@ -211,19 +212,19 @@ class BlockSearch {
     const float *a = centred_ + row * search_.width, *errors = points_.strip(strip), *b = errors + kStrip;
     const float* const end = a + kBlockRows * search_.width;
     Strip scores[kBlockRows];
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int i = 0; i < kBlockRows; ++i) scores[i] = load_strip(b);
 #pragma GCC unroll 4
     do {
       const Strip column = load_strip(b += kStrip);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
       for (int i = 0; i < kBlockRows; ++i) scores[i] = multiply_add(splat(a[i]), column, scores[i]);
       a += kBlockRows;
     } while (a != end);
 
     float kept[kBlockRows][kStrip];
     uint32_t lanes[kBlockRows], rows = 0;
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int i = 0; i < kBlockRows; ++i) {
       const Floats least = splat(lists_[row + i].least_score);
       lanes[i] = lanes_not_below(scores[i].left, least) | lanes_not_below(scores[i].right, least) << kLanes;

@@ -13,8 +13,13 @@ constexpr int64_t kLargestTile = 128;
 // An odd number of cache lines, so that a column's entries fall in different cache sets.
 constexpr int64_t kTileStride = kLargestTile + kLine;
 
-// A block of 6 rows by a strip fills 12 of 16 registers, and leaves room for its operands.
+// A block of this many rows by a strip fills 24 of Arm's 32 registers, or 12 of AVX2's 16, and leaves room
+// for its operands. AVX-512 has 32 too, but its two multipliers are as busy with the smaller block.
+#ifdef __aarch64__
+constexpr int kBlockRows = 12;
+#else
 constexpr int kBlockRows = 6;
+#endif
 // Summing in pieces keeps a strip of B in the first-level cache, and bounds the rounding error.
 constexpr int64_t kDepthPiece = 128;
 
@@ -31,26 +36,45 @@ inline void pack_strips(const Matrix& from, int64_t depth, int64_t columns, floa
   }
 }
 
+template <int Count>
+struct Block {
+  static constexpr int kRows = Count;
+};
+
+// Calls visit(block, its first row) over [first, last). Blocks of two thirds the size still hide the
+// multiplier's latency, so two of those are better than a whole one and a third.
+template <typename Visit>
+GCFAGG_INLINE void for_each_block(int64_t first, int64_t last, Visit visit) {
+  constexpr int kSmaller = kBlockRows * 2 / 3;
+  for (; last - first >= kBlockRows && last - first != 2 * kSmaller; first += kBlockRows)
+    visit(Block<kBlockRows>{}, first);
+  for (; last - first >= kSmaller; first += kSmaller) visit(Block<kSmaller>{}, first);
+  if constexpr (kSmaller > 4) {
+    for (; last - first >= 4; first += 4) visit(Block<4>{}, first);
+  }
+  for (; first < last; ++first) visit(Block<1>{}, first);
+}
+
 // Constant steps and unrolling leave little but loads and multiplications, which pays on a shared core.
 template <int Count, bool Transposed>
 GCFAGG_INLINE void multiply_block(const float* a, int64_t a_stride, const float* b, Rows c, int64_t depth,
                                   bool accumulate) {
   constexpr int64_t kDepthStride = Transposed ? kTileStride : 1;
   Strip sums[Count];
-#pragma GCC unroll 6
+#pragma GCC unroll 12
   for (int i = 0; i < Count; ++i) __builtin_prefetch(c[i], 1);
   const float* const end = b + depth * kStrip;
 #pragma GCC unroll 4
   do {
     const Strip row_of_b = load_strip(b);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int i = 0; i < Count; ++i) {
       sums[i] = multiply_add(splat(a[Transposed ? i : i * a_stride]), row_of_b, sums[i]);
     }
     a += kDepthStride;
     b += kStrip;
   } while (b != end);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
   for (int i = 0; i < Count; ++i) {
     store(c[i], accumulate ? load_strip(c[i]) + sums[i] : sums[i]);
   }
@@ -65,23 +89,11 @@ __attribute__((noinline)) void multiply(const Rows a, const float* b, const Rows
     const int64_t piece = smaller(kDepthPiece, depth - k);
     for (int64_t j = 0; j < columns; j += kStrip) {
       const float* strip = b + j * depth + k * kStrip;
-      for (int64_t i = 0; i < rows;) {
-        const float* factors = Transposed ? a[k] + i : a[i] + k;
-        const Rows block{c[i] + j, c.stride};
-        const int64_t left = rows - i;
+      for_each_block(0, rows, [&](auto block, int64_t i) {
         prefetcher.fetch_a_row();
-        // Four rows still hide the multiplier's latency, so 8 rows go as 4 + 4 rather than 6 + 2.
-        if (left >= kBlockRows && left != 8) {
-          multiply_block<kBlockRows, Transposed>(factors, a.stride, strip, block, piece, accumulate);
-          i += kBlockRows;
-        } else if (left >= 4) {
-          multiply_block<4, Transposed>(factors, a.stride, strip, block, piece, accumulate);
-          i += 4;
-        } else {
-          multiply_block<1, Transposed>(factors, a.stride, strip, block, piece, accumulate);
-          i += 1;
-        }
-      }
+        multiply_block<decltype(block)::kRows, Transposed>(Transposed ? a[k] + i : a[i] + k, a.stride, strip,
+                                                           {c[i] + j, c.stride}, piece, accumulate);
+      });
     }
   }
 }

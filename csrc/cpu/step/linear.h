@@ -42,12 +42,12 @@ struct ProductPass {
 #pragma GCC unroll 2
     do {
       const Strip row_of_b = load_strip(strip);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
       for (int i = 0; i < Count; ++i) sums[i] = multiply_add(splat(factors[i * down]), row_of_b, sums[i]);
       factors += along;
       strip += kStrip;
     } while (strip != end);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int i = 0; i < Count; ++i) {
       Strip sum = sums[i];
       if (addend.data) sum = sum + read<Whole>(addend[first + i]);
@@ -62,11 +62,9 @@ struct ProductPass {
 };
 
 template <bool Whole>
-__attribute__((noinline)) void run_pass(const ProductPass pass, int64_t row, int64_t last) {
-  for (; last - row >= kBlockRows && last - row != 8; row += kBlockRows)
-    pass.multiply_rows<kBlockRows, Whole>(row);
-  for (; last - row >= 4; row += 4) pass.multiply_rows<4, Whole>(row);
-  for (; row < last; ++row) pass.multiply_rows<1, Whole>(row);
+__attribute__((noinline)) void run_pass(const ProductPass pass, int64_t first, int64_t last) {
+  for_each_block(first, last,
+                 [&](auto block, int64_t row) { pass.multiply_rows<decltype(block)::kRows, Whole>(row); });
 }
 
 // `a` and `b` may have any strides. The others' rows are contiguous, and `addend` may be `result`.

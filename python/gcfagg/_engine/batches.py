@@ -34,7 +34,7 @@ class Batch(NamedTuple):
     rows: Tensor  # [n]
     sources: Tensor  # [V, n]: the row that each view was taken from
     seed: Tensor  # for dropout
-    S: Tensor | None = None  # [n, all ranks' n]: for the loss, in place of the block's attention
+    guide: Tensor | None = None  # [n, width]: the factors of the loss's S, in place of the block's attention
 
 
 class Shuffles:
@@ -83,16 +83,13 @@ class Disturbance:
     swap_below: int = 0  # a word below this swaps
     normals: Tensor | None = None  # a row's noise is one of the first NOISE_WINDOWS windows of these
     deviations: tuple[float, ...] = ()  # of each view's noise
-    guide: Tensor | None = None  # [n, width]: unit rows, whose products above `affinity_floor` make S
-    affinity_floor: float = 0.0
+    guide: Tensor | None = None  # [n, width]: unit rows, whose products make S
 
     @classmethod
-    def of(
-        cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, stream: bool = False
-    ) -> "Disturbance":
-        """For batches of the given `rows`. Only the block's attention can be streamed."""
-        floor, normals = settings.affinity_floor, None
-        guided = floor is not None and settings.loss in ("sgcl", "standard_with_s") and not stream
+    def of(cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> "Disturbance":
+        """For batches of the given `rows`."""
+        normals = None
+        guided = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
         neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided)
         if settings.input_noise:
             count = NOISE_WINDOWS + max(source.shape[1] for source in inputs.encoded)
@@ -101,9 +98,7 @@ class Disturbance:
         deviations = (
             settings.input_noise * _noise_unit(inputs, v, settings) for v in range(len(inputs.encoded))
         )
-        return cls(
-            neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations), guide, floor or 0.0
-        )
+        return cls(neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations), guide)
 
 
 class Batches:
@@ -116,11 +111,8 @@ class Batches:
         self.words = Words((3, len(inputs.encoded), shuffles.size), run.device, run.seed, "batches", purpose)
 
     def __call__(self, counter: Tensor) -> Batch:
-        how, everyone = self.disturbance, self.shuffles(counter)
-        rows, S = everyone[self.own], None
-        if how.guide is not None:
-            guide = how.guide.index_select(0, everyone)
-            S = (guide[self.own] @ guide.T).sub_(how.affinity_floor).relu_().div_(1 - how.affinity_floor)
+        how, rows = self.disturbance, self.shuffles(counter)[self.own]
+        guide = None if how.guide is None else how.guide.index_select(0, rows)
         swaps, choices, windows = self.words(counter)[:, :, self.own]
         sources = rows.expand_as(swaps)
         if how.neighbours is not None:
@@ -132,7 +124,7 @@ class Batches:
         if how.normals is not None:
             for view, starts, deviation in zip(views, windows % NOISE_WINDOWS, how.deviations, strict=True):
                 view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=deviation)
-        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], S)
+        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], guide)
 
     def targets(self, batch: Batch) -> list[Tensor]:
         """What the decoders should give back: the prepared views, without the noise."""

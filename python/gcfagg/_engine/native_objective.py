@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from gcfagg_ext._program import row_cost
-from gcfagg_ext._tape import Tape, Value
+from gcfagg_ext._tape import Affinity, Tape, Value
 
 from ..nn import AggregationBlock
 from ..nn._assignment_losses import TINY
@@ -27,7 +27,7 @@ class Output(NamedTuple):
     assignments: list[Value]
     consensus: Value | None
     consensus_assignments: Value | None
-    S: Value | None
+    S: Value | Affinity | None
 
 
 def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
@@ -45,7 +45,9 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
     if isinstance(objective, Reconstruction) or network.settings.reconstruction:
         found["reconstruction"] = _reconstruction(network, batches, latents)
     if not isinstance(objective, Reconstruction):
-        found["contrastive"] = _contrastive_loss(objective, _output(network, latents, _guided(tape, batches)))
+        found["contrastive"] = _contrastive_loss(
+            objective, _output(network, latents, _guided(tape, objective))
+        )
     return found
 
 
@@ -76,14 +78,12 @@ def _encode(tape: Tape, network: Network, batches: Batches) -> list[Value]:
     ]
 
 
-def _guided(tape: Tape, batches: Batches) -> Value | None:
-    if batches.disturbance.guide is None:
-        return None
-    guide, floor = _draw(tape, batches, batches.disturbance.guide), batches.disturbance.affinity_floor
-    return (guide @ guide.T).map("relu", scale=1 / (1 - floor), shift=-floor / (1 - floor))
+def _guided(tape: Tape, objective: Objective) -> Affinity | None:
+    guide, floor = objective.batches.disturbance.guide, objective.network.settings.affinity_floor
+    return None if guide is None else Affinity(_draw(tape, objective.batches, guide), floor or 0.0)
 
 
-def _output(network: Network, latents: list[Value], guided: Value | None = None) -> Output:
+def _output(network: Network, latents: list[Value], guided: Affinity | None = None) -> Output:
     heads = [_head(network.view_head, latent) for latent in latents]
     features, assignments = [h for h, _ in heads], [each for _, each in heads if each]
     if not network.settings.has_consensus and (guided or network.settings.loss != "standard_with_s"):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gcfagg_ext import affinity
+
 from ..nn import AggregationBlock, StepOutput
 from ..nn._mlp import mlp
 from ..nn._types import Group
@@ -67,13 +69,15 @@ class Network(nn.Module):
         latents = self.encode(batch.inputs)
         features, assignments = self.view_head(torch.stack(latents))
         output = StepOutput(features, assignments=assignments, latents=latents, rows=batch.rows, group=group)
+        floor = self.settings.affinity_floor or 0.0
+        guided = None if batch.guide is None else affinity(batch.guide, floor=floor, group=group)
         if self.settings.has_consensus:
             aggregated, S = self.block(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
             consensus, consensus_assignments = self.consensus_head(aggregated)
-            S = S if batch.S is None else batch.S
+            S = S if guided is None else guided
             return output._replace(consensus=consensus, consensus_assignments=consensus_assignments, S=S)
-        if batch.S is not None:
-            return output._replace(S=batch.S)
+        if guided is not None:
+            return output._replace(S=guided)
         if self.settings.loss == "standard_with_s":
             S = self.block.structure(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
             return output._replace(S=S)

@@ -48,7 +48,10 @@ class Objective:
         return any(isinstance(each, OwnEncoder) for each in self.network.encoders)
 
     def output(self, batch: Batch) -> StepOutput:
-        return self.network(batch, stream=self.stream, group=self.group)
+        output = self.network(batch, stream=self.stream, group=self.group)
+        if self.own.named() and batch.guide is not None and not self.stream:
+            return output._replace(S=output.S.rows(slice(None)))  # a user's loss may compute with it
+        return output
 
     def batch_loss(self, output: StepOutput) -> Tensor:
         if self.own.replacement is not None:

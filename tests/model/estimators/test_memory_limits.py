@@ -6,6 +6,14 @@ import gcfagg_ext
 from gcfagg._engine import memory
 
 
+@pytest.mark.parametrize("loss", ["sgcl", "standard_with_s"])
+def test_the_budget_does_not_change_the_default_loss(small, views, loss):
+    dense, streamed = (small(loss=loss, memory_budget=budget).fit(views) for budget in (None, 1000))
+    assert (dense.streamed_, streamed.streamed_) == (False, True)
+    assert streamed.settings_["affinity_floor"] is not None
+    np.testing.assert_allclose(streamed.history_["loss"], dense.history_["loss"], rtol=1e-4)
+
+
 def test_the_budget_chooses_between_dense_and_streamed_s(small, views, monkeypatch):
     streams, structure = [], gcfagg_ext.structure
 
