@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _arguments, _compiled, _cpu_memory, _threads
+from ._formulas import dropout_threshold
 
 _KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
 # As in csrc/cpu/.
@@ -51,25 +52,33 @@ def _plain(x: Tensor) -> Tensor:
     return x if x.dtype is torch.float32 and x.is_contiguous() else x.float().contiguous()
 
 
+def dropped_width(columns: int, dropout_p: float) -> int:
+    """Of a `DroppedRow` of csrc/cpu/dropped_row.h, in words.
+
+    By Chernoff's bound, the chance that a row drops 96 more than 1.5 times its mean is below 1e-27.
+    """
+    return 1 + (columns + 31) // 32 + columns * (dropout_threshold(dropout_p) // 2**16 + 1) * 3 // 2**17 + 97
+
+
 def structure_forward(
     q: Tensor, k: Tensor, seed: Tensor | None, scale: float, dropout_p: float, first_row: int
 ) -> tuple[Tensor, Tensor]:
-    probabilities = torch.mm(q.float(), k.float().T, out=_result((q.shape[0], k.shape[0])))
-    dropped = _result((0,) if seed is None else probabilities.shape)
-    problem = _arguments.structure(probabilities.shape, scale, seed, dropout_p, first_row)
-    kernels.structure_forward(problem, probabilities.data_ptr(), dropped.data_ptr(), torch.get_num_threads())
-    if seed is None:
-        return probabilities.to(q.dtype), q.new_empty(0)
-    return dropped.to(q.dtype), probabilities.to(q.dtype)
+    """S, and what dropout took from it."""
+    S = torch.mm(q.float(), k.float().T, out=_result((q.shape[0], k.shape[0])))
+    width = 0 if seed is None else dropped_width(S.shape[1], dropout_p)
+    dropped = _result((S.shape[0], width), torch.int32)
+    problem = _arguments.structure(S.shape, scale, seed, dropout_p, first_row)
+    kernels.structure_forward(problem, S.data_ptr(), dropped.data_ptr(), width, torch.get_num_threads())
+    return S.to(q.dtype), dropped
 
 
-def structure_backward(grad: Tensor, S: Tensor, probabilities: Tensor, scale: float) -> Tensor:
+def structure_backward(grad: Tensor, S: Tensor, dropped: Tensor, scale: float) -> Tensor:
+    """Without dropout, `dropped` is S again."""
     grad = grad.float() if grad.stride(1) == 1 else grad.float().contiguous()
-    dropped, probabilities = _plain(S), _plain(probabilities)
-    result = _result(S.shape)
-    addresses = (dropped.data_ptr(), probabilities.data_ptr(), result.data_ptr())
-    problem = _arguments.structure(S.shape, scale)
-    kernels.structure_backward(problem, _arguments.matrix(grad), *addresses, torch.get_num_threads())
+    S, dropped, result = _plain(S), dropped.contiguous(), _cpu_memory.recycled(S.shape)
+    taken = (0, 0) if dropped.is_floating_point() else (dropped.data_ptr(), dropped.shape[1])
+    arguments = (_arguments.structure(S.shape, scale), _arguments.matrix(grad), S.data_ptr(), *taken)
+    kernels.structure_backward(*arguments, result.data_ptr(), torch.get_num_threads())
     return result  # in float32: these entries go as 1 / n, and float16 would lose them
 
 

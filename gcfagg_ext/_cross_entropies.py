@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from . import _checks, _labels, _tracing
 from ._backend import use_kernels
@@ -167,7 +166,12 @@ def _features(named: dict[str, Tensor], temperature: object, normalize: bool, re
     _checks.choice("normalize", normalize, (True, False))
     _checks.choice("reduction", reduction, ("mean", "none"))
     # In half precision, unit rows would be rounded a second time.
-    return [F.normalize(_widened(x)) if normalize else x.to(dtype) for x in named.values()]
+    return [_unit_rows(_widened(x)) if normalize else x.to(dtype) for x in named.values()]
+
+
+def _unit_rows(x: Tensor) -> Tensor:
+    """torch's `normalize`, whose division would take several more passes to differentiate."""
+    return x * x.square().sum(dim=1, keepdim=True).clamp(min=1e-24).rsqrt()
 
 
 def _numbered(rows: Tensor, first: int = 0) -> Tensor:

@@ -11,23 +11,33 @@ from torch import Tensor
 
 from . import _arguments, _cpu
 from ._backend import DEVICES
+from ._structure_gradients import empty_gradients, structure_gradients
 
 _library = torch.library.Library("gcfagg", "DEF")
 
 
-def _define(name: str, schema: str, shapes: Callable[..., Any]) -> Callable[..., Any]:
-    def run(first: Tensor, *others: Any) -> Any:
+def _define(
+    name: str, schema: str, shapes: Callable[..., Any], run: Callable[..., Any] | None = None
+) -> Callable[..., Any]:
+    """`run` defaults to the function of that name in the device's module."""
+
+    def on_its_device(first: Tensor, *others: Any) -> Any:
         return getattr(DEVICES[first.device.type], name)(first, *others)
 
     _library.define(name + schema)
     for device_type in DEVICES:
-        _library.impl(name, run, device_type.upper())
+        _library.impl(name, run or on_its_device, device_type.upper())
     torch.library.register_fake(f"gcfagg::{name}", shapes, lib=_library)
     return getattr(torch.ops.gcfagg, name).default
 
 
-def _structure_shapes(q: Tensor, k: Tensor, seed: Tensor | None, *_: Any) -> tuple[Tensor, Tensor]:
+def _structure_shapes(
+    q: Tensor, k: Tensor, seed: Tensor | None, scale: float, dropout_p: float, first_row: int
+) -> tuple[Tensor, Tensor]:
     shape = (q.shape[0], k.shape[0])
+    if q.is_cpu:
+        width = 0 if seed is None else _cpu.dropped_width(shape[1], dropout_p)
+        return q.new_empty(shape), q.new_empty((shape[0], width), dtype=torch.int32)
     return q.new_empty(shape), q.new_empty(0 if seed is None else shape)
 
 
@@ -55,10 +65,10 @@ structure_forward = _define(
 )
 structure_backward = _define(
     "structure_backward",
-    "(Tensor grad, Tensor S, Tensor probabilities, float scale) -> Tensor",
-    lambda grad, S, *_: S.new_empty(
-        S.shape, dtype=torch.float32 if S.is_cpu else _arguments.logit_gradient_dtype(S)
-    ),
+    "(Tensor grad, Tensor q, Tensor k, Tensor S, Tensor dropped, float scale, bool[] needs)"
+    " -> (Tensor, Tensor)",
+    lambda grad, q, k, S, dropped, scale, needs: empty_gradients(q, k, needs),
+    structure_gradients,
 )
 loss_forward = _define(
     "loss_forward",

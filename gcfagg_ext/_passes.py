@@ -16,8 +16,6 @@ from . import _formulas, _library
 
 Gradients = Sequence[Tensor | None]
 
-_QUICK_IN_FLOAT16 = {"cuda"}  # at products
-
 
 def without_autocast(like: Tensor) -> AbstractContextManager[Any]:
     """Autocast would round the float32 products inside an operation."""
@@ -37,12 +35,6 @@ def _formula_gradients(formula: Callable[..., Tensor], grad: Tensor, *inputs: Te
 
 def _only(needs: Sequence[bool], gradients: Gradients) -> Gradients:
     return [gradients[index] if needed else None for index, needed in enumerate(needs)]
-
-
-def _in_float16(x: Tensor) -> tuple[Tensor, Tensor]:
-    """`x` for the tensor cores, and its unit: small entries survive, and long sums do not overflow."""
-    unit = (64 * torch.linalg.vector_norm(x, torch.inf)).clamp(min=torch.finfo(x.dtype).tiny)
-    return (x / unit).half(), unit
 
 
 class StructurePass(NamedTuple):
@@ -71,22 +63,13 @@ class StructurePass(NamedTuple):
         k: Tensor,
         seed: Tensor | None,
         S: Tensor,
-        probabilities: Tensor,
+        dropped: Tensor,
         needs: Sequence[bool],
     ) -> Gradients:
         if not self.native or is_differentiated(grad):
             return _only(needs, _formula_gradients(lambda q, k: self.formula(q, k, seed), grad, q, k))
-        of_logits = _library.structure_backward(grad, S, S if seed is None else probabilities, self.scale)
-        if q.dtype == torch.float16 and q.device.type in _QUICK_IN_FLOAT16:
-            of_logits, unit = _in_float16(of_logits)
-            return (
-                (of_logits @ k).float() * unit if needs[0] else None,
-                (of_logits.T @ q).float() * unit if needs[1] else None,
-            )
-        return (
-            of_logits @ k.to(of_logits.dtype) if needs[0] else None,
-            of_logits.T @ q.to(of_logits.dtype) if needs[1] else None,
-        )
+        dropped = S if seed is None else dropped
+        return _only(needs, _library.structure_backward(grad, q, k, S, dropped, self.scale, list(needs)))
 
 
 class AffinityPass(NamedTuple):

@@ -112,17 +112,18 @@ PYBIND11_MODULE(_cpu_kernels, module) {
       .def(
           "structure_forward",
           [](const Kernels& kernels, const StructureTuple& structure, Address logits, Address dropped,
-             int threads) {
-            kernels.structure_forward(unpack(structure), pointer<float>(logits), pointer<float>(dropped),
-                                      threads);
+             int64_t dropped_width, int threads) {
+            kernels.structure_forward(unpack(structure), pointer<float>(logits),
+                                      {pointer<float>(dropped), dropped_width}, threads);
           },
           WithoutGil())
       .def(
           "structure_backward",
           [](const Kernels& kernels, const StructureTuple& structure, const MatrixTuple& gradient,
-             Address dropped, Address probabilities, Address result, int threads) {
-            kernels.structure_backward(unpack(structure), unpack(gradient), pointer<float>(dropped),
-                                       pointer<float>(probabilities), pointer<float>(result), threads);
+             Address entries, Address dropped, int64_t dropped_width, Address result, int threads) {
+            kernels.structure_backward(unpack(structure), unpack(gradient), pointer<float>(entries),
+                                       {pointer<float>(dropped), dropped_width}, pointer<float>(result),
+                                       threads);
           },
           WithoutGil())
       .def("forward_workspace", [](const Kernels& kernels, const LossTuple& loss,

@@ -19,12 +19,18 @@ struct Search {
   int64_t* indices;
 };
 
+// What dropout took from S, in a fraction of S's memory. A null `data` means no dropout.
+struct Dropped {
+  float* data;  // [rows, width], contiguous
+  int64_t width;
+};
+
 // Features and their gradients are float32 here; only the losses' S and its gradient may be narrower.
 struct Kernels {
-  // Turns `logits` into probabilities in place. With dropout, `dropped` receives S.
-  void (*structure_forward)(const Structure&, float* logits, float* dropped, int threads);
-  void (*structure_backward)(const Structure&, const Matrix& gradient, const float* dropped,
-                             const float* probabilities, float* logit_gradient, int threads);
+  // Turns `logits` into S, in place.
+  void (*structure_forward)(const Structure&, float* logits, const Dropped&, int threads);
+  void (*structure_backward)(const Structure&, const Matrix& gradient, const float* entries, const Dropped&,
+                             float* logit_gradient, int threads);
   // The number of floats that either pass of a loss needs as `workspace`, aligned to 64 bytes.
   int64_t (*forward_workspace)(const Loss&, int threads);
   int64_t (*backward_workspace)(const Loss&, float* kept, int threads);

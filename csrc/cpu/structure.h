@@ -1,8 +1,7 @@
 // Scaling, softmax and dropout of S, a row at a time, so that each row crosses memory once.
 #pragma once
 
-#include "../dropout.h"
-#include "../problem.h"
+#include "dropped_row.h"
 #include "exponential.h"
 #include "parallel.h"
 
@@ -40,43 +39,37 @@ GCFAGG_INLINE void softmax_row(float* row, int64_t columns, float scale) {
   });
 }
 
-// With P the probabilities, P * dP equals S * dS, so the mask is not needed again.
-GCFAGG_INLINE void softmax_row_backward(const float* incoming, const float* s, const float* p,
-                                        int64_t columns, float scale, float* result) {
-  const float total = dot(s, incoming, columns);
+// With P the probabilities, P * dP equals S * dS. `total` is the row's sum of those.
+GCFAGG_INLINE void subtract_shares(const float* incoming, const float* s, float kept_scale, float total,
+                                   int64_t columns, float scale, float* result) {
   for_each_vector(columns, [&](int64_t at, int count) {
-    const Floats direct = load_first(s + at, count) * load_first(incoming + at, count);
-    store_first(result + at, (direct - load_first(p + at, count) * total) * scale, count);
+    const Floats entry = load_first(s + at, count),
+                 probability = kept_scale == 1 ? entry : entry / kept_scale;
+    store_first(result + at, (entry * load_first(incoming + at, count) - probability * total) * scale, count);
   });
 }
 
-void structure_forward(const Structure& structure, float* logits, float* dropped, int threads) {
+void structure_forward(const Structure& structure, float* logits, const Dropped& dropped, int threads) {
   for_each_index(structure.rows, structure_workers(structure, threads), [&](int64_t i) {
-    const int64_t columns = structure.columns;
-    const Dropout dropout = structure.dropout;
-    float* row = logits + i * columns;
-    softmax_row(row, columns, structure.scale);
-    if (!dropout.seed) return;
-
-    const int64_t seed = *dropout.seed;
-    const uint32_t row_key = dropout_row_key(seed, structure.first_row + i);
-    float* dropped_row = dropped + i * columns;
-    for_each_vector(columns, [&](int64_t at, int count) {
-      const Words bits = dropout_bits(seed, row_key, lane_numbers() + static_cast<uint32_t>(at));
-      // A product, not a choice of value, so that a dropped NaN stays NaN.
-      const Floats factor = bits >= dropout.threshold ? splat(dropout.kept_scale) : Floats{};
-      store_first(dropped_row + at, load_first(row + at, count) * factor, count);
-    });
+    float* row = logits + i * structure.columns;
+    softmax_row(row, structure.columns, structure.scale);
+    if (!structure.dropout.seed) return;
+    DroppedRow(dropped, i, structure.columns).take_from(row, structure.dropout, structure.first_row + i);
   });
 }
 
-void structure_backward(const Structure& structure, const Matrix& gradient, const float* dropped,
-                        const float* probabilities, float* logit_gradient, int threads) {
+void structure_backward(const Structure& structure, const Matrix& gradient, const float* entries,
+                        const Dropped& dropped, float* logit_gradient, int threads) {
   for_each_index(structure.rows, structure_workers(structure, threads), [&](int64_t i) {
     const int64_t columns = structure.columns;
-    const float* incoming = static_cast<const float*>(gradient.data) + i * gradient.row_stride;
-    softmax_row_backward(incoming, dropped + i * columns, probabilities + i * columns, columns,
-                         structure.scale, logit_gradient + i * columns);
+    const float *incoming = static_cast<const float*>(gradient.data) + i * gradient.row_stride,
+                *s = entries + i * columns;
+    const float total = dot(s, incoming, columns);
+    float* result = logit_gradient + i * columns;
+    if (!dropped.data) return subtract_shares(incoming, s, 1, total, columns, structure.scale, result);
+    const DroppedRow of_row(dropped, i, columns);
+    subtract_shares(incoming, s, of_row.kept_scale(), total, columns, structure.scale, result);
+    of_row.put_back(result, -total * structure.scale);
   });
 }
 

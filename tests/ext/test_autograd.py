@@ -9,7 +9,7 @@ from cases import LOSSES, assert_all_close, assert_as_accurate_as_torch, loss_in
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 
-from gcfagg_ext import _library, _passes, aggregate, backend, sgcl_loss, structure
+from gcfagg_ext import _library, _structure_gradients, aggregate, backend, sgcl_loss, structure
 
 each_kind = pytest.mark.parametrize("kind", LOSSES)
 each_storage = pytest.mark.parametrize("stream", [False, True])
@@ -138,7 +138,7 @@ def test_opcheck(default_device, dtype):
     for operator, arguments in [
         (_library.structure_forward, (consensus[:5], views[0], seed, 0.5, 0.1, 2)),
         (_library.structure_forward, (consensus, views[0], None, 0.5, 0.0, 0)),
-        (_library.structure_backward, (S.T, S.T, S, 0.5)),
+        (_library.structure_backward, (S.T, consensus, views[0], S.T, S.T, 0.5, [True, False])),
         (_library.loss_forward, (views, consensus, None, "spectral", 1.0, 2, 4)),
         (_library.loss_forward, (views, consensus, None, "spectral", 1.0, 2, 4, True)),
         (
@@ -175,7 +175,7 @@ def test_activation_checkpointing_repeats_the_mask(default_device, stream):
 
 @each_kind
 @pytest.mark.parametrize("offset", [1, 4, 15])
-def test_saved_tensors_may_move_between_the_passes(default_device, kind, offset):
+def test_saved_tensors_may_move_between_the_structure_gradients(default_device, kind, offset):
     def moved(x):
         return x.new_empty(x.numel() + offset)[offset:].view(x.shape).copy_(x)
 
@@ -276,7 +276,9 @@ def test_the_diagonal_of_S_is_never_read(default_device, name, kind):
 
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])
 def test_small_float16_gradients_survive(default_device, monkeypatch, as_on_a_gpu):
-    monkeypatch.setattr(_passes, "_QUICK_IN_FLOAT16", {default_device.type} if as_on_a_gpu else set())
+    monkeypatch.setattr(
+        _structure_gradients, "_QUICK_IN_FLOAT16", {default_device.type} if as_on_a_gpu else set()
+    )
     inputs = list(torch.randn(2, 512, 8).to(default_device, torch.float16))
     assert_as_accurate_as_torch(lambda q, k: structure(q, k) * 2**-10, inputs)
 
@@ -284,5 +286,5 @@ def test_small_float16_gradients_survive(default_device, monkeypatch, as_on_a_gp
 @pytest.mark.parametrize("size", [0.0, 1e-12, 1e6])
 def test_a_gpus_float16_products_lose_no_range(size):
     x, ones = size * torch.rand(4, 2**17), torch.ones(2**17, 1)
-    scaled, unit = _passes._in_float16(x)
+    scaled, unit = _structure_gradients._in_float16(x)
     assert_all_close([(scaled @ ones.half()).float() * unit], [x @ ones], 1e-3)

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
-from cases import LOSSES, assert_as_accurate_as_torch, loss_inputs
+from cases import LOSSES, assert_as_accurate_as_torch, loss_inputs, results
 
-from gcfagg_ext import _arguments, _cpu, _cpu_memory
+from gcfagg_ext import _arguments, _cpu, _cpu_memory, structure
 
 each_kind = pytest.mark.parametrize("kind", LOSSES)
 
@@ -47,3 +47,11 @@ def test_kept_products_stay_within_their_room(kind, threads, monkeypatch):
     for n in (2, 3, 17, 33, 65, 127, 129, 257):
         _cpu.loss_forward(*loss_inputs(n, 2, 1), kind, 1.0, 0, n)
         assert (torch.cat([rooms[-1][:margin], rooms[-1][-margin:]]) == 7).all()
+
+
+def test_a_row_that_drops_more_than_its_room_gets_nan_and_not_a_wrong_gradient(monkeypatch):
+    monkeypatch.setattr(_cpu, "dropped_width", lambda columns, dropout_p: 1 + 2 + 32)
+    S, of_q, _ = results(lambda q, k: structure(q, k, dropout_p=0.5), list(torch.randn(2, 64, 4)))
+    overflows = (S == 0).sum(dim=1) > 32
+    assert 0 < overflows.sum() < 64
+    assert torch.equal(of_q.isnan().any(dim=1), overflows)

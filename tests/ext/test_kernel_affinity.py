@@ -16,7 +16,7 @@ each_kind = pytest.mark.parametrize("kind", LOSSES)
 
 @pytest.fixture(autouse=True)
 def _no_panels(monkeypatch):
-    monkeypatch.delattr(_streamed, "_panels")
+    monkeypatch.delattr(_streamed, "use_in_panels")
 
 
 def factors(n, rank, device):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from cases import assert_all_close, assert_as_accurate_as_torch, results
 
-from gcfagg_ext import aggregate, structure
+from gcfagg_ext import _structure_gradients, aggregate, structure
 from gcfagg_ext._passes import StructurePass
 
 each_dropout = pytest.mark.parametrize("dropout_p", [0.0, 0.3])
@@ -27,6 +27,15 @@ def test_sizes_around_every_tile_edge(device, edge, dropout_p):
             assert_as_accurate_as_torch(
                 partial(structure, dropout_p=dropout_p), queries_and_keys(*shape, device)
             )
+
+
+@pytest.mark.parametrize("dropout_p", [0.0, 0.01, 0.3, 0.99])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_backward_pass_in_several_panels(device, dtype, dropout_p, monkeypatch):
+    for name in ("_CPU_PANEL_ENTRIES", "_GPU_PANEL_ENTRIES"):
+        monkeypatch.setattr(_structure_gradients, name, 0)
+    inputs = queries_and_keys(530, 700, 4, device, dtype)
+    assert_as_accurate_as_torch(partial(structure, dropout_p=dropout_p), inputs)
 
 
 @pytest.mark.parametrize("scale", [-2.0, 0.0, 100.0])

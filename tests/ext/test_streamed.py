@@ -41,6 +41,47 @@ def test_each_gradient_alone(default_device, needed):
     assert_all_close(*(results(partial(three_uses, stream=flag), inputs, needs) for flag in (True, False)))
 
 
+def mean_loss(views, consensus, q, k, *, stream):
+    return sgcl_loss(views, consensus, structure(q, k, dropout_p=0.25, stream=stream))
+
+
+def test_a_mean_loss_computes_S_once(default_device):
+    class Panels(TorchDispatchMode):
+        rows = 0
+
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            self.rows += len(args[0]) if operator is torch.ops.gcfagg.structure_forward.default else 0
+            return operator(*args, **(kwargs or {}))
+
+    inputs = inputs_of(30, default_device)
+    with Panels() as seen:
+        streamed = results(partial(mean_loss, stream=True), inputs)
+    assert seen.rows == 30
+    assert_all_close(streamed, results(partial(mean_loss, stream=False), inputs))
+
+
+def test_a_mean_loss_has_second_derivatives_and_compiles(default_device):
+    def penalty(*inputs, stream):
+        gradients = torch.autograd.grad(mean_loss(*inputs, stream=stream) ** 2, inputs, create_graph=True)
+        return sum(x.square().sum() for x in gradients)
+
+    inputs, streamed = inputs_of(12, default_device), partial(mean_loss, stream=True)
+    assert_all_close(*(results(partial(penalty, stream=flag), inputs) for flag in (True, False)))
+    expected = results(streamed, inputs)
+    assert_all_close(results(torch.compile(streamed, fullgraph=True, backend="aot_eager"), inputs), expected)
+    of_q = results(torch.func.grad(streamed, 2), inputs)
+    assert_all_close(of_q, results(torch.func.grad(partial(mean_loss, stream=False), 2), inputs))
+
+
+def test_a_loss_scaler_saves_small_float16_gradients(default_device):
+    def scaled(*inputs):
+        return mean_loss(*inputs, stream=True) * 2**14
+
+    inputs = inputs_of(1024, default_device, torch.float16)
+    expected = results(scaled, [x.float() for x in inputs])
+    assert_all_close([x.float() for x in results(scaled, inputs)], expected, 3e-3)
+
+
 def test_half_precision(default_device):
     inputs = inputs_of(50, default_device, torch.bfloat16)
     assert_all_close(*(results(partial(three_uses, stream=flag), inputs) for flag in (True, False)), 0.03)

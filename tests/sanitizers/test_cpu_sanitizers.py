@@ -50,7 +50,7 @@ def test_an_overrun_would_be_caught(run_sanitized):
 import ctypes, _cpu_kernels
 one_float_short = ctypes.create_string_buffer(4096)
 kernels = _cpu_kernels.instruction_sets()["baseline"]
-kernels.structure_forward((1, 1025, 0, 1.0, 0, 0, 1.0), ctypes.addressof(one_float_short), 0, 1)
+kernels.structure_forward((1, 1025, 0, 1.0, 0, 0, 1.0), ctypes.addressof(one_float_short), 0, 0, 1)
 """
     assert "heap-buffer-overflow" in run_sanitized("-c", program).stderr
 

@@ -107,8 +107,9 @@ void run_softmax_backward(const Operation& operation, int64_t first, int64_t las
                 output = operation.operands[2];
   const auto scale = static_cast<float>(operation.numbers[0]);
   for (int64_t i = first; i < last; ++i) {
-    const float* p = row_of(output, i);
-    softmax_row_backward(row_of(gradient, i), p, p, result.columns, scale, row_of(result, i));
+    const float *p = row_of(output, i), *incoming = row_of(gradient, i);
+    subtract_shares(incoming, p, 1, dot(p, incoming, result.columns), result.columns, scale,
+                    row_of(result, i));
   }
 }
 
