@@ -88,3 +88,66 @@ def scaled_dot_product_attention(q: Tensor, k: Tensor, values: Tensor, dropout_p
     """With a batch and a head, without which torch would not use its fused kernels."""
     q, k, values = (x[None, None] for x in (q, k, values))
     return F.scaled_dot_product_attention(q, k, values, dropout_p=dropout_p).squeeze((0, 1))
+
+
+# The cross-entropies, at our default temperatures: each as it is usually written, and as fast as we could
+# make it, with shared products and no guard against overflow.
+
+
+def usual_nt_xent(a: Tensor, b: Tensor) -> Tensor:
+    z = F.normalize(torch.cat([a, b]))
+    logits = (z / 0.5) @ z.T
+    logits.diagonal().fill_(-torch.inf)
+    return F.cross_entropy(logits, _numbers(z).roll(len(a)))
+
+
+def eager_nt_xent(a: Tensor, b: Tensor) -> Tensor:
+    a, b = (F.normalize(x) / 0.5**0.5 for x in (a, b))
+
+    def own_negatives(x: Tensor) -> Tensor:
+        return (x @ x.T).exp_().sum(dim=1) - x.square().sum(dim=1).exp()
+
+    across = (a @ b.T).exp_()
+    from_a, from_b = own_negatives(a) + across.sum(dim=1), own_negatives(b) + across.sum(dim=0)
+    return ((from_a.log() + from_b.log()) / 2 - (a * b).sum(dim=1)).mean()
+
+
+def usual_clip(a: Tensor, b: Tensor) -> Tensor:
+    logits = (F.normalize(a) / 0.07) @ F.normalize(b).T
+    return (F.cross_entropy(logits, _numbers(a)) + F.cross_entropy(logits.T, _numbers(a))) / 2
+
+
+def eager_clip(a: Tensor, b: Tensor) -> Tensor:
+    a, b = F.normalize(a) / 0.07, F.normalize(b)
+    powers = (a @ b.T).exp_()
+    return ((powers.sum(dim=1).log() + powers.sum(dim=0).log()) / 2 - (a * b).sum(dim=1)).mean()
+
+
+def usual_info_nce(queries: Tensor, keys: Tensor) -> Tensor:
+    return F.cross_entropy((F.normalize(queries) / 0.07) @ F.normalize(keys).T, _numbers(queries))
+
+
+def eager_info_nce(queries: Tensor, keys: Tensor) -> Tensor:
+    queries, keys = F.normalize(queries) / 0.07, F.normalize(keys)
+    return ((queries @ keys.T).exp_().sum(dim=1).log() - (queries * keys).sum(dim=1)).mean()
+
+
+def usual_supcon(features: Tensor, labels: Tensor) -> Tensor:
+    z, is_self = F.normalize(features), torch.eye(len(labels), dtype=torch.bool, device=labels.device)
+    positive = (labels[:, None] == labels) & ~is_self
+    log_shares = ((z / 0.1) @ z.T).masked_fill(is_self, -torch.inf).log_softmax(dim=1)
+    return -(log_shares.where(positive, 0).sum(dim=1) / positive.sum(dim=1)).mean()
+
+
+def eager_supcon(features: Tensor, labels: Tensor) -> Tensor:
+    """For labels below n, each on several rows. The positives come from the classes' sums."""
+    z = F.normalize(features) / 0.1**0.5
+    logits = z @ z.T
+    logits.diagonal().fill_(-torch.inf)
+    others = torch.zeros_like(z).index_add(0, labels, z).index_select(0, labels) - z
+    counts = torch.zeros_like(labels).index_add(0, labels, torch.ones_like(labels))[labels] - 1
+    return (logits.exp_().sum(dim=1).log() - (z * others).sum(dim=1) / counts).mean()
+
+
+def _numbers(rows: Tensor) -> Tensor:
+    return torch.arange(len(rows), device=rows.device)

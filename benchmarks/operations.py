@@ -3,7 +3,7 @@
 python benchmarks/operations.py
 python benchmarks/operations.py --shapes     # other views, widths and sizes, against eager torch only
 
-`make gpu-check` runs this on a GPU. The results file is rewritten after each case.
+`python -m gpucheck` runs this on a GPU. The results file is rewritten after each case.
 """
 
 import time
@@ -47,6 +47,28 @@ def without_s(attention: Callable[..., tuple[Tensor, Tensor]]) -> Callable[..., 
     return lambda q, k, values, dropout_p: attention(q, k, values, dropout_p)[0]
 
 
+def with_ten_classes(loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda features: loss(features, torch.arange(len(features), device=features.device) % 10)
+
+
+CROSS_ENTROPIES: dict[str, dict[str, Callable[..., Any]]] = {
+    "nt_xent": {
+        "ours": gcfagg_ext.nt_xent_loss,
+        "usual": baselines.usual_nt_xent,
+        "eager": baselines.eager_nt_xent,
+    },
+    "supcon": {
+        "ours": with_ten_classes(gcfagg_ext.supcon_loss),
+        "usual": with_ten_classes(baselines.usual_supcon),
+        "eager": with_ten_classes(baselines.eager_supcon),
+    },
+    "clip": {"ours": gcfagg_ext.clip_loss, "usual": baselines.usual_clip, "eager": baselines.eager_clip},
+    "info_nce": {
+        "ours": gcfagg_ext.info_nce_loss,
+        "usual": baselines.usual_info_nce,
+        "eager": baselines.eager_info_nce,
+    },
+}
 OPERATIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "sgcl": {
         "ours": gcfagg_ext.sgcl_loss,
@@ -69,8 +91,10 @@ OPERATIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "eager": without_s(baselines.eager_attention),
         "sdpa": baselines.scaled_dot_product_attention,
     },
+    **CROSS_ENTROPIES,
 }
 ATTENTIONS = ("structure", "aggregate")
+WEIGHTED_LOSSES = ("sgcl", "spectral")
 
 
 class Case(NamedTuple):
@@ -83,7 +107,14 @@ class Case(NamedTuple):
     @property
     def products(self) -> int:
         """Of n × n × width, in both passes."""
-        return {"sgcl": 5 * self.views + 2, "spectral": 3 * self.views}.get(self.operation, 6)
+        of_losses = {
+            "sgcl": 5 * self.views + 2,
+            "spectral": 3 * self.views,
+            "supcon": 2,
+            "clip": 3,
+            "info_nce": 3,
+        }
+        return of_losses.get(self.operation, 6)
 
     def inputs_and_incoming(self, device: torch.device) -> tuple[list[Tensor], Any]:
         torch.manual_seed(0)
@@ -92,6 +123,8 @@ class Case(NamedTuple):
         if self.operation in ATTENTIONS:
             incoming = (random(n, width), random(n, n)) if self.operation == "structure" else random(n, width)
             return list(random(3, n, width)), incoming
+        if self.operation in CROSS_ENTROPIES:
+            return list(random(1 if self.operation == "supcon" else 2, n, width)), None
         features = [normalize(random(self.views, n, width), dim=2), normalize(random(n, width))]
         return [*features, random(n, n).softmax(1)], None
 
@@ -159,7 +192,7 @@ def measure(case: Case, functions: dict[str, Any], device: torch.device, seconds
     del expected
 
     contenders["products"] = plain_products(case, inputs[0])
-    if device.type == "cpu" and "compiled" in functions and case.operation not in ATTENTIONS:
+    if device.type == "cpu" and "compiled" in functions and case.operation in WEIGHTED_LOSSES:
         for name in contenders.keys() & {"ours", "products"}:
             contenders[f"{name}, one thread"] = partial(on_one_thread, contenders[name])
     patience = GPU_PATIENCE_SECONDS if device.type == "cuda" else float("inf")
@@ -182,7 +215,7 @@ def chosen_cases(arguments: Namespace) -> list[Case]:
     cases = []
     for operation in arguments.operations:
         if arguments.shapes:
-            shapes = [] if operation in ATTENTIONS else SHAPES
+            shapes = SHAPES if operation in WEIGHTED_LOSSES else []
         elif operation in ATTENTIONS:
             shapes = [(n, 1, width) for width in (128, 1024) for n in sizes]
         else:

@@ -2,7 +2,7 @@
 
 python benchmarks/publish.py [FOLDER]
 
-Given the FOLDER of results from `make gpu-check`, it first copies that run's timings to results/.
+Given the FOLDER of results from `python -m gpucheck`, it first copies that run's timings to results/.
 """
 
 import re
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import single_cell
-from pages import accuracy, charts, gpu, missing_views, preparation, reading, speed, whole_fits
+from pages import accuracy, charts, contrastive, gpu, missing_views, preparation, reading, speed, whole_fits
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -20,6 +20,7 @@ PAGES = {
     "../README.md": accuracy.readme_tables,
     "accuracy.md": accuracy.tables,
     "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
+    "contrastive-losses.md": contrastive.tables,
     "data-files.md": reading.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
@@ -41,7 +42,7 @@ def main(folder: str | None = None) -> None:
     if folder is not None:
         timings = list(Path(folder).glob(gpu.FILES))
         if not timings:
-            raise SystemExit(f"{folder} holds no timings ({gpu.FILES}) of `make gpu-check`")
+            raise SystemExit(f"{folder} holds no timings ({gpu.FILES}) of `python -m gpucheck`")
         for path in timings:
             shutil.copyfile(path, gpu.RESULTS / path.name)
     for page in PAGES:

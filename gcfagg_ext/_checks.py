@@ -13,11 +13,16 @@ FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 _LARGEST_FLOAT32 = torch.finfo(torch.float32).max
 
 
-def tensor(name: str, x: object, *dimensions: str) -> None:
+def _dense(name: str, x: object) -> Tensor:
     if not isinstance(x, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
     if x.layout != torch.strided or x.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    return x
+
+
+def tensor(name: str, x: object, *dimensions: str) -> None:
+    x = _dense(name, x)
     if x.dtype not in FLOATS:
         raise TypeError(f"{name} must have dtype float32, float64, float16 or bfloat16, not {x.dtype}")
     if x.ndim != len(dimensions) or x.numel() == 0:
@@ -55,12 +60,11 @@ def same_device(name: str, x: Tensor, other_name: str, other: Tensor) -> None:
 
 
 def whole_numbers(name: str, x: object) -> None:
-    if not isinstance(x, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(x).__name__}")
-    if x.is_floating_point() or x.is_complex() or x.layout != torch.strided:
-        raise TypeError(f"{name} must be a dense tensor of integers, not one of {x.dtype} in {x.layout}")
+    x = _dense(name, x)
+    if x.is_floating_point() or x.is_complex():
+        raise TypeError(f"{name} must hold integers, not {x.dtype}")
     if x.ndim != 1 or x.numel() == 0:
-        raise ValueError(f"{name} must hold one integer for each row, and not have shape {list(x.shape)}")
+        raise ValueError(f"{name} must hold one integer for each row, not the shape {list(x.shape)}")
 
 
 def one_for_each_row(name: str, x: Any, rows_name: str, rows: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""The tables of `make gpu-check`. Any of its files may be absent, and any case or contender in them."""
+"""The tables of `python -m gpucheck`. Any of its files may be absent, and any case or contender in them."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .speed import measured_table, medians, number, read, spread, title
 
 OUT_OF_MEMORY = "out of memory"
 FILES = "gpu_*.json"
-_RIVALS = {"released": "Released", "eager": "Eager", "sdpa": "SDPA", "compiled": "Compiled"}
+_RIVALS = {"released": "Released", "usual": "Usual", "eager": "Eager", "sdpa": "SDPA", "compiled": "Compiled"}
 _GRAPHS = {"ours, graph": "Ours as a graph", "compiled, graph": "Compiled as a graph"}
 _PRECISIONS = {"float32": "float32", "tf32": "TF32", "bfloat16": "bfloat16"}
 

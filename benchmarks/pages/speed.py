@@ -9,6 +9,7 @@ from timing import RESULTS
 from .markdown import Row, table
 
 TITLES = {"sgcl": "SgCL", "spectral": "Spectral loss", "structure": "S and S R", "aggregate": "S R alone"}
+TITLES |= {"nt_xent": "NT-Xent", "supcon": "SupCon", "clip": "CLIP", "info_nce": "InfoNCE"}
 BASELINES = ("released", "eager", "compiled")
 
 

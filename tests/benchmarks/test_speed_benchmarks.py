@@ -7,6 +7,7 @@ import shutil
 from unittest.mock import Mock
 
 import baselines
+import contrastive
 import operations
 import publish
 import pytest
@@ -14,6 +15,7 @@ import streaming
 import timing
 import torch
 import training
+from pages import contrastive as contrastive_page
 from pages import gpu, speed
 
 CPU = torch.device("cpu")
@@ -31,6 +33,15 @@ def test_every_rival_agrees_with_ours(name, precision):
     functions = operations.OPERATIONS[name]
     found = operations.measure(operations.Case(name, 20, 3, 8, precision), functions, CPU, 0)
     assert (set(found["ms"]), found["absent"]) == ({*functions, "products"}, {})
+
+
+def test_the_contrastive_benchmark_fills_its_tables(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+    monkeypatch.setattr(contrastive, "ENCODERS", {"tiny": [4, 4, 8]})
+    monkeypatch.setattr(timing, "added_mib", lambda work, *_: 1.0)
+    contrastive.main(f"--sizes 20 --memory-size 20 --seconds 0 --results {tmp_path / 'out.json'}".split())
+    tables = contrastive_page.tables(json.loads((tmp_path / "out.json").read_text()))
+    assert [tables[name].count("**") // 2 for name in ("losses", "steps")] == [4, 2]
 
 
 def test_the_streaming_rivals_agree():

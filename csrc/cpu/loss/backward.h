@@ -35,7 +35,7 @@ class BackwardWorker {
   void run(int worker, const typename Rule::Anchors& anchors) {
     fill(touched_, tiling_.tiles * sets_, 0.0f);
     tiling_.for_each_pair_of(worker, [&](const TilePair& pair, const TilePair* next) {
-      tiles_.load(pair);
+      tiles_.load(pair, next);
       rule_.load(pair, next, tiles_.prefetcher);
       pack_features(pair.rows, first_row_set(loss_), loss_.view_count, row_strips_);
       if (pair.has_new_columns) pack_features(pair.columns, 0, last_column_set(loss_), column_strips_);

@@ -18,7 +18,7 @@ struct ForwardWorker {
   void run(const Loss& loss, const Tiling& tiling, int worker) {
     sums.clear();
     tiling.for_each_pair_of(worker, [&](const TilePair& pair, const TilePair* next) {
-      tiles.load(pair);
+      tiles.load(pair, next);
       rule.load(pair, next, tiles.prefetcher);
       for_each_term(loss, pair, [&](const Term& term) {
         rule.add_to_sums(pair, term, tiles.products(pair, term, rule), sums);

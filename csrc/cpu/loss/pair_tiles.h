@@ -35,13 +35,16 @@ class PairTiles {
         set_floats_(loss.width * tiling.edge),
         column_strips_(arena.take(restoring_ ? 0 : (last_column_set(loss) + 1) * set_floats_)) {}
 
-  void load(const TilePair& pair) {
+  void load(const TilePair& pair, const TilePair* next) {
     if (kept_) next_kept_ = kept_.of(loss_, pair);
     for (int64_t set = 0; pair.has_new_columns && !restoring_ && set <= last_column_set(loss_); ++set) {
       pack_strips(transposed(features(loss_, set, pair.columns)), loss_.width, pair.columns.size,
                   column_strips_ + set * set_floats_);
     }
     prefetcher.forget_all();
+    for (int64_t set = first_row_set(loss_); next && set <= loss_.view_count; ++set) {
+      prefetcher.ask_for(features(loss_, set, next->rows), next->rows.size, loss_.width);
+    }
   }
 
   // To be called for each of the pair's terms, in order. The result is `scratch`, unless products are kept.

@@ -5,10 +5,11 @@ from torch import Tensor, nn
 
 import gcfagg_ext
 
+from ._temperature import TemperedLoss
 from ._types import Group, Structure
 
 
-class SgCLLoss(nn.Module):
+class SgCLLoss(TemperedLoss):
     """The structure-guided contrastive loss, `gcfagg_ext.sgcl_loss`, between every view and the consensus.
 
     Args:
@@ -19,16 +20,10 @@ class SgCLLoss(nn.Module):
     `forward` takes and returns what `gcfagg_ext.sgcl_loss` does.
     """
 
-    temperature: float | Tensor
-
     def __init__(
         self, *, temperature: float | Tensor = 0.5, form: str = "symmetric", reduction: str = "mean"
     ) -> None:
-        super().__init__()
-        if isinstance(temperature, Tensor) and not isinstance(temperature, nn.Parameter):
-            self.register_buffer("temperature", temperature)  # so that it moves with the module
-        else:
-            self.temperature = temperature
+        super().__init__(temperature)
         self.form = form
         self.reduction = reduction
 
@@ -46,8 +41,7 @@ class SgCLLoss(nn.Module):
         )
 
     def extra_repr(self) -> str:
-        temperature = "a tensor" if isinstance(self.temperature, Tensor) else self.temperature
-        return f"temperature={temperature}, form={self.form!r}, reduction={self.reduction!r}"
+        return f"{super().extra_repr()}, form={self.form!r}, reduction={self.reduction!r}"
 
 
 class PairwiseContrastiveLoss(nn.Module):

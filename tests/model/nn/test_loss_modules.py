@@ -5,7 +5,15 @@ import pytest
 import torch
 
 import gcfagg_ext
-from gcfagg.nn import PairwiseContrastiveLoss, SgCLLoss, SpectralSgCLLoss
+from gcfagg.nn import (
+    CLIPLoss,
+    InfoNCELoss,
+    NTXentLoss,
+    PairwiseContrastiveLoss,
+    SgCLLoss,
+    SpectralSgCLLoss,
+    SupConLoss,
+)
 
 
 @pytest.fixture
@@ -47,3 +55,28 @@ def test_pairwise_loss_is_cross_entropy_summed_over_pairs(golden, with_structure
         logits = (weights * (rows @ rows.T) / 0.5).fill_diagonal_(-torch.inf)
         expected += torch.nn.functional.cross_entropy(logits, torch.arange(2 * n).roll(n))
     torch.testing.assert_close(PairwiseContrastiveLoss()(views, S), expected)
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "labelled"),
+    [
+        (NTXentLoss, gcfagg_ext.nt_xent_loss, False),
+        (CLIPLoss, gcfagg_ext.clip_loss, False),
+        (SupConLoss, gcfagg_ext.supcon_loss, True),
+        (InfoNCELoss, gcfagg_ext.info_nce_loss, False),
+    ],
+)
+def test_a_cross_entropy_module_is_its_function_and_trains_its_temperature(module, function, labelled):
+    inputs = torch.randn(8, 3), torch.arange(8) % 3 if labelled else torch.randn(8, 3)
+    assert torch.equal(module()(*inputs), function(*inputs))
+    options = {"temperature": torch.nn.Parameter(torch.tensor(0.3)), "normalize": False, "reduction": "none"}
+    loss = module(**options)
+    assert torch.equal(loss(*inputs), function(*inputs, **options))
+    loss(*inputs).sum().backward()
+    assert [parameter.grad.item() != 0 for parameter in loss.parameters()] == [True]
+
+
+def test_the_info_nce_module_passes_on_targets_and_groups():
+    inputs = torch.randn(4, 3), torch.randn(6, 3), torch.tensor([5, 0, 2, 2])
+    groups = {"query_groups": torch.arange(4) % 2, "key_groups": torch.arange(6) % 3}
+    assert torch.equal(InfoNCELoss()(*inputs, **groups), gcfagg_ext.info_nce_loss(*inputs, **groups))
