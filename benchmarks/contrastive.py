@@ -80,7 +80,10 @@ def main(argv: list[str] | None = None) -> None:
         if faults := [found["absent"] for found in losses if found["absent"]]:
             raise SystemExit(str(faults))
         memory = {name: added_mib(name, arguments.memory_size, compiler) for name in CROSS_ENTROPIES}
-        steps = [timed_steps(*case, seconds, compiler) for case in product(ENCODERS, (sizes[0], sizes[-1]))]
+        steps = [
+            timed_steps(encoder, n, seconds, compiler)
+            for encoder, n in product(ENCODERS, (sizes[0], sizes[-1]))
+        ]
     results = {"losses": losses, "memory_size": arguments.memory_size, "added_mib": memory, "steps": steps}
     timing.save(arguments.results or timing.RESULTS / "contrastive.json", results)
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ._backend import DEVICES
 
-_CPU_PANEL_ENTRIES = 2**20
+_CPU_PANEL_ENTRIES = 2**18
 _GPU_PANEL_ENTRIES = 2**25
 _FEWEST_PANEL_ROWS = 256  # with fewer, the products would wait for k and its gradient to cross memory
 _QUICK_IN_FLOAT16 = {"cuda"}  # at products

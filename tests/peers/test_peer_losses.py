@@ -30,10 +30,10 @@ def _each_backend(request):
 def module_alone(name, packages, unused):
     """Imports a module without running its packages, or modules that its loss never calls: those would need
     torchvision and more."""
-    with mock.patch.dict(sys.modules, dict.fromkeys(unused, mock.Mock())):
-        for package in packages:
-            sys.modules[package] = importlib.util.module_from_spec(importlib.util.find_spec(package))
-        return importlib.import_module(name)
+    sys.modules.update(dict.fromkeys(unused, mock.Mock()))
+    for package in packages:
+        sys.modules[package] = importlib.util.module_from_spec(importlib.util.find_spec(package))
+    return importlib.import_module(name)
 
 
 @pytest.fixture
