@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 import torch
-from cases import LOSSES, assert_all_close, loss_inputs, results
+from cases import CROSS_ENTROPIES, LOSSES, assert_all_close, loss_inputs, paired_inputs, results
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from gcfagg_ext import aggregate, backend, sgcl_loss, structure
+from gcfagg_ext import affinity, aggregate, backend, sgcl_loss, structure
 
 each_backend = pytest.mark.parametrize("name", ["native", "torch"])
 
@@ -123,6 +123,14 @@ def test_a_large_dense_loss_makes_only_the_gradient_of_S(default_device):
     with SquareTensors(2048) as seen:
         torch.autograd.grad(sgcl_loss(*inputs), inputs)
     assert seen.count == 1
+
+
+@pytest.mark.parametrize("name", [*CROSS_ENTROPIES, "affinity"])
+def test_a_large_loss_without_a_stored_S_makes_nothing_square(default_device, name):
+    loss = CROSS_ENTROPIES.get(name, lambda a, b: sgcl_loss([a], b, affinity(a.detach())))
+    with SquareTensors(2800) as seen:
+        results(loss, paired_inputs(2800, 4, default_device))
+    assert seen.count == 0
 
 
 def test_rows_and_neighbours_can_be_read(default_device):
