@@ -1,6 +1,6 @@
 // A loss as the kernels see it. The views are matrices 0 to V - 1 and the consensus is matrix V. A loss is
 // built from terms, one for each pair of matrices that it contrasts: a sum, over j, of a function of the
-// weight 1 - S_ij and the product <anchor_i, other_j>.
+// product <anchor_i, other_j>. That function is the loss's rule (rules.h).
 #pragma once
 
 #include "window.h"
@@ -27,8 +27,11 @@ struct Job {
 
 struct Contrast {
   LossKind kind;
+  bool views_anchor_terms;  // as well as the consensus
+  bool has_own_terms;       // in which a matrix meets itself
   int view_count;
   int samples;
+  int consensus_rows;  // as many as `samples`, except in a one-way loss
   int width;
   Range own;          // the samples whose losses are wanted, and the rows that S holds
   float logit_scale;  // 1 / temperature in base 2, or 1 in the spectral loss
@@ -37,13 +40,17 @@ struct Contrast {
 
   GCFAGG_HOST_DEVICE bool is_symmetric() const { return kind == LossKind::symmetric; }
   GCFAGG_HOST_DEVICE bool is_spectral() const { return kind == LossKind::spectral; }
+  GCFAGG_HOST_DEVICE bool is_one_way() const { return kind == LossKind::one_way; }
+  GCFAGG_HOST_DEVICE bool is_cross_entropy() const {
+    return kind == LossKind::within || kind == LossKind::both_ways || is_one_way();
+  }
+  GCFAGG_HOST_DEVICE int rows_of(int matrix) const { return matrix == view_count ? consensus_rows : samples; }
 
-  // Pairs are numbered: (c, h_v) for each view, (h_v, c) for each view, then each matrix with itself. In the
-  // symmetric form all are terms. In the other losses only the first V are, and the next V carry the views'
-  // gradients.
-  GCFAGG_HOST_DEVICE int pair_count() const { return 3 * view_count + 1; }
-  GCFAGG_HOST_DEVICE int term_count() const { return is_symmetric() ? pair_count() : view_count; }
-  GCFAGG_DEVICE bool anchors_terms(int matrix) const { return is_symmetric() || matrix == view_count; }
+  // Pairs are numbered: (c, h_v) for each view, (h_v, c) for each view, then any of a matrix with itself. All
+  // are terms, except that the second V only carry the views' gradients if the views anchor no terms.
+  GCFAGG_HOST_DEVICE int pair_count() const { return has_own_terms ? 3 * view_count + 1 : 2 * view_count; }
+  GCFAGG_HOST_DEVICE int term_count() const { return views_anchor_terms ? pair_count() : consensus_terms(); }
+  GCFAGG_DEVICE bool anchors_terms(int matrix) const { return views_anchor_terms || matrix == view_count; }
 
   GCFAGG_DEVICE int number(Pair pair) const {
     const int of_two = pair.other + (pair.anchor == view_count ? 0 : pair.anchor);
@@ -56,17 +63,20 @@ struct Contrast {
   }
 
   // The jobs of the consensus come first, and then one for each view.
-  GCFAGG_HOST_DEVICE int consensus_terms() const { return view_count + is_symmetric(); }
+  GCFAGG_HOST_DEVICE int consensus_terms() const { return view_count + has_own_terms; }
   GCFAGG_HOST_DEVICE int consensus_jobs() const { return ceil_div(consensus_terms(), 2); }
   GCFAGG_HOST_DEVICE Range jobs_of(int matrix) const {
     const int first = consensus_jobs() + matrix;
     return matrix == view_count ? Range{0, consensus_jobs()} : Range{first, first + 1};
   }
 
+  // A rule whose jobs never have a second pair is compiled without one.
+  template <int kMostPairs>
   GCFAGG_DEVICE Job job(int index) const {
     const int view = index - consensus_jobs();
-    if (view >= 0) return {view, view_count, view, 1 + is_symmetric()};
-    return {view_count, 2 * index, 2 * index + 1, min(2, consensus_terms() - 2 * index)};
+    if (view >= 0) return {view, view_count, view, kMostPairs == 1 ? 1 : 1 + has_own_terms};
+    return {view_count, 2 * index, 2 * index + 1,
+            kMostPairs == 1 ? 1 : min(2, consensus_terms() - 2 * index)};
   }
 
   // Only the printed form weighs j = i. In the symmetric form, a term of two matrices takes it unweighted, as
@@ -83,25 +93,10 @@ struct Contrast {
             kMirrored ? corner.row : corner.column};
   }
 
-  template <bool kMirrored, int kColumns>
-  GCFAGG_DEVICE void fetch_structure(Corner<kColumns> corner, Patch<kColumns>& bits) const {
-    window<kMirrored>(structure, corner).fetch(bits);
-  }
-
-  template <bool kMirrored, int kColumns>
-  GCFAGG_DEVICE void to_weights(Corner<kColumns> corner, Patch<kColumns>& fetched) const {
-    window<kMirrored>(structure, corner).to_complements(fetched);
-    if (!weighs_diagonal()) corner.fill_diagonal(fetched, 1);
-  }
-
-  // Two for each view and own sample. Symmetric: the base-2 logarithms of the denominators anchored at the
-  // view and at the consensus. Printed: that of the sum, and the ratio of the sum to the denominator.
-  GCFAGG_DEVICE float& statistic(int view, int which, int sample) const {
-    return statistics[int64_t{2 * view + which} * own.size() + (sample - own.begin)];
+  // What the forward pass leaves for each own sample. The rule's Anchors give the lines their meaning.
+  GCFAGG_DEVICE float& statistic(int line, int sample) const {
+    return statistics[int64_t{line} * own.size() + (sample - own.begin)];
   }
 };
-
-// A rounded product, never fused with a later subtraction: both passes must get the very same logit.
-GCFAGG_DEVICE float logit(float weight, float score) { return __fmul_rn(weight, score); }
 
 }  // namespace gcfagg::cuda

@@ -8,37 +8,36 @@
 
 namespace gcfagg::cuda {
 
-// Blocks of rows whose work is alike, and their partial gradients.
+// Jobs and blocks of rows whose work is alike, and their partial gradients.
 struct Sweep {
+  Range jobs;
   int row_blocks;
+  Range gap;        // the blocks of rows that it skips
   int shares;       // of the columns
   int first_block;  // of its partial gradients, which lie as [job][share][row]
+
+  GCFAGG_HOST_DEVICE int parts() const { return jobs.size() * shares * row_blocks; }
+
+  // How many blocks before this one it skips. The block may be numbered within the sweep, or not.
+  GCFAGG_DEVICE int skipped(int block) const { return block < gap.begin ? 0 : gap.size(); }
+
+  // The number of a row of the partial gradients.
+  GCFAGG_DEVICE int partial_row(int job, int share, int sample) const {
+    const int part = (job - jobs.begin) * shares + share;
+    return (first_block + part * row_blocks - skipped(sample / kBlockRows)) * kBlockRows + sample;
+  }
 };
 
 // Blocks that hold an own sample meet every column. The others meet only the own samples' columns.
 struct FeatureGradientPlan {
-  Range jobs;  // of the matrices whose gradient is wanted
   Range own_blocks;
   Sweep of_own;
   Sweep of_others;
   int pitch;
   float* partials;
 
-  GCFAGG_DEVICE Sweep sweep_of(int block) const { return own_blocks.contains(block) ? of_own : of_others; }
-
-  // How many blocks before this one belong to the other sweep. It may be numbered within its sweep, or not.
-  GCFAGG_DEVICE int skipped(bool is_own, int block) const {
-    return is_own ? own_blocks.begin : block < own_blocks.begin ? 0 : own_blocks.size();
-  }
-
-  // The number of a row of `partials`.
-  GCFAGG_DEVICE int partial_row(int job, int share, int sample) const {
-    const int block = sample / kBlockRows;
-    const Sweep sweep = sweep_of(block);
-    const int part = (job - jobs.begin) * sweep.shares + share;
-    const int first =
-        sweep.first_block + part * sweep.row_blocks - skipped(own_blocks.contains(block), block);
-    return first * kBlockRows + sample;
+  GCFAGG_DEVICE Sweep sweep_of(int job, int block) const {
+    return of_own.jobs.contains(job) && own_blocks.contains(block) ? of_own : of_others;
   }
 
   GCFAGG_DEVICE float* partial(int row) const { return partials + int64_t{row} * pitch; }
@@ -46,59 +45,45 @@ struct FeatureGradientPlan {
 
 struct FeatureGradientArguments {
   Backward loss;
-  Packed packed;
+  Operands packed;
   FeatureGradientPlan plan;
 };
 
-template <int kColumns>
-GCFAGG_DEVICE void correct_diagonal(const Backward& loss, Pair pair, Corner<kColumns> corner,
-                                    Patch<kColumns>& slopes) {
-  if (!corner.is_on_diagonal()) return;
-  const float terms = pair.anchor == pair.other ? 0 : loss.is_symmetric() ? 2 : 1;  // that hold the positive
-  const float attractions[] = {terms * loss.attraction(corner.row + patch_row(0)),
-                               terms * loss.attraction(corner.row + patch_row(1))};
-  const bool left_out = loss.leaves_out_diagonal(pair);
-  Patch<kColumns>::for_each([&](int r, int k) {
-    if (corner.is_diagonal(r, k)) slopes[r][k] = (left_out ? 0 : slopes[r][k]) - attractions[r];
-  });
-}
-
-template <int kPlanes>
+template <typename Rule>
 __global__ void __launch_bounds__(kThreads, 1) loss_feature_gradient(const FeatureGradientArguments p) {
-  using Stream = TileStream<kPlanes>;
+  using Stream = TileStream<Rule::kPlanes>;
   constexpr int kColumns = Stream::kColumns;
   const Backward& loss = p.loss;
-  const Packed& packed = p.packed;
+  const Operands& packed = p.packed;
   const FeatureGradientPlan& plan = p.plan;
   BlockNumber block;
-  const int job_number = plan.jobs.begin + block.take(plan.jobs.size()), slab = block.take(packed.slabs());
-  const bool is_own = block.is_among_first(plan.of_own.row_blocks * plan.of_own.shares);
-  const int shares = is_own ? plan.of_own.shares : plan.of_others.shares, share = block.take(shares);
-  const int row = warp_row(block.rest() + plan.skipped(is_own, block.rest()));
-  const int partial_row = ptx::opaque(plan.partial_row(job_number, share, row));
-  const bool idle = row >= loss.samples;
+  const int slab = block.take(packed.slabs());
+  const bool is_own = block.is_among_first(plan.of_own.parts());
+  const Sweep sweep = is_own ? plan.of_own : plan.of_others;
+  const int job_number = sweep.jobs.begin + block.take(sweep.jobs.size()), share = block.take(sweep.shares);
+  const int row = warp_row(block.rest() + sweep.skipped(block.rest()));
+  const int partial_row = ptx::opaque(sweep.partial_row(job_number, share, row));
 
-  const Job job = loss.job(job_number);
+  const Job job = loss.job<Rule::kMostPairs>(job_number);
+  const bool idle = row >= loss.rows_of(job.anchor);
   const bool has_mirrors = loss.anchors_terms(job.first_other);
   const bool has_direct = is_own && loss.anchors_terms(job.anchor);
   const Range all_tiles = has_direct    ? Range{0, packed.tiles}
                           : has_mirrors ? loss.own.in_units(kColumns)
                                         : Range{};
-  const Range tiles = all_tiles.share(share, shares);
+  const Range tiles = all_tiles.share(share, sweep.shares);
   const int groups = packed.groups - slab * kSlabGroups;
   // The scores leave the last slab of a tile in shared memory. Any other must be copied again.
   const bool copies_again = groups > kSlabGroups;
 
   Stream stream(packed, job.anchor, row, idle,
                 first_slab(loss, packed, job.pair(0), tiles.begin, tiles.size() > 0));
-  GradientRows<kPlanes> gradient;
+  GradientRows<Rule::kPlanes> gradient;
 #pragma unroll 1
   for (int tile = tiles.begin; tile < tiles.end; ++tile) {
     const Corner<kColumns> corner{ptx::opaque(row), tile * kColumns};
-    Sides<kColumns> sides;
-    sides.has_direct = has_direct;
-    sides.has_opposite = has_mirrors && loss.own.meets(corner.column, kColumns);
-    if (!idle) sides.fetch(loss, corner);
+    Rule rule(corner, {has_direct, has_mirrors && loss.own.meets(corner.column, kColumns)});
+    if (!idle) rule.fetch(loss, packed, job.pair(0));
 #pragma unroll 1
     for (int which = 0; which < job.pairs; ++which) {
       const Pair pair = job.pair(which);
@@ -109,11 +94,9 @@ __global__ void __launch_bounds__(kThreads, 1) loss_feature_gradient(const Featu
       if (copies_again) stream.advance(next);
       if (idle) continue;
 
-      if (which == 0) sides.to_weights(loss, corner);
-      sides.to_slopes(loss, patch, sides.row_anchors(packed, loss.number(pair), corner.row),
-                      stream.column_anchors());
-      correct_diagonal(loss, pair, corner, patch);
-      corner.fill_columns_from(loss.samples, patch, 0);
+      if (which == 0) rule.convert(loss);
+      const auto row_anchors = TileAnchors::fetch_rows(packed, loss.number(pair), corner.row);
+      rule.to_slopes(loss, packed, pair, {row_anchors, stream.column_anchors()}, patch);
       gradient.add(patch, stream.stage(), packed.scale(pair.other, tile), groups);
     }
   }

@@ -8,8 +8,7 @@ namespace gcfagg::cuda {
 struct GradientSumArguments {
   Contrast loss;
   FeatureGradientPlan features;
-  float slope_constant;  // what responses.h leaves out of the slopes
-  Range matrices;        // those whose gradient is wanted
+  float slope_constant;  // what the rules leave out of the slopes
   Array views;
   Array consensus;
   int structure_shares;  // zero when S's gradient was written directly
@@ -18,7 +17,7 @@ struct GradientSumArguments {
 
   // A thread takes one run: first those of the features, then those of S.
   GCFAGG_HOST_DEVICE int64_t feature_runs() const {
-    return int64_t{matrices.size()} * loss.samples * ceil_div(loss.width, kRun);
+    return (int64_t{views.rows} + consensus.rows) * ceil_div(loss.width, kRun);
   }
   GCFAGG_HOST_DEVICE int64_t structure_runs() const {
     return structure_shares ? int64_t{loss.own.size()} * ceil_div(loss.samples, kRun) : 0;
@@ -39,19 +38,21 @@ __global__ void __launch_bounds__(kThreads, 4) loss_gradient_sums(const Gradient
   if (run < p.feature_runs()) {
     const int runs_in_row = ceil_div(loss.width, kRun);
     const int feature = static_cast<int>(run % runs_in_row) * kRun, row = static_cast<int>(run / runs_in_row);
-    const int matrix = p.matrices.begin + row / loss.samples, sample = row % loss.samples;
+    const bool is_view = row < p.views.rows;
+    const int matrix = is_view ? row / loss.samples : loss.view_count;
+    const int sample = is_view ? row % loss.samples : row - p.views.rows;
     const Range jobs = loss.jobs_of(matrix);
-    const int shares = p.features.sweep_of(sample / kBlockRows).shares;
+    const Sweep sweep = p.features.sweep_of(jobs.begin, sample / kBlockRows);
     for (int job = jobs.begin; job < jobs.end; ++job) {
-      for (int share = 0; share < shares; ++share)
-        add_run(p.features.partial(p.features.partial_row(job, share, sample)) + feature, sums);
+      for (int share = 0; share < sweep.shares; ++share)
+        add_run(p.features.partial(sweep.partial_row(job, share, sample)) + feature, sums);
     }
 #pragma unroll
     for (float& sum : sums) sum *= p.slope_constant;
-    if (matrix == loss.view_count) {
-      p.consensus.set_run(sample, feature, sums);
-    } else {
+    if (is_view) {
       p.views.set_run(row, feature, sums);
+    } else {
+      p.consensus.set_run(sample, feature, sums);
     }
   } else if (run -= p.feature_runs(); run < p.structure_runs()) {
     const int runs_in_row = ceil_div(loss.samples, kRun);

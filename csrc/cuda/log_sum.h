@@ -34,6 +34,9 @@ struct alignas(8) LogSum {
     return {larger, shifted(larger).sum + other.shifted(larger).sum};
   }
 
+  // In nats. The two large numbers are subtracted first, which is exact when the positive leads.
+  GCFAGG_DEVICE float cross_entropy(float positive) const { return (shift - positive) * kLn2 + logf(sum); }
+
   template <int kGroup>
   GCFAGG_DEVICE LogSum over_lanes() const {
     const float largest = maximum_over_lanes<kGroup>(shift);

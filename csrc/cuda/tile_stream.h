@@ -2,7 +2,7 @@
 // side stream past them: as one stage is multiplied, the next is copied into the other.
 #pragma once
 
-#include "packed.h"
+#include "product.h"
 
 namespace gcfagg::cuda {
 
@@ -28,7 +28,7 @@ struct Slab {
 // A whole tile of the pair's other matrix, and the anchors of the mirrored pair.
 GCFAGG_DEVICE Slab first_slab(const Contrast& loss, const Packed& packed, Pair pair, int tile, bool exists) {
   return {packed.tile_number(pair.other, tile) * packed.groups, exists ? packed.groups : 0,
-          packed.tile_number(loss.number(pair.mirrored()), tile)};
+          loss.number(pair.mirrored()) * packed.anchor_tiles + tile};
 }
 
 // What follows one of a job's pairs: the other pair, or the next tile.
@@ -42,8 +42,8 @@ template <int kPlanes, bool kWithAnchors = true>
 class TileStream {
  public:
   static constexpr int kColumns = tile_columns(kPlanes);
-  static constexpr int kFragments = kColumns / kFragmentColumns;
-  static constexpr int kPlaneBytes = kFragments * kFragmentBytes;
+  static constexpr int kFragments = TileProduct<kPlanes>::kFragments;
+  static constexpr int kPlaneBytes = TileProduct<kPlanes>::kPlaneBytes;
   using Entries = Patch<kColumns>;
 
   // The warp's rows start at the sample `row` of the matrix `anchor`. An idle warp only helps to copy.
@@ -70,7 +70,7 @@ class TileStream {
   // as the mirrored pair's: the backward pass takes one for the other inside an exponential, which would
   // magnify any difference.
   GCFAGG_DEVICE Entries scores(Pair pair, int tile, float logit_scale, const Slab& next, int next_anchor) {
-    Sums sums = {};
+    TileProduct<kPlanes> product;
     int first_group = 0;
 #pragma unroll 1
     do {
@@ -80,7 +80,7 @@ class TileStream {
       first_group = is_last ? 0 : first_group + kSlabGroups;
       if (idle_) continue;
 #pragma unroll 1
-      for (int group = 0; group < min(groups, kSlabGroups); ++group) multiply(group, sums);
+      for (int group = 0; group < min(groups, kSlabGroups); ++group) multiply(group, product);
       if (requested_.groups > 0 && (packed_.groups > kSlabGroups || next_anchor != pair.anchor)) {
         request_rows(is_last ? next_anchor : pair.anchor, first_group);
       }
@@ -89,22 +89,12 @@ class TileStream {
     const float row_scale = packed_.scale(pair.anchor, idle_ ? 0 : static_cast<uint32_t>(row_) / kColumns);
     const float scale = row_scale * packed_.scale(pair.other, tile) * logit_scale;
     Entries patch;
-    Entries::for_each(
-        [&](int r, int k) { patch[r][k] = __fmul_rn(sums.total(k / 2, 2 * r + k % 2), scale); });
+    Entries::for_each([&](int r, int k) { patch[r][k] = __fmul_rn(product.at(r, k), scale); });
     return patch;
   }
 
  private:
   static constexpr int kRowGroupBytes = kPlanes * kStripGroupBytes;
-
-  struct Sums {
-    float leading[kFragments][4];
-    float corrections[2][kFragments][4];  // summed apart, so that a product commutes
-
-    GCFAGG_DEVICE float total(int f, int i) const {
-      return kPlanes == 1 ? leading[f][i] : leading[f][i] + (corrections[0][f][i] + corrections[1][f][i]);
-    }
-  };
 
   GCFAGG_DEVICE void request(const Slab& slab) {
     static_assert(kTileGroupBytes == kThreads * kVectorBytes);
@@ -145,36 +135,11 @@ class TileStream {
     }
   }
 
-  GCFAGG_DEVICE void multiply(int group, Sums& sums) const {
-    using Words = Run<uint32_t, 4>;
-    Words rows[2 * kPlanes];
-#pragma unroll
-    for (int i = 0; i < 2 * kPlanes; ++i)
-      rows[i] = ptx::load_shared(reinterpret_cast<Words*>(row_vector(group, i)));
+  GCFAGG_DEVICE void multiply(int group, TileProduct<kPlanes>& product) const {
     const char* source = stage() + group * kTileGroupBytes + lane_index() * kVectorBytes;
-    const auto add = [&](float (&to)[4], int row_plane, const uint32_t (&columns)[4]) {
-      ptx::mma(to, rows[2 * row_plane].values, columns[0], columns[1]);
-      ptx::mma(to, rows[2 * row_plane + 1].values, columns[2], columns[3]);
-    };
-#pragma unroll
-    for (int f = 0; f < kFragments; ++f) {
-      uint32_t high[4];
-      ptx::load_matrices(high, source + f * kFragmentBytes);
-      if constexpr (kPlanes == 1) {
-        add(sums.leading[f], 0, high);
-      } else {
-        uint32_t low[4];
-        ptx::load_matrices(low, source + kPlaneBytes + f * kFragmentBytes);
-        // Tensor cores round their sums toward zero, a bias that would grow with the width. So the leading
-        // product starts from zero, and an ordinary addition collects it.
-        float leading[4] = {};
-        add(leading, 0, high);
-        add(sums.corrections[0][f], 1, high);
-        add(sums.corrections[1][f], 0, low);
-#pragma unroll
-        for (int i = 0; i < 4; ++i) sums.leading[f][i] += leading[i];
-      }
-    }
+    product.add_group(
+        [&](int index) { return ptx::load_shared(reinterpret_cast<Words*>(row_vector(group, index))); },
+        [&](Words& words, int offset) { ptx::load_matrices(words.values, source + offset); });
   }
 
   const Packed& packed_;

@@ -2,14 +2,15 @@
 // each term's scores there, so that S is read once and its gradient written once.
 #pragma once
 
-#include "responses.h"
+#include "stored_weights.h"
 #include "tile_stream.h"
+#include "weighted_pairs.h"
 
 namespace gcfagg::cuda {
 
 struct WeightGradientArguments {
   Contrast loss;
-  Packed packed;
+  Operands packed;
   // With every row of the symmetric form, a tile above the diagonal does the work of its mirror image too.
   bool two_sided;
   int shares;    // of the terms
@@ -22,7 +23,7 @@ __global__ void __launch_bounds__(kThreads, 1) loss_weight_gradient(const Weight
   using Entries = typename Stream::Entries;
   constexpr int kColumns = Stream::kColumns;
   const Contrast& loss = p.loss;
-  const Packed& packed = p.packed;
+  const Operands& packed = p.packed;
   BlockNumber block;
   const int share = block.take(p.shares), tile = block.take(packed.tiles);
   const int row_block = loss.own.begin / kBlockRows + block.rest();
@@ -30,29 +31,28 @@ __global__ void __launch_bounds__(kThreads, 1) loss_weight_gradient(const Weight
   if (p.two_sided && corner.column / kBlockRows < row_block) return;
   const bool idle = !loss.own.meets(corner.row, kWarpRows);
 
-  Sides<kColumns> sides;
-  sides.has_direct = true;
-  sides.has_opposite = p.two_sided && corner.column / kBlockRows > row_block;
+  const Sides sides = {true, p.two_sided && corner.column / kBlockRows > row_block};
+  WeightedPairs<StoredWeights<kPlanes>> rule(corner, sides);
   const Range terms = Range{0, loss.term_count()}.share(share, p.shares);
   const auto slab_at = [&](int term) {
     return first_slab(loss, packed, loss.pair(term), tile, term < terms.end);
   };
 
   Stream stream(packed, loss.pair(terms.begin).anchor, corner.row, idle, slab_at(terms.begin));
-  if (!idle) sides.fetch(loss, corner);
+  if (!idle) rule.fetch(loss, packed, loss.pair(terms.begin));
   Entries of_direct = {}, of_opposite = {};
 #pragma unroll 1
   for (int term = terms.begin; term < terms.end; ++term) {
-    const auto row_anchors = sides.row_anchors(packed, term, idle ? 0 : corner.row);
+    const auto row_anchors = TileAnchors::fetch_rows(packed, term, idle ? 0 : corner.row);
     const Entries scores = stream.scores(loss.pair(term), tile, loss.logit_scale, slab_at(term + 1),
                                          loss.pair(min(term + 1, terms.end - 1)).anchor);
     if (idle) continue;
-    if (term == terms.begin) sides.to_weights(loss, corner);
-    sides.for_each_response(loss, scores, row_anchors, stream.column_anchors(),
-                            [&](int r, int k, bool, float direct, bool has_opposite, float opposite) {
-                              of_direct[r][k] += direct * scores[r][k];
-                              if (has_opposite) of_opposite[r][k] += opposite * scores[r][k];
-                            });
+    if (term == terms.begin) rule.convert(loss);
+    rule.for_each_response(loss, scores, {row_anchors, stream.column_anchors()},
+                           [&](int r, int k, Sides wanted, float direct, float opposite) {
+                             of_direct[r][k] += direct * scores[r][k];
+                             if (wanted.opposite) of_opposite[r][k] += opposite * scores[r][k];
+                           });
   }
   if (idle) return;
 
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads, 1) loss_weight_gradient(const Weight
   if (!loss.weighs_diagonal()) corner.fill_diagonal(of_direct, 0);
   const Array result = p.result.layer(share);
   loss.window<false>(result, corner).store(of_direct);
-  if (sides.has_opposite) loss.window<true>(result, corner).store(of_opposite);
+  if (sides.opposite) loss.window<true>(result, corner).store(of_opposite);
 }
 
 }  // namespace gcfagg::cuda

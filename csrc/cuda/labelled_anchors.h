@@ -1,0 +1,77 @@
+// A cross-entropy at one anchor: its loss from its sums, and what the backward pass needs of it. The slope
+// along a product is the anchor's response, less its attraction if the pair is positive.
+#pragma once
+
+#include "log_sum.h"
+#include "responses.h"
+#include "row_sums.h"
+
+namespace gcfagg::cuda {
+
+struct LabelledAnchors {
+  static constexpr int kMostShares = 4 * kLanes;  // so that a few queries against a long queue fill the card
+
+  struct alignas(16) Sum {
+    LogSum powers;
+    float positive_logits = 0;
+    float positive_count = 0;
+
+    GCFAGG_DEVICE Sum operator+(const Sum& other) const {
+      return {powers + other.powers, positive_logits + other.positive_logits,
+              positive_count + other.positive_count};
+    }
+
+    template <int kGroup>
+    GCFAGG_DEVICE Sum over_lanes() const {
+      return {powers.over_lanes<kGroup>(), sum_over_lanes<kGroup>(positive_logits),
+              sum_over_lanes<kGroup>(positive_count)};
+    }
+  };
+
+  static int positives(const Contrast&) { return 0; }  // they are in the sums
+
+  // Gives a sample's loss and leaves its statistics. A whole warp takes part.
+  static GCFAGG_DEVICE float finish(const LossForwardArguments& p, int sample) {
+    const Contrast& loss = p.loss;
+    float total = 0;
+#pragma unroll 1
+    for (int term = 0; term < loss.term_count(); ++term) {
+      Sum sum;
+#pragma unroll 1
+      for (int share = lane_index(); share < p.shares; share += kLanes) {
+        sum = sum + p.sums_of<Sum>(term, sample)[share];
+      }
+      sum = sum.over_lanes<kLanes>();
+      if (sum.positive_count > 0) total += sum.powers.cross_entropy(sum.positive_logits / sum.positive_count);
+      if (lane_index() == 0) {
+        statistic(loss, term, kShift, sample) = sum.powers.shift;
+        statistic(loss, term, kTotal, sample) = sum.powers.sum;
+        statistic(loss, term, kCount, sample) = sum.positive_count;
+      }
+    }
+    return total / static_cast<float>(loss.term_count());
+  }
+
+  static GCFAGG_DEVICE void prepare(const Backward& loss, const Operands& packed, Pair pair, int sample) {
+    const int term = loss.number(pair), number = packed.anchor_number(term, sample);
+    Anchor anchor = silent_anchor();
+    float attraction = 0;
+    if (loss.responds(pair, sample) && statistic(loss, term, kCount, sample) > 0) {
+      const float slope = loss.incoming(sample) / static_cast<float>(loss.term_count());
+      anchor = {statistic(loss, term, kShift, sample), slope / statistic(loss, term, kTotal, sample)};
+      attraction = slope / statistic(loss, term, kCount, sample);
+    }
+    packed.anchors[number] = anchor;
+    packed.attractions[number] = attraction;
+  }
+
+ private:
+  // As one logarithm, the shift and the total would lose the small gap between a good positive's odds and 1.
+  enum Statistic { kShift, kTotal, kCount };
+
+  static GCFAGG_DEVICE float& statistic(const Contrast& loss, int term, Statistic which, int sample) {
+    return loss.statistic(3 * term + which, sample);
+  }
+};
+
+}  // namespace gcfagg::cuda

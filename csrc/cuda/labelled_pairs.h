@@ -1,0 +1,130 @@
+// The rule of the cross-entropies, in which a score is a logit. A pair with one label is positive. A pair is
+// left out if it is a sample with itself, or lies within a group and is not positive. Such an entry is
+// replaced, so that not even a NaN gets through.
+#pragma once
+
+#include "labelled_anchors.h"
+#include "margins.h"
+
+namespace gcfagg::cuda {
+
+template <int kPlaneCount>
+class LabelledPairs {
+ public:
+  static constexpr int kPlanes = kPlaneCount;
+  static constexpr int kColumns = tile_columns(kPlanes);
+  static constexpr int kMostPlanes = kPlanes;
+  static constexpr int kMostPairs = 1;
+  using Anchors = LabelledAnchors;
+  using Entries = Patch<kColumns>;
+
+  GCFAGG_DEVICE LabelledPairs(Corner<kColumns> corner, Sides sides) : corner_(corner), sides_(sides) {}
+
+  // The lanes share out the tile's labels. That also brings them into the cache, in case all are needed.
+  GCFAGG_DEVICE void fetch(const Contrast&, const Operands& packed, Pair pair) {
+    row_label_ = packed.labels[packed.sample_number(pair.anchor, corner_.row) + lane_index() % kWarpRows];
+    column_labels_ = reinterpret_cast<const ColumnLabels*>(
+        packed.labels + packed.sample_number(pair.other, corner_.column))[lane_index()];
+  }
+
+  // Where labels count up, as in all but SupCon, few tiles have a column's label within the rows' range.
+  GCFAGG_DEVICE void convert(const Contrast&) {
+    const int32_t highest = __reduce_max_sync(kAllLanes, row_label_);
+    const int32_t lowest = ~__reduce_max_sync(kAllLanes, ~row_label_);
+    bool is_within = false;
+#pragma unroll
+    for (int32_t label : column_labels_.values) is_within |= (lowest <= label) & (label <= highest);
+    may_hold_positives_ = __any_sync(kAllLanes, is_within);
+  }
+
+  GCFAGG_DEVICE void add_to_sums(const LossForwardArguments& p, Pair pair, Entries logits,
+                                 Anchors::Sum (&sums)[kPatchRows]) const {
+    if (may_hold_positives_) add_positives(p.loss, p.packed, pair, logits, sums);
+    fill_left_out(p.loss, p.packed, pair, logits, -INFINITY);
+#pragma unroll
+    for (int r = 0; r < kPatchRows; ++r) sums[r].powers.add(logits[r]);
+  }
+
+  GCFAGG_DEVICE void to_slopes(const Backward& loss, const Operands& packed, Pair pair,
+                               const TileAnchors& anchors, Entries& patch) const {
+    if (sides_.direct && sides_.opposite) {
+      to_responses({true, true}, anchors, patch);
+    } else if (sides_.direct) {
+      to_responses({true, false}, anchors, patch);
+    } else {
+      to_responses({false, true}, anchors, patch);
+    }
+    if (may_hold_positives_) subtract_attractions(loss, packed, pair, patch);
+    fill_left_out(loss, packed, pair, patch, 0);
+  }
+
+ private:
+  using ColumnLabels = Run<int32_t, kColumns / kLanes>;
+  using TileTags = Margins<int32_t, kColumns>;
+
+  GCFAGG_DEVICE TileTags tags_of(const Packed& packed, const int32_t* tags, Pair pair) const {
+    return {tags + packed.sample_number(pair.anchor, corner_.row),
+            tags + packed.sample_number(pair.other, corner_.column)};
+  }
+
+  GCFAGG_DEVICE void add_positives(const Contrast& loss, const Operands& packed, Pair pair,
+                                   const Entries& logits, Anchors::Sum (&sums)[kPatchRows]) const {
+    const TileTags labels = tags_of(packed, packed.labels, pair);
+    Entries is_positive;
+    Entries::for_each([&](int r, int k) { is_positive[r][k] = labels.match(r, k) ? 1 : 0; });
+    fill_non_pairs(loss, pair, is_positive, 0);
+    float added[kPatchRows] = {};
+    Entries::for_each([&](int r, int k) {
+      if (is_positive[r][k] != 0) added[r] += logits[r][k];
+      sums[r].positive_count += is_positive[r][k];
+    });
+#pragma unroll
+    for (int r = 0; r < kPatchRows; ++r) sums[r].positive_logits += added[r];
+  }
+
+  static GCFAGG_DEVICE void to_responses(Sides sides, const TileAnchors& anchors, Entries& patch) {
+    anchors.for_each<kColumns>(sides, [&](int r, int k, Anchor of_row, Anchor of_column) {
+      const float logit = patch[r][k];
+      patch[r][k] = exponential_response(sides.direct ? of_row : of_column, logit);
+      if (sides.direct && sides.opposite) patch[r][k] += exponential_response(of_column, logit);
+    });
+  }
+
+  // On a side that is not wanted, they are zero.
+  GCFAGG_DEVICE void subtract_attractions(const Contrast& loss, const Operands& packed, Pair pair,
+                                          Entries& slopes) const {
+    const TileTags labels = tags_of(packed, packed.labels, pair);
+    const Margins<float, kColumns> attractions(
+        packed.attractions + packed.anchor_number(loss.number(pair), corner_.row),
+        packed.attractions + packed.anchor_number(loss.number(pair.mirrored()), corner_.column));
+    Entries::for_each([&](int r, int k) {
+      if (labels.match(r, k)) slopes[r][k] -= attractions.of_row(r) + attractions.of_column(k);
+    });
+  }
+
+  // The padding, and a sample with itself.
+  GCFAGG_DEVICE void fill_non_pairs(const Contrast& loss, Pair pair, Entries& patch, float value) const {
+    if (pair.anchor == pair.other) corner_.fill_diagonal(patch, value);
+    corner_.fill_columns_from(loss.rows_of(pair.other), patch, value);
+  }
+
+  GCFAGG_DEVICE void fill_left_out(const Contrast& loss, const Operands& packed, Pair pair, Entries& patch,
+                                   float value) const {
+    if (packed.group_labels) {
+      const TileTags labels = tags_of(packed, packed.labels, pair);
+      const TileTags groups = tags_of(packed, packed.group_labels, pair);
+      Entries::for_each([&](int r, int k) {
+        patch[r][k] = groups.match(r, k) && !labels.match(r, k) ? value : patch[r][k];
+      });
+    }
+    fill_non_pairs(loss, pair, patch, value);
+  }
+
+  const Corner<kColumns> corner_;
+  const Sides sides_;
+  int32_t row_label_ = 0;
+  ColumnLabels column_labels_ = {};
+  bool may_hold_positives_ = false;
+};
+
+}  // namespace gcfagg::cuda
