@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kThreads, 1) loss_feature_gradient(const Featu
     for (int which = 0; which < job.pairs; ++which) {
       const Pair pair = job.pair(which);
       const Slab next = next_slab(loss, packed, job, which, tile, tiles.end);
-      auto patch = stream.scores(pair, tile, loss.logit_scale,
+      auto patch = stream.scores(pair, tile, Rule::score_scale(loss),
                                  copies_again ? first_slab(loss, packed, pair, tile, true).after(slab) : next,
                                  job.anchor);
       if (copies_again) stream.advance(next);

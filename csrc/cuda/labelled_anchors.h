@@ -13,20 +13,15 @@ struct LabelledAnchors {
 
   struct alignas(16) Sum {
     LogSum powers;
-    float positive_logits = 0;
+    float positive_scores = 0;
     float positive_count = 0;
-
-    GCFAGG_DEVICE Sum operator+(const Sum& other) const {
-      return {powers + other.powers, positive_logits + other.positive_logits,
-              positive_count + other.positive_count};
-    }
-
-    template <int kGroup>
-    GCFAGG_DEVICE Sum over_lanes() const {
-      return {powers.over_lanes<kGroup>(), sum_over_lanes<kGroup>(positive_logits),
-              sum_over_lanes<kGroup>(positive_count)};
-    }
   };
+
+  template <int kGroup>
+  static GCFAGG_DEVICE Sum over_lanes(const Contrast& loss, const Sum& sum) {
+    return {sum.powers.over_lanes<kGroup>(loss.logit_scale), sum_over_lanes<kGroup>(sum.positive_scores),
+            sum_over_lanes<kGroup>(sum.positive_count)};
+  }
 
   static int positives(const Contrast&) { return 0; }  // they are in the sums
 
@@ -39,10 +34,14 @@ struct LabelledAnchors {
       Sum sum;
 #pragma unroll 1
       for (int share = lane_index(); share < p.shares; share += kLanes) {
-        sum = sum + p.sums_of<Sum>(term, sample)[share];
+        const Sum part = p.sums_of<Sum>(term, sample)[share];
+        sum = {sum.powers.plus(part.powers, loss.logit_scale), sum.positive_scores + part.positive_scores,
+               sum.positive_count + part.positive_count};
       }
-      sum = sum.over_lanes<kLanes>();
-      if (sum.positive_count > 0) total += sum.powers.cross_entropy(sum.positive_logits / sum.positive_count);
+      sum = over_lanes<kLanes>(loss, sum);
+      if (sum.positive_count > 0) {
+        total += sum.powers.cross_entropy(sum.positive_scores / sum.positive_count, loss.logit_scale);
+      }
       if (lane_index() == 0) {
         statistic(loss, term, kShift, sample) = sum.powers.shift;
         statistic(loss, term, kTotal, sample) = sum.powers.sum;
@@ -66,7 +65,7 @@ struct LabelledAnchors {
   }
 
  private:
-  // As one logarithm, the shift and the total would lose the small gap between a good positive's odds and 1.
+  // As one logarithm, the shift and the total would lose the small gap between a probability and 1.
   enum Statistic { kShift, kTotal, kCount };
 
   static GCFAGG_DEVICE float& statistic(const Contrast& loss, int term, Statistic which, int sample) {

@@ -1,4 +1,4 @@
-// The rule of the cross-entropies, in which a score is a logit. A pair with one label is positive. A pair is
+// The rule of the cross-entropies. A pair with one label is positive. A pair is
 // left out if it is a sample with itself, or lies within a group and is not positive. Such an entry is
 // replaced, so that not even a NaN gets through.
 #pragma once
@@ -17,6 +17,9 @@ class LabelledPairs {
   static constexpr int kMostPairs = 1;
   using Anchors = LabelledAnchors;
   using Entries = Patch<kColumns>;
+
+  // The temperature comes in after the largest score has been subtracted.
+  static GCFAGG_DEVICE float score_scale(const Contrast&) { return 1; }
 
   GCFAGG_DEVICE LabelledPairs(Corner<kColumns> corner, Sides sides) : corner_(corner), sides_(sides) {}
 
@@ -37,22 +40,22 @@ class LabelledPairs {
     may_hold_positives_ = __any_sync(kAllLanes, is_within);
   }
 
-  GCFAGG_DEVICE void add_to_sums(const LossForwardArguments& p, Pair pair, Entries logits,
+  GCFAGG_DEVICE void add_to_sums(const LossForwardArguments& p, Pair pair, Entries scores,
                                  Anchors::Sum (&sums)[kPatchRows]) const {
-    if (may_hold_positives_) add_positives(p.loss, p.packed, pair, logits, sums);
-    fill_left_out(p.loss, p.packed, pair, logits, -INFINITY);
+    if (may_hold_positives_) add_positives(p.loss, p.packed, pair, scores, sums);
+    fill_left_out(p.loss, p.packed, pair, scores, -INFINITY);
 #pragma unroll
-    for (int r = 0; r < kPatchRows; ++r) sums[r].powers.add(logits[r]);
+    for (int r = 0; r < kPatchRows; ++r) sums[r].powers.add(scores[r], p.loss.logit_scale);
   }
 
   GCFAGG_DEVICE void to_slopes(const Backward& loss, const Operands& packed, Pair pair,
                                const TileAnchors& anchors, Entries& patch) const {
     if (sides_.direct && sides_.opposite) {
-      to_responses({true, true}, anchors, patch);
+      to_responses(loss, {true, true}, anchors, patch);
     } else if (sides_.direct) {
-      to_responses({true, false}, anchors, patch);
+      to_responses(loss, {true, false}, anchors, patch);
     } else {
-      to_responses({false, true}, anchors, patch);
+      to_responses(loss, {false, true}, anchors, patch);
     }
     if (may_hold_positives_) subtract_attractions(loss, packed, pair, patch);
     fill_left_out(loss, packed, pair, patch, 0);
@@ -68,25 +71,28 @@ class LabelledPairs {
   }
 
   GCFAGG_DEVICE void add_positives(const Contrast& loss, const Operands& packed, Pair pair,
-                                   const Entries& logits, Anchors::Sum (&sums)[kPatchRows]) const {
+                                   const Entries& scores, Anchors::Sum (&sums)[kPatchRows]) const {
     const TileTags labels = tags_of(packed, packed.labels, pair);
     Entries is_positive;
     Entries::for_each([&](int r, int k) { is_positive[r][k] = labels.match(r, k) ? 1 : 0; });
     fill_non_pairs(loss, pair, is_positive, 0);
     float added[kPatchRows] = {};
     Entries::for_each([&](int r, int k) {
-      if (is_positive[r][k] != 0) added[r] += logits[r][k];
+      if (is_positive[r][k] != 0) added[r] += scores[r][k];
       sums[r].positive_count += is_positive[r][k];
     });
 #pragma unroll
-    for (int r = 0; r < kPatchRows; ++r) sums[r].positive_logits += added[r];
+    for (int r = 0; r < kPatchRows; ++r) sums[r].positive_scores += added[r];
   }
 
-  static GCFAGG_DEVICE void to_responses(Sides sides, const TileAnchors& anchors, Entries& patch) {
+  static GCFAGG_DEVICE void to_responses(const Contrast& loss, Sides sides, const TileAnchors& anchors,
+                                         Entries& patch) {
     anchors.for_each<kColumns>(sides, [&](int r, int k, Anchor of_row, Anchor of_column) {
-      const float logit = patch[r][k];
-      patch[r][k] = exponential_response(sides.direct ? of_row : of_column, logit);
-      if (sides.direct && sides.opposite) patch[r][k] += exponential_response(of_column, logit);
+      const auto response = [&, score = patch[r][k]](Anchor anchor) {
+        return anchor.factor * ptx::exp2((score - anchor.shift) * loss.logit_scale);
+      };
+      patch[r][k] = response(sides.direct ? of_row : of_column);
+      if (sides.direct && sides.opposite) patch[r][k] += response(of_column);
     });
   }
 

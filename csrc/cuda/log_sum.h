@@ -11,36 +11,44 @@ namespace gcfagg::cuda {
 constexpr double kLog2E = 1.4426950408889634;
 constexpr float kLn2 = 0.6931471805599453f;
 
-// Stands for sum * 2^shift. A NaN is ignored by the shift and kept by the sum.
+// Stands for sum * 2^(shift * unit), where a logit is a value times the positive `unit`. A unit that is
+// applied here, after the subtraction, spares the large logits a rounding. A NaN is ignored by the shift and
+// kept by the sum.
 struct alignas(8) LogSum {
   float shift = -FLT_MAX;  // finite, so that a masked logit of -infinity adds zero even to an empty sum
   float sum = 0;
 
-  GCFAGG_DEVICE LogSum shifted(float larger) const { return {larger, sum * ptx::exp2(shift - larger)}; }
+  GCFAGG_DEVICE LogSum shifted(float larger, float unit) const {
+    return {larger, sum * ptx::exp2((shift - larger) * unit)};
+  }
 
   template <int kCount>
-  GCFAGG_DEVICE void add(const float (&logits)[kCount]) {
+  GCFAGG_DEVICE void add(const float (&values)[kCount], float unit = 1) {
     float largest = shift;
 #pragma unroll
-    for (float logit : logits) largest = fmaxf(largest, logit);
+    for (float value : values) largest = fmaxf(largest, value);
     float added = 0;
 #pragma unroll
-    for (float logit : logits) added += ptx::exp2(logit - largest);
-    *this = {largest, shifted(largest).sum + added};
+    for (float value : values) added += ptx::exp2((value - largest) * unit);
+    *this = {largest, shifted(largest, unit).sum + added};
   }
 
-  GCFAGG_DEVICE LogSum operator+(const LogSum& other) const {
+  GCFAGG_DEVICE LogSum plus(const LogSum& other, float unit) const {
     const float larger = fmaxf(shift, other.shift);
-    return {larger, shifted(larger).sum + other.shifted(larger).sum};
+    return {larger, shifted(larger, unit).sum + other.shifted(larger, unit).sum};
   }
+
+  GCFAGG_DEVICE LogSum operator+(const LogSum& other) const { return plus(other, 1); }
 
   // In nats. The two large numbers are subtracted first, which is exact when the positive leads.
-  GCFAGG_DEVICE float cross_entropy(float positive) const { return (shift - positive) * kLn2 + logf(sum); }
+  GCFAGG_DEVICE float cross_entropy(float positive, float unit = 1) const {
+    return (shift - positive) * (unit * kLn2) + logf(sum);
+  }
 
   template <int kGroup>
-  GCFAGG_DEVICE LogSum over_lanes() const {
+  GCFAGG_DEVICE LogSum over_lanes(float unit = 1) const {
     const float largest = maximum_over_lanes<kGroup>(shift);
-    return {largest, sum_over_lanes<kGroup>(shifted(largest).sum)};
+    return {largest, sum_over_lanes<kGroup>(shifted(largest, unit).sum)};
   }
 };
 

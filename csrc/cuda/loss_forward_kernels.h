@@ -13,7 +13,8 @@ template <typename Rule>
 __global__ void __launch_bounds__(kThreads, Rule::kMostPlanes == 1 ? 2 : 1)
     loss_row_sums(const LossForwardArguments p) {
   using Stream = TileStream<Rule::kPlanes, false>;
-  using Sum = typename Rule::Anchors::Sum;
+  using Anchors = typename Rule::Anchors;
+  using Sum = typename Anchors::Sum;
   const Contrast& loss = p.loss;
   BlockNumber block;
   const Job job = loss.job<Rule::kMostPairs>(block.take(p.jobs));
@@ -32,7 +33,7 @@ __global__ void __launch_bounds__(kThreads, Rule::kMostPlanes == 1 ? 2 : 1)
     for (int which = 0; which < job.pairs; ++which) {
       const Pair pair = job.pair(which);
       const Slab next = next_slab(loss, p.packed, job, which, tile, tiles.end);
-      const auto scores = stream.scores(pair, tile, loss.logit_scale, next, job.anchor);
+      const auto scores = stream.scores(pair, tile, Rule::score_scale(loss), next, job.anchor);
       if (idle) continue;
       if (which == 0) rule.convert(loss);
       rule.add_to_sums(p, pair, scores, sums);
@@ -48,8 +49,8 @@ __global__ void __launch_bounds__(kThreads, Rule::kMostPlanes == 1 ? 2 : 1)
 
 #pragma unroll
   for (int r = 0; r < kPatchRows; ++r) {
-    const Sum first = sums[r].template over_lanes<4>();
-    const Sum second = Rule::kMostPairs == 1 ? first : waiting[r].template over_lanes<4>();
+    const Sum first = Anchors::template over_lanes<4>(loss, sums[r]);
+    const Sum second = Rule::kMostPairs == 1 ? first : Anchors::template over_lanes<4>(loss, waiting[r]);
     const int sample = row + patch_row(r), which = lane_index() % 4;
     if (loss.own.contains(sample) && which < job.pairs) {
       p.sums_of<Sum>(loss.number(job.pair(which)), sample)[share] = which ? second : first;

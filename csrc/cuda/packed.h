@@ -20,7 +20,7 @@ constexpr int kFragmentBytes = 4 * kMatrixBytes;
 constexpr int kTileGroupBytes = tile_columns(1) / kFragmentColumns * kFragmentBytes;
 constexpr int kStripGroupBytes = kWarpRows / kFragmentColumns * kFragmentBytes;  // in each plane
 
-// All that the backward pass needs to know of the sample that a term is anchored at. See responses.h.
+// All that the backward pass needs to know of the sample that a term is anchored at. See rules.h.
 struct alignas(8) Anchor {
   float shift;
   float factor;

@@ -1,5 +1,5 @@
-// How a loss responds to one entry of a term. An entry's response is factor * 2^(logit - shift), or in the
-// spectral loss factor * score, from the Anchor of its sample.
+// What every rule's backward pass has: the incoming gradient, a tile's two sides, and their samples' anchors.
+// An anchor says how its sample's loss responds to one entry of a term.
 #pragma once
 
 #include "packed.h"
@@ -21,10 +21,6 @@ struct Backward : Contrast {
 
 // No response, however large the logit.
 GCFAGG_DEVICE Anchor silent_anchor() { return {INFINITY, 0}; }
-
-GCFAGG_DEVICE float exponential_response(Anchor anchor, float logit) {
-  return anchor.factor * ptx::exp2(logit - anchor.shift);
-}
 
 // <a_i, b_j> stands in the term (a, b) at sample i, and in the term (b, a) at sample j. These are a tile's
 // direct and opposite sides. At least one of them is wanted.

@@ -6,8 +6,9 @@
 //   add_to_sums  in the forward pass, to add a term's scores to its rows' sums
 //   to_slopes    in the backward pass, to turn the scores into the loss's slopes along them
 //
-// It has kPlanes for the features, kMostPlanes in any product, and kMostPairs in a job.
-// The rule's Anchors finish each sample's loss from its sums, and prepare what the backward pass reads.
+// A score is a product times the rule's score_scale. The rule has kPlanes for the features, kMostPlanes in
+// any product, and kMostPairs in a job. Its Anchors finish each sample's loss from its sums, and prepare what
+// the backward pass reads.
 #pragma once
 
 #include "computed_weights.h"

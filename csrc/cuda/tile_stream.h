@@ -66,10 +66,10 @@ class TileStream {
     return reinterpret_cast<const Anchor*>(stage() + kStageFeatureBytes);
   }
 
-  // The scores, logit_scale <anchor_i, other_j>, of the tile that was requested last. They have the same bits
+  // The scores, score_scale <anchor_i, other_j>, of the tile that was requested last. They have the same bits
   // as the mirrored pair's: the backward pass takes one for the other inside an exponential, which would
   // magnify any difference.
-  GCFAGG_DEVICE Entries scores(Pair pair, int tile, float logit_scale, const Slab& next, int next_anchor) {
+  GCFAGG_DEVICE Entries scores(Pair pair, int tile, float score_scale, const Slab& next, int next_anchor) {
     TileProduct<kPlanes> product;
     int first_group = 0;
 #pragma unroll 1
@@ -87,7 +87,7 @@ class TileStream {
     } while (first_group > 0);
 
     const float row_scale = packed_.scale(pair.anchor, idle_ ? 0 : static_cast<uint32_t>(row_) / kColumns);
-    const float scale = row_scale * packed_.scale(pair.other, tile) * logit_scale;
+    const float scale = row_scale * packed_.scale(pair.other, tile) * score_scale;
     Entries patch;
     Entries::for_each([&](int r, int k) { patch[r][k] = __fmul_rn(product.at(r, k), scale); });
     return patch;

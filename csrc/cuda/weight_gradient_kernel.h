@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kThreads, 1) loss_weight_gradient(const Weight
 #pragma unroll 1
   for (int term = terms.begin; term < terms.end; ++term) {
     const auto row_anchors = TileAnchors::fetch_rows(packed, term, idle ? 0 : corner.row);
-    const Entries scores = stream.scores(loss.pair(term), tile, loss.logit_scale, slab_at(term + 1),
+    const Entries scores = stream.scores(loss.pair(term), tile, rule.score_scale(loss), slab_at(term + 1),
                                          loss.pair(min(term + 1, terms.end - 1)).anchor);
     if (idle) continue;
     if (term == terms.begin) rule.convert(loss);

@@ -11,6 +11,11 @@ struct WeightedAnchors {
   static constexpr int kMostShares = kLanes;  // `finish` reads one with each lane
   using Sum = LogSum;
 
+  template <int kGroup>
+  static GCFAGG_DEVICE Sum over_lanes(const Contrast&, const Sum& sum) {
+    return sum.over_lanes<kGroup>();
+  }
+
   static int positives(const Contrast& loss) { return loss.view_count; }
 
   // Gives a sample's loss and leaves its statistics. A whole warp takes part.

@@ -1,6 +1,7 @@
 // The rule of SgCL and the spectral loss. An entry is a function of w y (of w y^2, in the spectral loss),
-// where y is the score and w the weight: 1 - S_ij on the direct side, and 1 - S_ji on the opposite. Up to
-// constants, a response u makes the gradient of S_ij -u y, and the slope along the product u w.
+// where y is the score and w the weight: 1 - S_ij on the direct side, and 1 - S_ji on the opposite. Its
+// response is u = factor * 2^(w y - shift), or factor * y. Up to constants, the gradient of S_ij is -u y, and
+// the slope along the product is u w.
 #pragma once
 
 #include "weighted_anchors.h"
@@ -19,6 +20,8 @@ class WeightedPairs {
   static constexpr int kMostPairs = 2;
   using Anchors = WeightedAnchors;
   using Entries = Patch<kColumns>;
+
+  static GCFAGG_DEVICE float score_scale(const Contrast& loss) { return loss.logit_scale; }
 
   GCFAGG_DEVICE WeightedPairs(Corner<kColumns> corner, Sides sides) : corner_(corner), sides_(sides) {}
 
@@ -79,7 +82,7 @@ class WeightedPairs {
     };
     const auto linear = [](Anchor anchor, float, float score) { return anchor.factor * score; };
     const auto exponential = [](Anchor anchor, float weight, float score) {
-      return exponential_response(anchor, logit(weight, score));
+      return anchor.factor * ptx::exp2(logit(weight, score) - anchor.shift);
     };
     if (sides_.direct && sides_.opposite) {
       run({true, true}, exponential);  // only the symmetric form has both
