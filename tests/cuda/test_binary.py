@@ -11,7 +11,11 @@ from buildtools.compile import BuildError
 from buildtools.cuda import architecture_flag
 from gcfagg_ext import _cuda
 
-TILE_KERNELS = ("loss_row_sums", "loss_feature_gradient", "loss_weight_gradient")
+RULES = ("StoredWeights", "ComputedWeights", "LabelledPairs")
+TILE_KERNELS = [
+    *(f"{kernel}.*{rule}" for kernel in ("loss_row_sums", "loss_feature_gradient") for rule in RULES),
+    "loss_weight_gradient",
+]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +37,7 @@ def test_it_holds_each_architecture_asked_for(binary, kernels):
 
 def builds_of(kernel, kernels):
     """In one plane and in two, for each architecture."""
-    builds = [code for (_, name), code in kernels.items() if kernel in name]
+    builds = [code for (_, name), code in kernels.items() if re.search(kernel, name)]
     assert len(builds) == 2 * len({architecture for architecture, _ in kernels})
     return builds
 
@@ -56,24 +60,29 @@ def test_every_product_is_of_float16_and_tiles_move_in_16_bytes(kernels, kernel)
 
 @pytest.mark.parametrize("kernel", TILE_KERNELS)
 def test_tensor_cores_take_30_percent_of_each_product(kernels, kernel):
-    """The scores' product is the innermost loop. That of the slopes, with their conversion, is unrolled."""
+    """The products of the scores and of the factors are innermost loops. That of the slopes, with their
+    conversion, is unrolled."""
     for code in builds_of(kernel, kernels):
-        first = min(with_products(code, machine_code.loops(code)), key=len)
+        loops = with_products(code, machine_code.loops(code))
+        inner = [loop for loop in loops if not any(set(other) < set(loop) for other in loops)]
+        assert (len(inner) > 1) == ("ComputedWeights" in kernel)
         runs = with_products(code, machine_code.straight_runs(code))
-        second = [index for run in runs for index in run if index not in first]
-        assert bool(second) == (kernel == "loss_feature_gradient")
-        for product in (first, second):
+        unrolled = [index for run in runs for index in run if not any(index in loop for loop in inner)]
+        assert bool(unrolled) == ("loss_feature_gradient" in kernel)
+        for product in (*inner, unrolled):
             assert count("HMMA", code, product) >= 0.3 * len(product)
 
 
 @pytest.mark.parametrize("kernel", TILE_KERNELS)
 def test_no_slope_is_stored(kernels, kernel):
-    """The backward kernels store nothing, anywhere, until their last product is done. The forward kernel
+    """The backward kernels store nothing, anywhere, until their last product is done. SgCL's forward kernel
     stores the positives on its way, which shows that this would see a store."""
     for code in builds_of(kernel, kernels):
         outermost = max(with_products(code, machine_code.loops(code)), key=len)
         assert count("HMMA", code, outermost) == count("HMMA", code, range(len(code)))
-        assert bool(count(r"\bST[GSL]?\b", code, outermost)) == (kernel == "loss_row_sums")
+        assert bool(count(r"\bST[GSL]?\b", code, outermost)) == bool(
+            re.match("loss_row_sums.*Weights", kernel)
+        )
 
 
 def test_no_kernel_spills_or_uses_atomics(binary, kernels):

@@ -1,4 +1,4 @@
-"""What only real hardware can show, beyond the stages of `make gpu-check`."""
+"""What only real hardware can show, beyond the stages of `python -m gpucheck`."""
 
 import pytest
 import torch

@@ -4,9 +4,18 @@ from functools import partial
 
 import pytest
 import torch
-from cases import LOSSES, ROUNDING_FLOOR, assert_all_close, assert_as_accurate_as_torch, loss_inputs, results
+from cases import (
+    CROSS_ENTROPIES,
+    LOSSES,
+    ROUNDING_FLOOR,
+    assert_all_close,
+    assert_as_accurate_as_torch,
+    loss_inputs,
+    paired_inputs,
+    results,
+)
 
-from gcfagg_ext import aggregate, backend, sgcl_loss, spectral_sgcl_loss, structure
+from gcfagg_ext import aggregate, backend, same_label, sgcl_loss, spectral_sgcl_loss, structure
 from gcfagg_ext._dense import DenseLosses
 from gcfagg_ext._passes import LossPass
 
@@ -79,6 +88,67 @@ def test_both_passes_agree_on_huge_logits(device, width):
     views, consensus, S = loss_inputs(70, width, 1, device)
     inputs = [views * 2000, consensus.roll(1, 0) * 2000, S]
     assert_as_accurate_as_torch(partial(sgcl_loss, temperature=0.005, reduction="none"), inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_computed_S_is_symmetric_to_the_last_bit(device, dtype):
+    """The backward pass takes S_ij for S_ji, inside exponentials of logits that would magnify any gap."""
+    views, consensus, _ = loss_inputs(70, 24, 1, device, dtype)
+    factors = (torch.randn(70, 50) * torch.logspace(-1.2, -0.7, 70)[:, None]).to(device)
+    plan = LossPass(True, "symmetric", 0.005, 0, 70, False, -0.5)
+    assert_as_accurate_as_torch(
+        lambda *x: DenseLosses.apply(*x, plan)[0],
+        [views * 2048, consensus.roll(1, 0) * 2048, factors],
+        [True, True, False],
+        plan.formula,
+    )
+
+
+@pytest.mark.parametrize("length", [1e-12, 1e12])
+def test_factors_far_outside_the_range_of_float16(device, length):
+    """The first tile's are long or short, and the second tile's the opposite."""
+    factors = torch.rand(64, 6, device=device) / 2
+    factors[:32] *= length
+    factors[32:] /= length
+    short = slice(32) if length < 1 else slice(32, 64)  # whose rows of S stay below 2
+    plan = LossPass(True, "spectral", 1.0, short.start or 0, 32, False, 0.25)
+    assert_as_accurate_as_torch(
+        lambda *x: DenseLosses.apply(*x, plan)[0],
+        [*loss_inputs(64, 8, 1, device)[:2], factors],
+        [False, True, False],
+        plan.formula,
+    )
+
+
+@pytest.mark.parametrize("name", ["nt_xent", "clip", "info_nce_with_groups"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_cross_entropies_over_several_tiles_and_slabs(device, name, dtype):
+    inputs = [x / 16 for x in paired_inputs(66, 136, device, dtype)]
+    assert_as_accurate_as_torch(partial(CROSS_ENTROPIES[name], normalize=False, reduction="none"), inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_labels_at_both_ends_of_32_bits_and_equal_to_the_padding(device, dtype):
+    """In runs, so that whole tiles are passed over for their range of labels."""
+    tags = torch.tensor([[-(2**31), -1, 2**31 - 1, 0]], dtype=torch.int32, device=device)
+    plan, tags = LossPass(True, "within", 0.5, 0, 148), tags.repeat_interleave(37, dim=1)
+    views, consensus, _ = loss_inputs(148, 8, 1, device, dtype)
+    assert_as_accurate_as_torch(
+        lambda *x: DenseLosses.apply(*x, tags, plan)[0],
+        [views[:0], consensus],
+        [False, True],
+        partial(plan.formula, pairs=tags),
+    )
+
+
+@each_kind
+def test_labels_in_one_plane(device, kind):
+    labels, loss = torch.arange(70, device=device) % 9, partial(LOSSES[kind], reduction="none")
+    assert_as_accurate_as_torch(
+        partial(loss, S=same_label(labels, dtype=torch.float16)),
+        loss_inputs(70, 8, 2, device, torch.float16)[:2],
+        reference=lambda views, c: loss(views, c, (labels[:, None] == labels).to(c.dtype)),
+    )
 
 
 def test_slopes_too_small_for_float16_still_count(device):
