@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 from types import ModuleType
 
 import torch
@@ -11,13 +12,20 @@ from torch import Tensor
 from . import _formulas
 
 _SAMPLES, _WIDTH = 72, 40  # of S
-# The kind, views, samples, width and range of rows of losses that take the kernels' different paths.
+# The kind, what says how pairs count, and the views, samples, width and range of rows, of losses that take
+# the kernels' different paths.
 _LOSS_CASES = (
-    ("symmetric", 2, 196, 8, range(196)),  # two blocks of rows, whole and ragged tiles, and their mirrors
-    ("symmetric", 1, 19, 168, range(19)),  # two slabs of features, and rows of S that are not aligned
-    ("printed", 1, 2120, 8, range(150, 170)),  # more tiles than shares, and rows on both sides of a range
-    ("spectral", 3, 72, 40, range(72)),
+    ("symmetric", "S", 2, 196, 8, range(196)),  # two blocks of rows, whole and ragged tiles, and mirrors
+    ("symmetric", "S", 1, 19, 168, range(19)),  # two slabs of features, and rows of S that are not aligned
+    ("printed", "S", 1, 2120, 8, range(150, 170)),  # more tiles than shares, and rows around a range
+    ("spectral", "S", 3, 72, 40, range(72)),
+    ("symmetric", "factors", 1, 72, 8, range(72)),
+    ("spectral", "labels", 1, 72, 8, range(20, 50)),
+    ("within", "labels", 0, 136, 8, range(136)),
+    ("both_ways", "labels", 1, 72, 40, range(20, 50)),
+    ("one_way", "groups", 1, 2120, 8, range(12)),  # more shares than a warp has lanes
 )
+_RANK, _FLOOR, _LABELS = 40, 0.25, 5
 _SCALE, _DROPOUT, _TEMPERATURE = 2.0, 0.25, 0.5
 # As shares of a result's largest entry: several roundings, and far less than a misplaced value would give.
 _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
@@ -71,10 +79,13 @@ def _first_mismatch(kernels: ModuleType, device: torch.device) -> str | None:
     return None
 
 
-def _reference(formula: Callable[..., Tensor], grad: Tensor, *inputs: Tensor) -> list[Tensor]:
-    """The value and the gradients, in float64 on the CPU."""
-    leaves = [x.cpu().double().requires_grad_() for x in inputs]
-    value = formula(*leaves)
+def _reference(
+    formula: Callable[..., Tensor], grad: Tensor, inputs: Sequence[Tensor], needs: Sequence[bool]
+) -> list[Tensor]:
+    """The value and the needed gradients, in float64 on the CPU."""
+    copies = [x.cpu().double() if x.is_floating_point() else x.cpu() for x in inputs]
+    leaves = [x.requires_grad_() for x in compress(copies, needs)]
+    value = formula(*copies)
     return [value.detach(), *torch.autograd.grad(value, leaves, grad.cpu().double())]
 
 
@@ -90,17 +101,31 @@ def _comparisons(kernels: ModuleType, device: torch.device, dtype: torch.dtype) 
     S, probabilities = kernels.structure_forward(q, k, seed.to(device), _SCALE, _DROPOUT, 0)
     of_logits = kernels.structure_backward(grad, S, probabilities, _SCALE).cpu().double()
     formula = partial(_formulas.structure, seed=seed, scale=_SCALE, dropout_p=_DROPOUT, rows=rows)
-    yield "S", [S, of_logits @ k.cpu().double()], _reference(formula, grad, q, k)[:2]
+    yield "S", [S, of_logits @ k.cpu().double()], _reference(formula, grad, (q, k), (True, False))
 
-    for kind, view_count, samples, width, own in _LOSS_CASES:
-        # Entries far larger than a softmax's, so that reading the wrong one shows.
-        S, grad = samples**0.5 / 2 * unit_rows(len(own), samples), unit_rows(len(own))
-        inputs = (unit_rows(view_count, samples, width), unit_rows(samples, width), S)
-        losses, statistics = kernels.loss_forward(*inputs, kind, _TEMPERATURE, own.start, len(own))
-        gradients = kernels.loss_backward(
-            grad, *inputs, statistics, kind, _TEMPERATURE, own.start, [True] * 3
+    def pairs_of(source: str, rows: int, samples: int, tagged: int) -> Tensor:
+        if source == "S":  # entries far larger than a softmax's, so that reading the wrong one shows
+            return samples**0.5 / 2 * unit_rows(rows, samples)
+        if source == "factors":  # long enough for many products to pass the floor
+            return 1.5 * unit_rows(samples, _RANK)
+        shape = (2 if source == "groups" else 1, tagged)
+        return torch.randint(_LABELS, shape, generator=generator, dtype=torch.int32, device="cpu").to(device)
+
+    for kind, source, view_count, samples, width, own in _LOSS_CASES:
+        rows, is_one_way = len(own), kind == "one_way"
+        views = unit_rows(view_count, samples, width)
+        consensus, grad = unit_rows(rows if is_one_way else samples, width), unit_rows(rows)
+        inputs = (
+            views,
+            consensus,
+            pairs_of(source, rows, samples, samples + rows if is_one_way else samples),
         )
+        settings, floor = (kind, _TEMPERATURE, own.start), _FLOOR if source == "factors" else None
+        needs = [view_count > 0, True, source == "S"]
+        losses, statistics = kernels.loss_forward(*inputs, *settings, rows, False, floor)
+        gradients = kernels.loss_backward(grad, *inputs, statistics, *settings, needs, floor)
         formula = partial(
-            _formulas.losses, kind=kind, temperature=_TEMPERATURE, first_row=own.start, rows=len(own)
+            _formulas.losses, kind=kind, temperature=_TEMPERATURE, first_row=own.start, rows=rows, floor=floor
         )
-        yield f"the {kind} loss", [losses, *gradients], _reference(formula, grad, *inputs)
+        name, results = f"the {kind} loss with {source}", [losses, *compress(gradients, needs)]
+        yield name, results, _reference(formula, grad, inputs, needs)

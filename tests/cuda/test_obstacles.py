@@ -94,6 +94,31 @@ def test_a_wrong_result_fails_the_self_check(unchecked, monkeypatch, operation, 
     assert_falls_back("failed their self-check .* is off by")
 
 
+@pytest.mark.parametrize(
+    ("name", "is_damaged"),
+    [
+        ("symmetric loss with factors", lambda pairs, kind: pairs.shape == (72, 40)),
+        ("spectral loss with labels", lambda pairs, kind: not pairs.is_floating_point()),
+        ("within loss with labels", lambda pairs, kind: kind == "within"),
+        ("both_ways loss with labels", lambda pairs, kind: kind == "both_ways"),
+        ("one_way loss with groups", lambda pairs, kind: kind == "one_way"),
+    ],
+    ids=["factors", "labels", "within", "both_ways", "groups"],
+)
+def test_a_rule_that_reads_the_wrong_sample_fails_the_self_check(unchecked, monkeypatch, name, is_damaged):
+    right = _cuda.loss_backward
+
+    def wrong(grad, views, consensus, pairs, statistics, kind, *others):
+        if is_damaged(pairs, kind):
+            pairs = pairs.clone()
+            misread = pairs if pairs.is_floating_point() else pairs[-1]
+            misread.copy_(misread.roll(1, 0))
+        return right(grad, views, consensus, pairs, statistics, kind, *others)
+
+    monkeypatch.setattr(_cuda, "loss_backward", wrong)
+    assert f"the {name} in torch.float32 is off by" in _cuda.obstacle(CPU)
+
+
 @pytest.mark.parametrize("precision", ["highest", "high"])
 def test_the_self_check_runs_once_and_ignores_its_surroundings(unchecked, precision):
     state = torch.get_rng_state()
