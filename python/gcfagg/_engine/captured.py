@@ -4,11 +4,14 @@ The step's batch, noise and dropout are functions of its counter, which the grap
 replay gets fresh random numbers, the very ones that an eager step would.
 """
 
+import ctypes
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import torch
@@ -21,8 +24,10 @@ DEVICE_TYPES = {"cuda"}
 # Real steps that come first, as a capture allows no set-up: cuBLAS's handles, the kernels' self-check.
 _EAGER_STEPS = 2
 
-_side_stream_lock = threading.Lock()
-_failed_graphs: list[torch.cuda.CUDAGraph] = []  # torch's allocator may still point to these
+_STREAMS_IN_TORCHS_POOL = 32  # which `Stream()` hands out in turn, whether or not they are in use
+
+_capture_lock = threading.Lock()  # torch allows one capture at a time
+_is_taken: dict[torch.cuda.Stream, bool] = {}  # each side stream so far
 
 
 def can_capture(step: "Step") -> bool:
@@ -42,25 +47,35 @@ class CapturedSteps:
     def __init__(self, step: "Step") -> None:
         self._step, self._device = step, step.counter.device
         self._eager_steps_left = _EAGER_STEPS
-        self._graph: torch.cuda.CUDAGraph | None = None
+        self._graphs: list[torch.cuda.CUDAGraph] = []  # one at most; a list, for the finalizer to share
         self._names: list[str] = []
         self._terms = torch.empty(0)  # which each replay overwrites
 
     def __call__(self, most: int) -> list[dict[str, Tensor]]:
-        if self._eager_steps_left:
-            with _on_the_side_stream(self._device):
+        if self._eager_steps_left and self._side_stream is not None:
+            with _working_on(self._side_stream):
                 terms = self._step()
                 self._eager_steps_left -= 1
                 if not self._eager_steps_left:
                     self._capture()
             return [terms]
-        if self._graph is None:
+        if not self._graphs:
             return [self._step()]
         taken = []
         for _ in range(most):
-            self._graph.replay()
+            self._graphs[0].replay()
             taken.append(dict(zip(self._names, self._terms.clone(), strict=True)))
         return taken
+
+    @cached_property
+    def _side_stream(self) -> torch.cuda.Stream | None:
+        """Taken at the first step, by when the phase before has given its own back."""
+        stream = _take_side_stream(self._device)
+        if stream is None:
+            _warn_of_eager_steps("other fits hold all of torch's streams")
+        else:
+            weakref.finalize(self, _give_back, stream, self._graphs).atexit = False
+        return stream
 
     def _capture(self) -> None:
         def step() -> None:
@@ -69,43 +84,87 @@ class CapturedSteps:
 
         try:
             torch.cuda.empty_cache()  # the graph has memory of its own, and cannot free any once it has begun
-            self._graph = _recorded(step)
+            self._graphs.append(_recorded(step, self._device))
         except RuntimeError as error:
             # A failed capture can leave torch's generator unusable, until another one ends well.
             with suppress(RuntimeError):
-                _recorded(lambda: self._step.counter.add_(0))
-            cause = str(error.__context__ or error).partition("\n")[0]
-            warnings.warn(
-                f"The training step could not be captured as a CUDA graph ({cause}). "
-                "Training goes on without one, more slowly, to the same result.",
-                RuntimeWarning,
-                stacklevel=1,
-            )
+                _recorded(lambda: self._step.counter.add_(0), self._device).reset()
+            _warn_of_eager_steps(str(error.__context__ or error).partition("\n")[0])
 
 
-def _recorded(work: Callable[[], object]) -> torch.cuda.CUDAGraph:
+def _warn_of_eager_steps(cause: str) -> None:
+    warnings.warn(
+        f"The training step could not be captured as a CUDA graph ({cause}). "
+        "Training goes on without one, more slowly, to the same result.",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+
+
+def _recorded(work: Callable[[], object], device: torch.device) -> torch.cuda.CUDAGraph:
     """Records `work` without running it. `torch.cuda.graph` would stay on its stream after a failure."""
-    graph = torch.cuda.CUDAGraph()
-    _failed_graphs.append(graph)
-    graph.capture_begin(capture_error_mode="thread_local")  # other threads may go on using the device
+    graph, pool, has_ended = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle(), False
     try:
-        work()
-    finally:
-        graph.capture_end()
-    _failed_graphs.pop()
+        graph.capture_begin(pool, capture_error_mode="thread_local")  # other threads may use the device
+        try:
+            work()
+        finally:
+            graph.capture_end()
+            has_ended = True
+    except BaseException:
+        if has_ended:
+            graph.reset()
+        else:
+            _abandon(graph, pool, device)
+        raise
     return graph
 
 
-@cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """The default stream cannot be captured. One other serves all fits, as cuBLAS keeps memory for each."""
-    return torch.cuda.Stream(device)
+def _abandon(graph: torch.cuda.CUDAGraph, pool: tuple[int, int], device: torch.device) -> None:
+    """Releases the memory pool of a capture that CUDA has rejected.
+
+    Some versions of torch leave the allocator recording to that pool, which disables `empty_cache` for good.
+    Others end the recording, but keep the pool. The newest release it when the graph is destroyed.
+    """
+    # So the graph is never destroyed, not even at exit. It would release the pool twice, or leave the
+    # allocator of pinned memory with a dangling pointer.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(graph))
+    private = vars(torch._C)
+    end = private.get("_cuda_endAllocateToPool") or private.get("_cuda_endAllocateCurrentStreamToPool")
+    release = private.get("_cuda_releasePool")
+    if end and release:
+        for undo in (end, release):
+            with suppress(RuntimeError):  # torch has done so already, or did not get that far
+                undo(device.index, pool)
+
+
+def _take_side_stream(device: torch.device) -> torch.cuda.Stream | None:
+    """A stream on which no other live graph was captured. The default stream cannot be captured.
+
+    A graph uses its stream's cuBLAS workspace, which torch frees when any graph of that stream is destroyed.
+    An earlier fit's stream is preferred to a new one, since older versions of torch never free a workspace.
+    """
+    with _capture_lock:
+        earlier = [stream for stream in _is_taken if stream.device == device]
+        new = (torch.cuda.Stream(device) for _ in range(_STREAMS_IN_TORCHS_POOL))
+        for stream in chain(earlier, new):
+            if not _is_taken.get(stream):
+                _is_taken[stream] = True
+                return stream
+    return None
+
+
+def _give_back(stream: torch.cuda.Stream, graphs: list[torch.cuda.CUDAGraph]) -> None:
+    """Takes no lock, as the garbage collector may call it in a thread that holds one."""
+    for graph in graphs:
+        graph.reset()
+    _is_taken[stream] = False
 
 
 @contextmanager
-def _on_the_side_stream(device: torch.device) -> Iterator[None]:
-    callers, side = torch.cuda.current_stream(device), _side_stream(device)
-    with _side_stream_lock:
+def _working_on(side: torch.cuda.Stream) -> Iterator[None]:
+    callers = torch.cuda.current_stream(side.device)
+    with _capture_lock:
         side.wait_stream(callers)
         with torch.cuda.stream(side):
             yield

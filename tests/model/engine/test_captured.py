@@ -1,5 +1,8 @@
 """The step as a CUDA graph, on a stand-in that records operations and replays them."""
 
+import gc
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ import torch
 from gcfagg import DSIMVC, DSIMVCPlusPlus, GCFAgg, datasets
 from gcfagg._engine import captured, loop, objective
 from gpucheck.stand_in import graphs_on_the_cpu
+from gpucheck.stand_in_card import CleanUp
 
 pytestmark = pytest.mark.filterwarnings("error:The training step could not be captured")
 
@@ -21,7 +25,6 @@ def graphs(monkeypatch):
     monkeypatch.setattr(captured, "DEVICE_TYPES", {"cpu"})
     with graphs_on_the_cpu() as made:
         yield made
-    captured._side_stream.cache_clear()
 
 
 def fit(estimator=GCFAgg, settings=(), **options):
@@ -69,6 +72,73 @@ def test_a_failed_capture_warns_and_loses_no_step(graphs, monkeypatch):
     assert_as_with_eager_steps(model, monkeypatch)
 
 
+def counting_steps(during_capture=lambda counter: None):
+    """After its eager steps, the second of which is followed by the capture."""
+
+    def count():
+        loss = step.counter.add_(1) + torch.zeros(100).sum()
+        if step.call_count == captured._EAGER_STEPS + 1:
+            during_capture(step.counter)
+        return {"loss": loss}
+
+    step = Mock(side_effect=count, counter=torch.zeros(()))
+    take = captured.CapturedSteps(step)
+    for _ in range(captured._EAGER_STEPS):
+        take(1)
+    return take
+
+
+def run_out_of_memory(counter):
+    raise torch.OutOfMemoryError("out of memory")
+
+
+@pytest.mark.parametrize("clean_up", CleanUp, ids=lambda member: member.name)
+@pytest.mark.parametrize("fault", [torch.Tensor.item, run_out_of_memory], ids=["spoilt", "merely stopped"])
+def test_a_failed_capture_releases_its_pool_once(clean_up, fault):
+    with graphs_on_the_cpu(clean_up) as made:
+        with pytest.warns(RuntimeWarning, match="could not be captured"):
+            take = counting_steps(fault)
+        assert torch.cuda.memory_reserved() > 0
+        torch.cuda.empty_cache()
+        assert torch.cuda.memory_reserved() == 0
+        del take, made[:]
+        gc.collect()
+        torch.cuda.empty_cache()  # which raises after a second release
+
+
+def test_a_torch_without_the_private_names_costs_only_memory(graphs, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(torch._C, "_cuda_releasePool")
+        with pytest.warns(RuntimeWarning, match="not permitted"):
+            take = counting_steps(torch.Tensor.item)
+    assert take(1)[0]["loss"] == 3
+
+
+def test_a_graph_outlives_those_of_other_fits(graphs):
+    lasting = counting_steps()
+    for _ in range(40):  # torch's streams come round again after 32
+        torch.cuda.Stream()
+        counting_steps()
+    assert lasting(1)[0]["loss"] == 3
+    assert graphs[0].replays == 1
+
+
+def test_fits_in_turn_use_one_stream_and_leave_no_memory(graphs):
+    fit(settings={"pretrain_epochs": 2, "reconstruction": True})
+    fit()
+    assert (len(graphs), len({graph.stream for graph in graphs})) == (3, 1)
+    torch.cuda.empty_cache()
+    assert torch.cuda.memory_reserved() == 0
+
+
+def test_a_fit_that_finds_no_free_stream_takes_eager_steps(graphs):
+    holders = [counting_steps() for _ in range(32)]
+    with pytest.warns(RuntimeWarning, match="all of torch's streams"):
+        late = counting_steps()
+    assert len({graph.stream for graph in graphs}) == len(graphs) == 32
+    assert [take(1)[0]["loss"] for take in (*holders, late)] == [3] * 33
+
+
 def test_the_users_code_runs_at_every_step(graphs):
     calls = []
     fit(extra_losses={"own": lambda output: calls.append(1) or output.features.sum() * 0})
@@ -99,5 +169,7 @@ def test_the_stand_in_freezes_python_and_draws_fresh_numbers(graphs):
     ],
 )
 def test_the_stand_in_refuses_the_host(graphs, wait):
-    with pytest.raises(RuntimeError, match="not permitted"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+    graph = torch.cuda.CUDAGraph()
+    with pytest.raises(RuntimeError, match="previous error") as raised, torch.cuda.graph(graph):
         wait(torch.ones(2))
+    assert "not permitted" in str(raised.value.__context__)
