@@ -8,12 +8,13 @@ import numbers
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from . import _backend, _checks, _cpu, _cpu_memory
+from . import _backend, _checks, _cpu, _cpu_memory, _cuda
 
-_BLOCK_ENTRIES = 2**21
+_CPU_BLOCK_BYTES, _GPU_BLOCK_BYTES = 2**24, 2**28
 _PRODUCTS_PER_CALL = 2**35  # under a second, since a kernel cannot be interrupted
-_SPARE_CANDIDATES = 4
+_SPARE_CANDIDATES = 12
 _CENTRE_SAMPLES = 64
 
 
@@ -66,27 +67,78 @@ def _fused(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Ten
 
 
 def _in_blocks(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Shortlists in float32. Queries that this leaves in doubt get ever longer shortlists in float64."""
     if queries.device.type == "mps":  # which has no float64
         queries, points, centre = queries.cpu(), points.cpu(), centre.cpu()
-    count, width = points.shape
-    centred = points.double() - centre
-    shrink = 1 - (width + 8) * torch.finfo(torch.float64).eps
-    point_norms = centred.square().sum(dim=1) * shrink
+    # The order of a sum on a GPU depends on its row's alignment, and duplicates must tie.
+    queries, points, centre = (pad(rows, (0, -len(centre) % 4)) for rows in (queries, points, centre))
+    corners = torch.stack([*queries.aminmax(dim=0), *points.aminmax(dim=0)]).double()
+    reach = (corners - centre).abs().amax().clamp(min=torch.finfo(torch.float64).tiny)
     squares = queries.new_empty((len(queries), k), dtype=torch.float64)
     indices = torch.empty_like(squares, dtype=torch.int64)
-    unsettled, candidates = torch.arange(len(queries), device=queries.device), k + _SPARE_CANDIDATES
-    while len(unsettled):  # ties need more candidates
-        candidates, doubts = min(candidates, count), []
-        for rows in unsettled.split(max(1, _BLOCK_ENTRIES // max(count, candidates * width))):
+    unsettled = torch.arange(len(queries), device=queries.device)
+    dtype, length = torch.float32, k + _SPARE_CANDIDATES
+    while len(unsettled):
+        shortlists, length, doubts = _Shortlists(points, centre, reach, dtype), min(length, len(points)), []
+        row_bytes = len(points) * dtype.itemsize + 32 * (points.shape[1] + length)  # bounds, and the rest
+        for rows in unsettled.split(_rows_per_block(points, row_bytes)):
             block = queries[rows].double()
-            shifted = block - centre
-            bounds, found = torch.addmm(point_norms, shifted, centred.T, alpha=-2).topk(
-                candidates, largest=False
-            )
-            found = found.sort(dim=1).values
-            exact, order = (points[found] - block[:, None]).square_().sum(dim=2).sort(dim=1, stable=True)
+            found, least_left_out = shortlists.of(block, length)
+            exact, order = _squared_distances(block, points, found).sort(dim=1, stable=True)
             squares[rows], indices[rows] = exact[:, :k], found.gather(1, order[:, :k])
-            doubts.append(~(bounds[:, -1] + shifted.square().sum(dim=1) * shrink > exact[:, k - 1]))
-        unsettled = unsettled[torch.cat(doubts)] if candidates < count else unsettled[:0]
-        candidates *= 4
+            doubts.append(~(least_left_out > exact[:, k - 1]))
+        unsettled = unsettled[torch.cat(doubts)] if length < len(points) else unsettled[:0]
+        dtype, length = torch.float64, 4 * length
     return squares.sqrt_(), indices
+
+
+class _Shortlists:
+    """Ranks points by a lower bound of their squared distance, from one matrix product in `dtype`.
+
+    Coordinates are measured from `centre`, in units of the largest one, `reach`, so that nothing overflows.
+    """
+
+    def __init__(self, points: Tensor, centre: Tensor, reach: Tensor, dtype: torch.dtype) -> None:
+        self._centre, self._reach, self._dtype = centre, reach, dtype
+        # Errors as a share of |query|² + |point|², even if sums round toward zero, as in tensor cores.
+        roundings, limits = 3 * points.shape[1] + 16, torch.finfo(dtype)
+        factor_error = _factor_error(points.device) if dtype == torch.float32 else 0
+        self._shrink = 1 - roundings * limits.eps - 3 * factor_error
+        self._underflow = 4 * roundings * limits.tiny
+        self._points, norms = self._scaled(points)
+        self._norms = norms.to(dtype)
+
+    def of(self, queries: Tensor, length: int) -> tuple[Tensor, Tensor]:
+        """The shortlisted row numbers in order, and the least squared distance that any other can have."""
+        queries, norms = self._scaled(queries)
+        with torch.autocast(queries.device.type, enabled=False):
+            bounds = torch.addmm(self._norms, queries, self._points.T, alpha=-2)
+        bounds, found = bounds.topk(length, largest=False, sorted=False)
+        least = bounds.amax(dim=1) + norms - self._underflow
+        return found.sort(dim=1).values, least * self._reach * self._reach
+
+    def _scaled(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = (rows.double() - self._centre).div_(self._reach)
+        return scaled.to(self._dtype), scaled.square().sum(dim=1) * self._shrink
+
+
+def _factor_error(device: torch.device) -> float:
+    """How much of a float32 factor torch's settings let a matrix product drop: TF32's share, or bfloat16's.
+
+    The settings are read and not changed, since they belong to every thread.
+    """
+    if device.type == "cuda":
+        return 2**-10 if _cuda.allows_tf32() else 0
+    matmul = getattr(torch.backends.mkldnn, "matmul", None)
+    setting = matmul.fp32_precision if matmul else torch.get_float32_matmul_precision()
+    return 0 if setting in ("none", "ieee", "highest") else 2**-7
+
+
+def _squared_distances(queries: Tensor, points: Tensor, found: Tensor) -> Tensor:
+    step = _rows_per_block(points, found.shape[1] * points.shape[1] * (points.itemsize + queries.itemsize))
+    parts = zip(queries.split(step), found.split(step), strict=True)
+    return torch.cat([(points[listed] - part[:, None]).square_().sum(dim=2) for part, listed in parts])
+
+
+def _rows_per_block(points: Tensor, row_bytes: int) -> int:
+    return max(1, (_CPU_BLOCK_BYTES if points.is_cpu else _GPU_BLOCK_BYTES) // row_bytes)
