@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from gcfagg._cli.cell_file import _pulling_no_columns
+
 os.environ.setdefault("NUMBA_OPT", "0")  # optimising UMAP's code takes far longer than running it here
 
 N_CELLS = 90
@@ -38,5 +40,5 @@ def prot():
 
 @pytest.fixture(autouse=True)
 def _obs_is_not_pulled():
-    with mudata.set_options(pull_on_update=False):
+    with _pulling_no_columns(mudata):
         yield

@@ -1,6 +1,7 @@
 """`fit --annotate` for scanpy: an .h5mu or .h5ad file of the data with its clusters."""
 
 import warnings
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,17 @@ def check(path: Path, sources: list[Path]) -> None:
 def write(path: Path, sources: list[Path], data: Views, model: Any) -> None:
     import mudata
 
-    with mudata.set_options(pull_on_update=False), warnings.catch_warnings():
+    with _pulling_no_columns(mudata), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # on old layouts and repeated gene names, which stay as they were
         cells = _cells(path.suffix.lower(), sources, data)
         annotate(cells, model, "gcfagg")
         cells.write(path)
+
+
+def _pulling_no_columns(mudata: Any) -> AbstractContextManager[object]:
+    """Each modality's columns stay its own. mudata 0.4 replaced `set_options` with `settings`."""
+    override = mudata.settings.override if hasattr(mudata, "settings") else mudata.set_options
+    return override(pull_on_update=False)
 
 
 def _suffixes(sources: list[Path]) -> list[str]:

@@ -89,7 +89,10 @@ def _layer_of(part: Any, name: str, layer: Sequence[str]) -> str | None:
 
 
 def _layers(part: Any) -> list[str]:
-    return [*part.layers, *["raw"] * (part.raw is not None and "raw" not in part.layers)]
+    names = [name for name in part.layers if name is not None]  # anndata 0.13 keeps X there, under None
+    if part.raw is not None and "raw" not in names:
+        names.append("raw")
+    return names
 
 
 def _add(

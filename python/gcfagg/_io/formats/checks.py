@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ def checked(matrix: Any) -> Any:
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
+
+
+def as_sparse_arrays(reader: Callable[..., Any]) -> dict[str, bool]:
+    """The option for a reader of scipy's. Version 1.18 warns without it, and those before 1.15 lack it."""
+    return {"spmatrix": False} if "spmatrix" in inspect.signature(reader).parameters else {}
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import io
 import struct
 import zlib
@@ -16,14 +15,13 @@ from scipy.io import loadmat, matlab, whosmat
 
 from ..sizes import SizeLimit
 from ..variable import Unreadable
-from .checks import checked
+from .checks import as_sparse_arrays, checked
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _SPARSE = 5  # among the classes of matrices
 _MOST_STRUCT_ITEMS = 64
-# scipy 1.18 warns unless this is given, and before 1.15 it is not known.
-_SPARSE_KIND = {"spmatrix": False} if "spmatrix" in inspect.signature(loadmat).parameters else {}
+_SPARSE_KIND = as_sparse_arrays(loadmat)
 
 
 def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:

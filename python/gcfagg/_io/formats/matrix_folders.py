@@ -15,7 +15,7 @@ from ..._data.cells import Cells, modality, split_by_type
 from ..._data.errors import DataError
 from ..options import Options
 from ..sizes import SizeLimit
-from .checks import blaming
+from .checks import as_sparse_arrays, blaming
 
 _MATRIX = re.compile(r"(.*?)(matrix)?\.mtx(\.gz)?", re.IGNORECASE)
 _FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
@@ -80,7 +80,8 @@ def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
         features, kinds = ["{}:{}-{}".format(*row) for row in rows], ["Peaks"] * len(rows)
     else:
         features, kinds = [row[:2][-1] for row in rows], [row[2] if row[2:] else GENES for row in rows]
-    return by_type(_narrow(mmread(path)).T.tocsr(), cells, features, kinds, options)
+    matrix = _narrow(mmread(path, **as_sparse_arrays(mmread))).T.tocsr()
+    return by_type(matrix, cells, features, kinds, options)
 
 
 def _narrow(values: Any) -> Any:
