@@ -1,4 +1,4 @@
-"""`make gpu-check`: builds, checks and times gcfagg on a bare, offline GPU machine. Not installed."""
+"""`python -m gpucheck`: builds, checks and times gcfagg on a bare, offline GPU machine. Not installed."""
 
 from pathlib import Path
 

@@ -38,7 +38,7 @@ def main() -> int:
         chosen = [stage for stage in stages if stage.name in wanted or stage.required]
         passed = run_stages(chosen, results, options.device, float("inf") if names else DEFAULT_SECONDS)
     if others := [stage.name for stage in stages if stage not in chosen]:
-        print(f"Not run: STAGES={','.join(others)}")
+        print(f"Not run; choose with --stages {','.join(others)}")
     print(f"The results are in {results}")
     return 0 if passed else 1
 

@@ -6,7 +6,7 @@ import shlex
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +24,8 @@ _SHORTEST_STAGE_SECONDS = 10
 class Command:
     words: Sequence[object]
     environment: Mapping[str, str] = field(default_factory=dict)
+    # From the command's output, why this machine refused to run it, or None if it did not.
+    refusal: Callable[[str], str | None] = lambda output: None
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,17 @@ def run_stages(stages: Sequence[Stage], results: Path, device: str, seconds: flo
             passed = False
         else:
             summary.record(stage.name, "interrupted")  # which stands if this process is killed
-            outcome = _run_stage(stage, started + limit, log)
-            summary.report(stage.name, outcome, time.monotonic() - started)
-            passed &= outcome == "passed"
+            outcome, details = _run_stage(stage, started + limit, log)
+            summary.report(stage.name, outcome, time.monotonic() - started, **details)
+            passed &= outcome in ("passed", "skipped")
             if stage.required and outcome != "passed":
                 break
     return passed
 
 
-def _run_stage(stage: Stage, deadline: float, log: Path) -> str:
-    outcome = "passed"
+def _run_stage(stage: Stage, deadline: float, log: Path) -> tuple[str, dict[str, str]]:
+    """The outcome and its details. A refusal is no failure, but it neither hides one nor counts as a pass."""
+    outcome, details = "passed", {}
     with log.open("ab", buffering=0) as output:
         for command in stage.commands:
             words = list(map(str, command.words))
@@ -82,14 +85,17 @@ def _run_stage(stage: Stage, deadline: float, log: Path) -> str:
                 status = None
             finally:
                 _end_session(process)
-            if status != 0:
+            printed = log.read_bytes()[start:].decode(errors="replace")
+            if reason := command.refusal(printed):
+                outcome, details = "skipped" if outcome == "passed" else outcome, {"reason": reason}
+            elif status != 0:
                 outcome = "timed out" if status is None else "failed"
                 output.write(f"=== {stage.name} {outcome}, with exit status {process.returncode}\n".encode())
                 lines = log.read_bytes()[start:].decode(errors="replace").splitlines()
                 print(*(f"    {line[:200]}" for line in lines[-_TAIL_LINES:]), sep="\n", flush=True)
             if status is None:
                 break
-    return outcome
+    return outcome, details
 
 
 def _end_session(leader: "subprocess.Popen[bytes]") -> None:

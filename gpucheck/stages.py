@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from . import sanitizer
 from .runner import Command, Stage
 
 DEFAULT_SECONDS = 465  # for the whole default set, whatever its stages' limits add up to
@@ -73,8 +74,9 @@ def _sanitizers(rehearsal: bool) -> Stage:
     program = shutil.which("compute-sanitizer")
     options = ["--error-exitcode", 1, "--print-limit", 20, "--kernel-name", "kns=gcfagg"]
     options += ["--report-api-errors", "no"]  # torch and cuBLAS probe with calls that fail; ours raise
+    workout = [sys.executable, "tests/cuda/workout.py"]
     commands = [
-        Command([program, "--tool", tool, *options, sys.executable, "tests/cuda/workout.py"], environment)
+        Command([program, "--tool", tool, *options, *workout], environment, sanitizer.refusal)
         for tool in ("memcheck", "racecheck", "synccheck")
     ]
     return Stage("sanitizers", 120, commands, lacks=None if program else "compute-sanitizer on the PATH")

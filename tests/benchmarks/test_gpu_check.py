@@ -1,7 +1,8 @@
-"""The runner of `make gpu-check`: one fault or hang costs one stage. CI rehearses the real stages."""
+"""The runner of `python -m gpucheck`: one fault or hang costs one stage. CI rehearses the real stages."""
 
 import json
 import math
+import os
 import sys
 import time
 
@@ -84,6 +85,39 @@ def test_a_gpus_stages_are_the_rehearsed_ones_and_write_few_files(tmp_path):
     timings = {word for word in words if word.startswith(str(tmp_path))}
     assert 0 < len(timings) <= 8 - len(["summary.json", "stages.log"])
     assert "aot_eager" not in words
+
+
+REFUSED = """========= COMPUTE-SANITIZER
+========= Error: Device not supported. Please refer to the "Supported Devices" section
+torch.AcceleratorError: CUDA error: unknown error
+========= ERROR SUMMARY: 1 error"""
+OVERRUN = """========= Invalid __global__ write of size 4 bytes
+=========     at void gcfagg::loss_pack<float>(Packed)+0x70"""
+RACE = "========= Error: Race reported between Write access at gcfagg::loss_row_sums+0x90"
+
+
+@pytest.mark.parametrize(
+    ("reports", "outcome"),
+    [
+        ({}, "passed"),
+        ({"memcheck": REFUSED, "racecheck": REFUSED, "synccheck": REFUSED}, "skipped"),
+        ({"racecheck": REFUSED}, "skipped"),
+        ({"memcheck": OVERRUN}, "failed"),
+        ({"memcheck": OVERRUN, "synccheck": REFUSED}, "failed"),
+        ({"memcheck": REFUSED, "racecheck": RACE}, "failed"),
+        ({"memcheck": f"{REFUSED}\n{OVERRUN}"}, "failed"),
+        ({"memcheck": "========= Error: process didn't terminate successfully"}, "failed"),
+    ],
+)
+def test_a_sanitizers_refusal_is_an_entry_and_its_finding_a_failure(tmp_path, monkeypatch, reports, outcome):
+    program = tmp_path / "compute-sanitizer"
+    program.write_text(f"#!{sys.executable} -S\nimport sys\nsys.exit({reports!r}.get(sys.argv[2]))\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    [stage] = [stage for stage in stages.all_stages("cuda", tmp_path, tmp_path) if stage.name == "sanitizers"]
+    assert run(tmp_path, stage) == (outcome != "failed", {"sanitizers": outcome})
+    if outcome == "skipped":
+        assert "refused: Device not supported" in (tmp_path / "summary.json").read_text()
 
 
 def test_checks_go_on_after_a_failure_but_not_on_a_dead_device(monkeypatch):
