@@ -1,8 +1,8 @@
-"""The kernels with the rest of torch: streams, graph capture, autocast and compilation."""
+"""The kernels with the rest of torch: streams, graph capture, autocast and compilation; and neighbours."""
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from unittest.mock import Mock
@@ -12,7 +12,7 @@ from cases import assert_all_close, loss_inputs, results
 from torch import Tensor
 
 from gcfagg._engine.captured import CapturedSteps
-from gcfagg_ext import sgcl_loss, structure
+from gcfagg_ext import backend, neighbours, sgcl_loss, structure
 
 from .checks import Check, run_checks
 from .kernels import chain
@@ -84,16 +84,65 @@ def _compilation(device: torch.device, mode: str) -> None:
         assert_all_close(results(compiled, inputs), results(chain, inputs), 1e-4)
 
 
-def _a_failed_capture_is_survived(device: torch.device) -> None:
-    def waits_for_the_device() -> dict[str, Tensor]:
-        return {"loss": step.counter.add_(1) * (step.counter.item() > 0)}
+def _exact_neighbours(device: torch.device, precision: str) -> None:
+    """Tight groups, whose distances TF32 blurs, and duplicates at every alignment, in several blocks."""
+    count, k = 20_000 if device.type == "cuda" else 2500, 15
+    points = torch.randn(count, 131)
+    points[: count // 2] += 100 * torch.randn(50, 131).repeat(count // 100, 1)
+    points[-400:] = points[-500:-400].repeat(4, 1)
+    points, checked = points.to(device), torch.arange(0, count, count // 500)
+    torch.set_float32_matmul_precision(precision)
+    try:
+        with backend("torch"), torch.autocast(device.type, torch.bfloat16):  # on the CPU too, a GPU's way
+            distances, indices = (found.cpu()[checked] for found in neighbours(points, points, k))
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    exact = points.cpu().double()
+    every = torch.cdist(exact[checked], exact, compute_mode="donot_use_mm_for_euclid_dist")
+    expected_distances, expected_indices = every.sort(dim=1, stable=True)
+    assert torch.equal(indices, expected_indices[:, :k])
+    torch.testing.assert_close(distances, expected_distances[:, :k].float(), rtol=2e-7, atol=0)
 
-    step = Mock(side_effect=waits_for_the_device, counter=torch.zeros((), device=device))
+
+def _counting_steps(device: torch.device, factor: Callable[[Tensor], Tensor]) -> CapturedSteps:
+    """Each step's loss is its number, times what `factor` makes of the counter."""
+    counter = torch.zeros((), device=device)
+    return CapturedSteps(
+        Mock(side_effect=lambda: {"loss": counter.add_(1) * factor(counter)}, counter=counter)
+    )
+
+
+def _losses(take: CapturedSteps, steps: int) -> list[float]:
+    return [take(1)[0]["loss"].item() for _ in range(steps)]
+
+
+def _a_graph_outlives_another(device: torch.device) -> None:
+    ones = torch.ones(16, 2**16, device=device)  # so long a sum is split, in cuBLAS's workspace
+    with _graphs(device), warnings.catch_warnings():
+        warnings.filterwarnings("error", "The training step could not be captured")
+        lasting, brief = (_counting_steps(device, lambda _: (ones @ ones.T).mean() / 2**16) for _ in range(2))
+        assert _losses(lasting, 3) == _losses(brief, 3) == [1, 2, 3]
+        del brief
+        torch.cuda.empty_cache()
+        assert _losses(lasting, 2) == [4, 5]
+
+
+def _a_failed_capture_is_survived(device: torch.device) -> None:
+    size = 2**28 if device.type == "cuda" else 2**10  # on a GPU, far above cuBLAS's workspaces
+
+    def waits_for_the_device(counter: Tensor) -> Tensor:
+        return torch.ones(size // 4, device=device)[0] * (counter.item() > 0)
+
     with _graphs(device), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        take = CapturedSteps(step)
-        assert [take(1)[0]["loss"].item() for _ in range(4)] == [1, 2, 3, 4]
-    assert any("could not be captured" in str(warning.message) for warning in caught)
+        torch.cuda.empty_cache()
+        before = torch.cuda.memory_reserved(device)
+        assert _losses(_counting_steps(device, waits_for_the_device), 4) == [1, 2, 3, 4]
+        torch.cuda.empty_cache()
+        kept = torch.cuda.memory_reserved(device) - before
+        assert kept < size, f"empty_cache leaves {kept:,} bytes"
+        assert _losses(_counting_steps(device, torch.ones_like), 4) == [1, 2, 3, 4]  # a later capture works
+    assert sum("could not be captured" in str(warning.message) for warning in caught) == 1
     assert torch.rand(2, device=device).isfinite().all()  # the generator has recovered
 
 
@@ -102,6 +151,9 @@ def _checks(device: torch.device) -> Iterator[Check]:
     for dtype in (torch.bfloat16, torch.float16):
         yield f"autocast to {dtype}", partial(_autocast, device, dtype)
     yield "a captured step", partial(_a_replay_reads_new_inputs_and_draws_a_new_mask, device)
+    yield "two captured steps", partial(_a_graph_outlives_another, device)
+    for precision in ("highest", "high"):
+        yield f"neighbours, {precision} precision", partial(_exact_neighbours, device, precision)
     for mode in ("default", "reduce-overhead"):
         yield f"torch.compile, {mode}", partial(_compilation, device, mode)
     yield "a failed capture", partial(_a_failed_capture_is_survived, device)  # last: it may leave a mess
