@@ -9,7 +9,7 @@ from ._data import as_views
 from ._data.cells import is_cells
 from ._data.validation import gather_cells
 from ._estimators import DSIMVCPlusPlus, GCFAgg
-from ._estimators.annotation import annotate
+from ._estimators.annotation import annotate, rehearse_annotating
 
 __all__ = ["cluster"]
 
@@ -57,9 +57,10 @@ def cluster(
     if held and set(mdata.obs_names) != set().union(*held):
         raise ValueError("The modalities' cells have changed since obs was made. Call mdata.update() first.")
     estimator = GCFAgg if data.is_complete else DSIMVCPlusPlus
-    model = estimator(n_clusters, random_state=random_state, **options).fit(data)
+    model = estimator(n_clusters, random_state=random_state, **options)
     mdata = mdata.copy() if copy else mdata
-    annotate(mdata, model, key_added)
+    rehearse_annotating(mdata, data, key_added)
+    annotate(mdata, model.fit(data), key_added)
     return mdata if copy else None
 
 

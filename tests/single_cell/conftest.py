@@ -1,7 +1,6 @@
 import os
 
 import anndata
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,5 +39,5 @@ def prot():
 
 @pytest.fixture(autouse=True)
 def _obs_is_not_pulled():
-    with _pulling_no_columns(mudata):
+    with _pulling_no_columns():
         yield

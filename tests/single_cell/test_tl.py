@@ -1,10 +1,12 @@
 import importlib
 import inspect
 import re
+import sys
 from pathlib import Path
 from unittest import mock
 
 import anndata
+import h5py
 import mudata
 import numba
 import numpy as np
@@ -64,6 +66,45 @@ def test_refusals(rna, prot):
         gcfagg.tl.cluster(mdata)
 
 
+@pytest.fixture
+def no_training(monkeypatch):
+    monkeypatch.setattr(gcfagg.GCFAgg, "fit", lambda *_, **__: pytest.fail("training began"))
+
+
+@pytest.mark.parametrize("key", [None, 3, "", "_index"])
+def test_a_key_that_could_not_be_saved_is_refused_before_training(rna, prot, no_training, key):
+    with pytest.raises(ValueError, match="key_added="):
+        gcfagg.tl.cluster(MuData({"rna": rna, "prot": prot}), key_added=key)
+
+
+@pytest.mark.parametrize(("rows", "copy"), [(None, True), (slice(50), False)])
+def test_data_that_cannot_take_results_is_refused_before_training(
+    tmp_path, rna, prot, no_training, rows, copy
+):
+    rna.obsm["adt"] = prot.to_df()
+    rna.write(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    with pytest.raises(ValueError, match="backed mode"):
+        gcfagg.tl.cluster(backed[rows] if rows else backed, copy=copy)
+
+
+@pytest.mark.parametrize("key", ["gcfagg", "another"])
+def test_a_fit_that_fails_leaves_no_trace_of_the_rehearsal(rna, prot, key):
+    mdata = MuData({"rna": rna, "prot": prot})
+    gcfagg.tl.cluster(mdata, 3, **QUICK)
+    assert mdata.obsm["X_gcfagg"].flags.writeable
+    mdata.uns["gcfagg_colors"] = ["red", "green", "blue"]
+    tables = [part.obs.copy() for part in (mdata, rna, prot)]
+    slots = {slot: dict(getattr(mdata, slot)) for slot in ("obsm", "obsp", "uns")}
+    with pytest.raises(ValueError, match="more clusters than samples"):
+        gcfagg.tl.cluster(mdata, 100, key)
+    for part, before in zip((mdata, rna, prot), tables, strict=True):
+        pd.testing.assert_frame_equal(part.obs, before)
+    for slot, before in slots.items():
+        assert list(getattr(mdata, slot)) == list(before)
+        assert all(getattr(mdata, slot)[name] is value for name, value in before.items())
+
+
 def test_estimators_take_mudata(rna, prot):
     mdata = MuData({"rna": rna, "prot": prot})
     model = gcfagg.GCFAgg(3, random_state=0, **QUICK).fit(mdata, batch="donor")
@@ -112,6 +153,33 @@ def test_fit_writes_an_annotated_file(tmp_path, monkeypatch, rna, prot, inputs, 
     assert (saved.X != rna.X).nnz == 0
     assert ("labels" if "csv" in inputs else "cell_type") in saved.obs
     assert main(["predict", "run", *inputs.split(), "--out", "again.csv"]) == 0
+
+
+def test_damage_that_only_annotating_meets_is_found_before_training(
+    tmp_path, monkeypatch, capsys, rna, prot, no_training
+):
+    monkeypatch.chdir(tmp_path)
+    rna.layers["unused"] = rna.X
+    MuData({"rna": rna, "prot": prot}).write("both.h5mu")
+    with h5py.File("both.h5mu", "r+") as file:
+        del file["mod/rna/layers/unused/indptr"]
+    assert main(["fit", "both.h5mu", "--out", "run", "--annotate", "run/out.h5mu"]) == 1
+    assert "out.h5mu cannot be written" in capsys.readouterr().err
+    assert list(Path("run").iterdir()) == []
+
+
+def test_a_mudata_that_fails_to_load_is_named_and_h5ad_does_without(tmp_path, monkeypatch, capsys, rna, prot):
+    monkeypatch.chdir(tmp_path)
+    rna.obsm["adt"] = prot.to_df()
+    rna.write("one.h5ad")
+    Path("mudata.py").write_text("raise TypeError('made for another anndata')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mudata")
+    command = "fit one.h5ad -k 3 --out run --no-report --set steps=10 -q --annotate"
+    assert main([*command.split(), "out.h5mu"]) == 1
+    assert "needs mudata, which is installed but fails to load (TypeError" in capsys.readouterr().err
+    assert main([*command.split(), "out.h5ad"]) == 0
+    assert ari(rna.obs["cell_type"], anndata.read_h5ad("out.h5ad").obs["gcfagg"]) == 1
 
 
 @pytest.fixture

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from .._data import Views
 from .._io.files import list_files
-from .._store.atomic import atomic_path
 from . import cell_file, workbook
 from .outcome import Outcome
 
 
 def check(path: Path, data: Views, options: Namespace) -> None:
-    """Refuse, before training, what could not be written after it."""
+    """Refuse what is known not to fit the format, with advice. A rehearsal finds the rest."""
     if path.suffix.lower() in cell_file.SUFFIXES:
         cell_file.check(path, _sources(options))
     elif path.suffix.lower() == ".xlsx":
@@ -20,12 +19,11 @@ def check(path: Path, data: Views, options: Namespace) -> None:
         raise ValueError(f"--annotate takes a file that ends in .xlsx, .h5mu or .h5ad, not {path.name}")
 
 
-def save(path: Path, outcome: Outcome, options: Namespace) -> None:
-    with atomic_path(path) as temporary:
-        if path.suffix.lower() in cell_file.SUFFIXES:
-            cell_file.write(temporary, _sources(options), outcome.data, outcome.model)
-        else:
-            workbook.write(temporary, outcome)
+def write(path: Path, outcome: Outcome, options: Namespace) -> None:
+    if path.suffix.lower() in cell_file.SUFFIXES:
+        cell_file.write(path, _sources(options), outcome.data, outcome.model)
+    else:
+        workbook.write(path, outcome)
 
 
 def _sources(options: Namespace) -> list[Path]:

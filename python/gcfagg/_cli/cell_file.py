@@ -1,7 +1,7 @@
 """`fit --annotate` for scanpy: an .h5mu or .h5ad file of the data with its clusters."""
 
 import warnings
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,31 @@ SUFFIXES = (".h5mu", ".h5ad")
 
 
 def check(path: Path, sources: list[Path]) -> None:
-    import_extra("mudata", "single-cell", f"Writing {path.name}")
-    if path.suffix.lower() == ".h5ad" and _suffixes(sources) != [".h5ad"]:
+    import_extra("mudata" if _is_mudata(path) else "anndata", "single-cell", f"Writing {path.name}")
+    if not _is_mudata(path) and _suffixes(sources) != [".h5ad"]:
         raise ValueError(
             "--annotate writes an .h5ad only for data from one .h5ad file: end the name in .h5mu"
         )
 
 
 def write(path: Path, sources: list[Path], data: Views, model: Any) -> None:
-    import mudata
+    import anndata
 
-    with _pulling_no_columns(mudata), warnings.catch_warnings():
+    with _pulling_no_columns() if _is_mudata(path) else nullcontext(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # on old layouts and repeated gene names, which stay as they were
-        cells = _cells(path.suffix.lower(), sources, data)
+        cells = _mudata(sources, data) if _is_mudata(path) else anndata.read_h5ad(sources[0])
         annotate(cells, model, "gcfagg")
         cells.write(path)
 
 
-def _pulling_no_columns(mudata: Any) -> AbstractContextManager[object]:
+def _is_mudata(path: Path) -> bool:
+    return path.suffix.lower() == ".h5mu"
+
+
+def _pulling_no_columns() -> AbstractContextManager[object]:
     """Each modality's columns stay its own. mudata 0.4 replaced `set_options` with `settings`."""
+    import mudata
+
     override = mudata.settings.override if hasattr(mudata, "settings") else mudata.set_options
     return override(pull_on_update=False)
 
@@ -42,13 +48,13 @@ def _suffixes(sources: list[Path]) -> list[str]:
     return [source.suffix.lower() for source in sources]
 
 
-def _cells(suffix: str, sources: list[Path], data: Views) -> Any:
+def _mudata(sources: list[Path], data: Views) -> Any:
     """The user's own files with all that they hold, or else the views that were read."""
     import anndata
     import mudata
 
-    if _suffixes(sources) == [suffix]:
-        return (mudata.read_h5mu if suffix == ".h5mu" else anndata.read_h5ad)(sources[0])
+    if _suffixes(sources) == [".h5mu"]:
+        return mudata.read_h5mu(sources[0])
     if set(_suffixes(sources)) == {".h5ad"} and len({source.stem for source in sources}) == len(sources):
         return mudata.MuData({source.stem: anndata.read_h5ad(source) for source in sources})
     known = {name: values for name in ("labels", "batch") if (values := getattr(data, name)) is not None}

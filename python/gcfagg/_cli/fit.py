@@ -24,7 +24,6 @@ from . import annotation, folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
 from .outcome import Outcome
 from .reading import input_paths, read_for_fit
-from .report import save_report
 from .summary import summarise
 
 
@@ -41,11 +40,12 @@ def cluster(data: Views, title: str, options: Namespace) -> None:
         model = _build_estimator(name, options)
         with lost_rank_as_connection_error():
             from_writer(lambda: _prepare_files(data, options, claims), default_group())
-        say(*messages.data_lines(data, title), reason)
+            say(*messages.data_lines(data, title), reason)
+            from_writer(lambda: _rehearse(model, data, title, options), default_group())
         with _pointing_to_resume(options.out):
             seconds = _train(model, data, options, say)
             if is_writer():
-                _conclude(Outcome(model, data, title, list(options.warned)), options, seconds, say)
+                _conclude(Outcome.of_fit(model, data, title, list(options.warned)), options, seconds, say)
 
 
 def choose_estimator(data: Views, method: str) -> tuple[str, str]:
@@ -89,6 +89,13 @@ def _prepare_files(data: Views, options: Namespace, claims: ExitStack) -> None:
         folder.prepare_run(out, inputs, overwrite=options.overwrite, resume=options.resume)
 
 
+def _rehearse(model: Any, data: Views, title: str, options: Namespace) -> None:
+    """An interrupted run is given up only for one that can write its results."""
+    results.rehearse(model, data, title, options)
+    if options.out and not options.resume:
+        (options.out / folder.CHECKPOINT).unlink(missing_ok=True)
+
+
 def _train(model: Any, data: Views, options: Namespace, say: Callable[..., None]) -> float:
     checkpoint = options.out / folder.CHECKPOINT if options.out else None
     saving = {"checkpoint": checkpoint, "checkpoint_seconds": options.checkpoint_seconds}
@@ -110,14 +117,7 @@ def _train(model: Any, data: Views, options: Namespace, say: Callable[..., None]
 def _conclude(outcome: Outcome, options: Namespace, seconds: float, say: Callable[..., None]) -> None:
     summary, out = summarise(outcome, options, seconds), options.out
     say(*messages.outcome_lines(outcome, summary))
-    if out:
-        results.save(outcome, summary, out)
-        if not options.no_report:
-            save_report(outcome, summary, out / folder.REPORT)
-        say(f"Wrote {out}: {', '.join(file for file in folder.RESULTS if (out / file).exists())}")
-    if options.annotate:
-        annotation.save(options.annotate, outcome, options)
-        say(f"Wrote {options.annotate}")
+    results.save(outcome, summary, options, say)
     if out:
         (out / folder.CHECKPOINT).unlink(missing_ok=True)
 

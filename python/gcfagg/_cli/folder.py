@@ -1,7 +1,7 @@
 """The files of a run, and the checks that keep earlier work safe."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,6 +22,8 @@ SUMMARY = "run.json"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.safetensors"
 RESULTS = (LABELS, CLUSTERS, EXPLANATION, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
+
+Writers = dict[Path, Callable[[Path], object]]  # for each file, what writes its contents to a given path
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
 
 
 def prepare_run(folder: Path, inputs: Sequence[Path], *, overwrite: bool, resume: bool) -> None:
-    """Make sure, before training, that its results can be written and will destroy nothing unasked."""
+    """Make sure, before training, that its results will destroy nothing unasked."""
     checkpoint = folder / CHECKPOINT
     interrupted = checkpoint.exists()
     if interrupted and not (resume or overwrite):
@@ -66,8 +68,6 @@ def prepare_run(folder: Path, inputs: Sequence[Path], *, overwrite: bool, resume
     # A run that left a checkpoint was allowed to replace these files when it started.
     prepare_files(folder, RESULTS, inputs, overwrite=overwrite or interrupted)
     remove_leftovers(checkpoint)
-    if not resume:
-        checkpoint.unlink(missing_ok=True)
 
 
 def prepare_files(folder: Path, names: Sequence[str], inputs: Sequence[Path], *, overwrite: bool) -> None:
@@ -92,11 +92,11 @@ def _refuse_input(path: Path, inputs: Sequence[Path]) -> None:
         raise ValueError(f"{path} is an input, and results must not mix with it: choose another --out")
 
 
-def write_together(folder: Path, writers: Mapping[str, Callable[[Path], object]]) -> None:
+def write_together(writers: Writers) -> None:
     """Replace no file until all are written, so that a full disk does not leave a mixture of two runs."""
     with ExitStack() as renames:
-        for name, write in writers.items():
-            write(renames.enter_context(atomic_path(folder / name)))
+        for path, write in writers.items():
+            write(renames.enter_context(atomic_path(path)))
 
 
 def save_array(path: Path, array: np.ndarray) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._data import Views
+from .._estimators.placeholder import PlaceholderOf
 from .._estimators.results import assignments, explanation
-from .._explain import cluster_names, traits
+from .._explain import Explanation, cluster_names, traits
 from .csv_files import labels_table
 
 STABLE = 0.75
@@ -18,11 +19,11 @@ _LISTED_FEATURES = 20
 class Outcome:
     """`warned` holds the warnings that reading and fitting gave."""
 
-    def __init__(self, model: Any, data: Views, title: str, warned: list[str]) -> None:
+    def __init__(
+        self, model: Any, data: Views, title: str, warned: list[str], assigned: pd.DataFrame, why: Explanation
+    ) -> None:
         self.model, self.data, self.title, self.warned = model, data, title, warned
-        self.assigned = assignments(model._model, data, model.labels_, model.confidence_)
-        self.labels = labels_table(data, self.assigned)
-        self.explanation = explanation(model._model, data, model.labels_)
+        self.labels, self.explanation = labels_table(data, assigned), why
         numbers = self.explanation.clusters
         self.traits = [traits(self.explanation, code) for code in range(len(numbers))]
         self.clusters = pd.DataFrame(
@@ -33,6 +34,18 @@ class Outcome:
                 "stability": np.asarray(model.stability_, float)[numbers].round(4),
             }
         )
+
+    @classmethod
+    def of_fit(cls, model: Any, data: Views, title: str, warned: list[str]) -> "Outcome":
+        assigned = assignments(model._model, data, model.labels_, model.confidence_)
+        return cls(model, data, title, warned, assigned, explanation(model._model, data, model.labels_))
+
+    @classmethod
+    def placeholder(cls, estimator: Any, data: Views, title: str) -> "Outcome":
+        """The user's samples, names and values, with made-up clusters."""
+        model = PlaceholderOf(estimator, data)
+        assigned = pd.DataFrame({"cluster": model.labels_, "confidence": model.confidence_, "novelty": 0.0})
+        return cls(model, data, title, [], assigned, Explanation(data, model.labels_, [False] * data.n_views))
 
     def features(self) -> pd.DataFrame:
         return self.explanation.table(_LISTED_FEATURES).round({"score": 4, "effect": 4, "view_share": 4})

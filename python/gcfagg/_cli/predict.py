@@ -4,6 +4,7 @@ import io
 import sys
 import warnings
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._estimators import load_model
 from . import folder, messages
 from .csv_files import labels_table, save_table, write_table
 from .reading import input_paths, read_for_model
+from .rehearsal import rehearse_writing
 
 
 def run(options: Namespace) -> None:
@@ -49,11 +51,12 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
         out, names = options.out, [folder.LABELS, folder.EMBEDDING]
     with folder.claimed(out, names[0], input_paths(options)):
         folder.prepare_files(out, names, input_paths(options), overwrite=options.overwrite)
+        rehearse_writing({out / name: Path.touch for name in names})
         labels = labels_table(data, model.assign(data))
-        writers = {names[0]: lambda path: save_table(path, labels)}
+        writers: folder.Writers = {out / names[0]: lambda path: save_table(path, labels)}
         if folder.EMBEDDING in names:
-            writers[folder.EMBEDDING] = lambda path: folder.save_array(
+            writers[out / folder.EMBEDDING] = lambda path: folder.save_array(
                 path, np.asarray(model.transform(data))
             )
-        folder.write_together(out, writers)
+        folder.write_together(writers)
     return labels

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._explain import Trait, member_value, sample_rows, trait, typical_rows
 from .._report import Cluster, Feature, Findings, View, render_report
-from .._store.atomic import atomic_path
 from .outcome import STABLE, Outcome, novel_rows
 
 _MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
@@ -17,10 +16,8 @@ _TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
 _HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
 
 
-def save_report(outcome: Outcome, summary: dict[str, Any], path: Path) -> None:
-    page = render_report(_findings(outcome, summary))
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+def write_report(path: Path, outcome: Outcome, summary: dict[str, Any]) -> None:
+    path.write_text(render_report(_findings(outcome, summary)), encoding="utf-8", errors="replace")
 
 
 def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:

@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -102,9 +103,10 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
     heads = [_cell(sheet, text) for text in header]
     for head in heads:
         head.font = Font(bold=True)
-    sheet.append(heads)
-    for row in rows:
-        sheet.append([_cell(sheet, value) for value in row])
+    with closing(sheet):  # after an error, an open sheet would print a traceback of its own
+        sheet.append(heads)
+        for row in rows:
+            sheet.append([_cell(sheet, value) for value in row])
 
 
 def _cell(sheet: Any, value: Any) -> Any:

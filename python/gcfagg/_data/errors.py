@@ -20,6 +20,11 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         raise MissingExtraError(
             f'{purpose} needs {module}. Install it with: pip install "gcfagg[{extra}]"'
         ) from error
+    except Exception as error:
+        raise MissingExtraError(
+            f"{purpose} needs {module}, which is installed but fails to load ({type(error).__name__}: "
+            f'{error}). To get versions that work together, run: pip install --upgrade "gcfagg[{extra}]"'
+        ) from error
 
 
 def option(name: str) -> str:

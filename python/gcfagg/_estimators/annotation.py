@@ -2,53 +2,108 @@
 
 from __future__ import annotations
 
-from typing import Any
+import io
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._blocks import dense_blocks
+from .._data import Views
+from .placeholder import Placeholder
 
 _NEIGHBOURS = 15
 
 
+class _Entry(NamedTuple):
+    part: Any  # an AnnData or MuData
+    slot: str
+    name: str
+    value: Any
+
+    @property
+    def holder(self) -> Any:
+        """Looked up each time, since the first write turns a view into a copy, with new slots."""
+        return getattr(self.part, self.slot)
+
+
 def annotate(cells: Any, model: Any, key: str) -> None:
     """Rows are matched by cell name. A cell that was not clustered gets NaN, and no neighbours."""
+    for entry in list(_entries(cells, model, key)):
+        entry.holder[entry.name] = entry.value
+    for part in _parts(cells):
+        part.uns.pop(f"{key}_colors", None)  # scanpy's, for an earlier number of clusters
+
+
+def rehearse_annotating(cells: Any, data: Views, key: str) -> None:
+    """Raise whatever `annotate` would raise after a fit of `data`, and leave `cells` as they were."""
+    _check_can_be_saved(key)
+    for entry in list(_entries(cells, Placeholder(data), key)):
+        earlier = {entry.name: entry.holder[entry.name]} if entry.name in entry.holder else {}
+        try:
+            entry.holder[entry.name] = entry.value
+        finally:
+            if earlier:
+                entry.holder[entry.name] = earlier[entry.name]
+            elif entry.name in entry.holder:
+                del entry.holder[entry.name]
+
+
+def _check_can_be_saved(key: str) -> None:
+    from anndata.io import write_elem
+
+    try:
+        with h5py.File(io.BytesIO(), "w") as file:
+            write_elem(file, "obs", pd.DataFrame({key: pd.Categorical([0])}))
+    except Exception as error:  # which names it refuses, and how, depends on the version
+        raise ValueError(f"anndata could not save results under key_added={key!r}: {error}") from error
+
+
+def _parts(cells: Any) -> list[Any]:
+    return [cells, *getattr(cells, "mod", {}).values()]
+
+
+def _entries(cells: Any, model: Any, key: str) -> Iterator[_Entry]:
     ids = pd.Index(model.sample_ids_).astype(str)
     names = list(map(str, range(model.n_clusters_)))
     clusters = pd.Series(pd.Categorical.from_codes(model.labels_, names), ids).cat.remove_unused_categories()
-    for part in (cells, *getattr(cells, "mod", {}).values()):  # rank_genes_groups takes one modality
-        part.obs[key] = clusters.reindex(part.obs_names)
-        part.uns.pop(f"{key}_colors", None)  # scanpy's, for an earlier number of clusters
+    for part in _parts(cells):  # rank_genes_groups takes one modality
+        yield _Entry(part, "obs", key, clusters.reindex(part.obs_names))
 
     def by_cell(values: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
         return pd.DataFrame(values, ids, columns).reindex(cells.obs_names)
 
-    cells.obs[f"{key}_confidence"] = by_cell(model.confidence_)[0]
-    cells.obsm[f"X_{key}"] = by_cell(model.embedding_).to_numpy()
-    cells.obsm[f"{key}_view_weights"] = by_cell(model.sample_view_weights_, hdf5_names(model.view_names_))
+    yield _Entry(cells, "obs", f"{key}_confidence", by_cell(model.confidence_)[0])
+    # A copy, since pandas 3 lends a table's memory only for reading.
+    yield _Entry(cells, "obsm", f"X_{key}", by_cell(model.embedding_).to_numpy(copy=True))
+    weights = by_cell(model.sample_view_weights_, hdf5_names(model.view_names_))
+    yield _Entry(cells, "obsm", f"{key}_view_weights", weights)
+
     graphs = _graphs(model, ids.get_indexer(cells.obs_names))
-    _add_neighbours(cells, graphs, key, slot=key, prefix=f"{key}_")
-    cells.uns[key]["params"] |= {"n_clusters": int(model.n_clusters_), "random_state": int(model.seed_)}
-    cells.uns[key] |= {"has_structure": bool(model.has_structure_), "stability": np.asarray(model.stability_)}
+    yield from (_Entry(cells, "obsp", f"{key}_{name}", graph) for name, graph in graphs.items())
+    own = _graph_description(graphs, key, prefix=f"{key}_")
+    own["params"] |= {"n_clusters": int(model.n_clusters_), "random_state": int(model.seed_)}
+    own |= {"has_structure": bool(model.has_structure_), "stability": np.asarray(model.stability_)}
+    yield _Entry(cells, "uns", key, own)
     # scanpy's default slot too, unless that holds a graph of the user's.
     made_by = cells.uns.get("neighbors", {}).get("params", {}).get("gcfagg")
     if made_by is not None or not ("neighbors" in cells.uns or set(graphs) & set(cells.obsp)):
-        _add_neighbours(cells, graphs, key, slot="neighbors", prefix="")
+        yield from (_Entry(cells, "obsp", name, graph) for name, graph in graphs.items())
+        yield _Entry(cells, "uns", "neighbors", _graph_description(graphs, key, prefix=""))
 
 
 def hdf5_names(names: list[str]) -> list[str]:
     return [name.replace("/", "_") for name in names]
 
 
-def _add_neighbours(cells: Any, graphs: dict[str, Any], key: str, *, slot: str, prefix: str) -> None:
-    for name, graph in graphs.items():
-        cells.obsp[prefix + name] = graph
+def _graph_description(graphs: dict[str, Any], key: str, *, prefix: str) -> dict[str, Any]:
     # scanpy takes `method` to say whether the weights are UMAP's kind: symmetric, and from 0 to 1.
     usual = max(2, int(np.median(np.diff(graphs["distances"].indptr))))
     params = {"method": "umap", "metric": "euclidean", "n_neighbors": usual, "use_rep": f"X_{key}"}
-    cells.uns[slot] = {f"{name}_key": prefix + name for name in graphs} | {"params": params | {"gcfagg": key}}
+    return {f"{name}_key": prefix + name for name in graphs} | {"params": params | {"gcfagg": key}}
 
 
 def _graphs(model: Any, rows: np.ndarray) -> dict[str, Any]:

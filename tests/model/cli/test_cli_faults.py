@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import time
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 import gcfagg as package
 import gcfagg_ext
 from gcfagg._cli import main
+from gcfagg._estimators.placeholder import PlaceholderOf
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 LONG_RUN = ["-k", 3, "--set", "steps=120", "--batch-size", 16, "--no-report"]
@@ -118,14 +120,97 @@ def test_a_folder_that_takes_no_bytes_is_found_before_training(fit, tables, tmp_
     assert "cannot write to the folder" in result.err
 
 
+@posix_only
+@pytest.mark.parametrize("name", ["labels.csv", "embedding.npy"])
+def test_a_lack_of_room_is_found_before_training(fit, tables, earlier, no_training, name):
+    (earlier / "checkpoint.safetensors").write_text("of an interrupted run")
+    before = contents(earlier)
+    with files_of_at_most(len(before[name]) // 2):
+        result = fit(tables, earlier, "--overwrite")
+    assert result.err.endswith(f"gcfagg: error: {earlier / name}: File too large\n")
+    assert contents(earlier) == before
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [
+        ("csv.writer", "labels.csv"),
+        ("numpy.save", "embedding.npy"),
+        ("json.dumps", "run.json"),
+        ("jinja2.Template.render", "report.html"),
+        ("openpyxl.Workbook.create_sheet", "data.xlsx"),
+    ],
+)
+def test_any_fault_of_a_writer_is_found_before_training(gcfagg, tables, tmp_path, no_training, library, name):
+    with mock.patch(library, side_effect=AttributeError("gone in this version")):
+        result = gcfagg("fit", tables, "--out", tmp_path, "--annotate", tmp_path / "data.xlsx")
+    assert result.status == 1
+    assert f"{tmp_path / name} cannot be written (AttributeError: gone in this version)" in result.err
+    assert contents(tmp_path) == {}
+
+
+def test_a_name_too_long_for_its_temporary_file_is_found_before_training(fit, tables, tmp_path, no_training):
+    path = tmp_path / f"{'x' * 240}.xlsx"
+    result = fit(tables, tmp_path, "--annotate", path)
+    assert (result.status, str(path) in result.err, contents(tmp_path)) == (1, True, {})
+
+
+@pytest.mark.parametrize("command", ["fit", "predict"])
+def test_a_file_that_cannot_be_replaced_is_found_before_the_work(
+    gcfagg, finished, tables, earlier, no_training, monkeypatch, command
+):
+    """As on Windows, while a spreadsheet has it open."""
+
+    def unless_open(move):
+        def guarded(*paths):
+            if str(earlier / "labels.csv") in map(str, paths):
+                raise PermissionError(errno.EACCES, "in use", str(earlier / "labels.csv"))
+            move(*paths)
+
+        return guarded
+
+    before, model = contents(earlier), [finished.folder] if command == "predict" else []
+    monkeypatch.setattr(package.GCFAgg, "assign", lambda *_: pytest.fail("predicting began"))
+    monkeypatch.setattr(os, "replace", unless_open(os.replace))
+    monkeypatch.setattr(Path, "rename", unless_open(Path.rename))
+    result = gcfagg(command, *model, tables, "--out", earlier, "--overwrite")
+    assert result.err.endswith("labels.csv: in use\n")
+    assert contents(earlier) == before
+
+
+@pytest.mark.parametrize("name", ["comparison.tex", "runs.jsonl"])
+def test_compare_finds_a_blocked_file_before_its_first_run(gcfagg, tables, tmp_path, no_training, name):
+    (tmp_path / name).mkdir()
+    result = gcfagg("compare", tables, "--methods", "gcfagg", "--out", tmp_path)
+    assert (result.status, name in result.err) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_compare_leaves_no_folder_if_it_refuses_its_options(gcfagg, tables, tmp_path):
+    assert "no method" in gcfagg("compare", tables, "--methods", "magic", "--out", tmp_path / "a" / "b").err
+    assert contents(tmp_path) == {}
+
+
+@pytest.mark.filterwarnings("ignore:Only . of the 3 clusters")
+@pytest.mark.parametrize("clustering", ["graph", "kmeans", "assignments"])
+def test_the_rehearsal_asks_for_the_room_that_the_embedding_takes(tables, clustering):
+    data, settings = package.load(tables), {"steps": 1, "clustering": clustering}
+    model = package.DSIMVCPlusPlus(3, settings=settings, random_state=0)
+    assert PlaceholderOf(model, data).embedding_.nbytes == model.fit(data).embedding_.nbytes
+
+
 def test_a_full_disk_keeps_the_earlier_results_and_the_training(fit, tables, earlier, monkeypatch):
     def fill_the_disk(file, array):
         file.write(b"half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    before = contents(earlier)
-    with monkeypatch.context() as patch:
+    def train_while_the_disk_fills(*arguments, **options):
         patch.setattr(np, "save", fill_the_disk)
+        return train(*arguments, **options)
+
+    before, train = contents(earlier), package.GCFAgg.fit
+    with monkeypatch.context() as patch:
+        patch.setattr(package.GCFAgg, "fit", train_while_the_disk_fills)
         result = fit(tables, earlier, "--overwrite")
     assert result.status == 1
     assert "embedding.npy: No space left" in result.err

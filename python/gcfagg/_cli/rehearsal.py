@@ -1,0 +1,47 @@
+"""Finding out, before the work, whether its files can be written: by writing them, and keeping none."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from .._store.atomic import atomic_path
+from .folder import Writers
+
+
+class _RehearsedError(Exception):
+    """Makes `atomic_path` discard its file."""
+
+
+def rehearse_writing(writers: Writers) -> None:
+    """All the files exist at once, beside the ones that they would replace, so a lack of room shows too."""
+    with suppress(_RehearsedError), ExitStack() as temporaries:
+        for target, write in writers.items():
+            with _naming(target):
+                write(temporaries.enter_context(atomic_path(target)))
+                _check_can_be_replaced(target)
+        raise _RehearsedError
+
+
+def _check_can_be_replaced(path: Path) -> None:
+    """What forbids replacing a file forbids renaming it: its owner, a mount, a program that has it open."""
+    if path.is_dir():
+        raise FileExistsError(f"{path} is a folder, so it cannot be replaced: choose another --out")
+    if not path.exists():
+        return
+    aside = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        path.rename(aside)
+    finally:
+        if aside.exists():  # also after Ctrl-C
+            aside.rename(path)
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, MemoryError):
+        raise  # `atomic_path` names the file
+    except Exception as error:  # the libraries that write files raise nearly every kind
+        raise ValueError(f"{target} cannot be written ({type(error).__name__}: {error})") from error
