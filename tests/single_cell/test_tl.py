@@ -155,6 +155,16 @@ def test_fit_writes_an_annotated_file(tmp_path, monkeypatch, rna, prot, inputs, 
     assert main(["predict", "run", *inputs.split(), "--out", "again.csv"]) == 0
 
 
+def test_text_as_pandas_3_stores_it_is_annotated_under_any_version(tmp_path, monkeypatch, rna, prot):
+    monkeypatch.chdir(tmp_path)
+    rna.obsm["adt"], rna.obs["barcode"] = prot.to_df(), pd.array(rna.obs_names, "string")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        rna.write("one.h5ad")
+    command = "fit one.h5ad -k 3 --out run --no-report --set steps=10 -q --annotate out.h5ad"
+    assert main(command.split()) == 0
+    assert anndata.read_h5ad("out.h5ad").obs["barcode"].tolist() == rna.obs_names.tolist()
+
+
 def test_damage_that_only_annotating_meets_is_found_before_training(
     tmp_path, monkeypatch, capsys, rna, prot, no_training
 ):

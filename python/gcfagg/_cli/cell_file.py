@@ -25,7 +25,12 @@ def check(path: Path, sources: list[Path]) -> None:
 def write(path: Path, sources: list[Path], data: Views, model: Any) -> None:
     import anndata
 
-    with _pulling_no_columns() if _is_mudata(path) else nullcontext(), warnings.catch_warnings():
+    with (
+        _pulling_no_columns() if _is_mudata(path) else nullcontext(),
+        # Files written under pandas 3 hold such text, which anndata 0.12 reads but writes only if asked.
+        anndata.settings.override(allow_write_nullable_strings=True),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")  # on old layouts and repeated gene names, which stay as they were
         cells = _mudata(sources, data) if _is_mudata(path) else anndata.read_h5ad(sources[0])
         annotate(cells, model, "gcfagg")

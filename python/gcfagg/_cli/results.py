@@ -34,6 +34,8 @@ def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> Non
     """Run every writer of `save` on the real data with made-up clusters, and keep nothing."""
     if not (options.out or options.annotate):
         return
+    if not data.present.any(axis=0).all():  # a view that no sample has, which `fit` refuses at once
+        return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those that hold for the real results will come again
         outcome = Outcome.placeholder(estimator, data, title)

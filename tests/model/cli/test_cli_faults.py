@@ -149,6 +149,12 @@ def test_any_fault_of_a_writer_is_found_before_training(gcfagg, tables, tmp_path
     assert contents(tmp_path) == {}
 
 
+def test_data_that_cannot_be_fitted_is_not_blamed_on_an_output(fit, tmp_path):
+    values = np.random.default_rng(0).normal(size=(30, 4))
+    np.savez(tmp_path / "data.npz", full=values, empty=values * np.nan)
+    assert "No sample has the view 'empty'" in fit(tmp_path / "data.npz", tmp_path / "run").err
+
+
 def test_a_name_too_long_for_its_temporary_file_is_found_before_training(fit, tables, tmp_path, no_training):
     path = tmp_path / f"{'x' * 240}.xlsx"
     result = fit(tables, tmp_path, "--annotate", path)
