@@ -4,7 +4,10 @@ The step's batch, noise and dropout are functions of its counter, which the grap
 replay gets fresh random numbers, the very ones that an eager step would.
 """
 
+from __future__ import annotations
+
 import ctypes
+import gc
 import threading
 import warnings
 import weakref
@@ -30,7 +33,7 @@ _capture_lock = threading.Lock()  # torch allows one capture at a time
 _is_taken: dict[torch.cuda.Stream, bool] = {}  # each side stream so far
 
 
-def can_capture(step: "Step") -> bool:
+def can_capture(step: Step) -> bool:
     """A replay runs no Python, so it cannot fetch rows, talk to other ranks, or call the user's code."""
     objective = step.objective
     return (
@@ -44,7 +47,7 @@ def can_capture(step: "Step") -> bool:
 class CapturedSteps:
     """A `Stepper`. Whatever changes the step's tensors between its calls must do so in place."""
 
-    def __init__(self, step: "Step") -> None:
+    def __init__(self, step: Step) -> None:
         self._step, self._device = step, step.counter.device
         self._eager_steps_left = _EAGER_STEPS
         self._graphs: list[torch.cuda.CUDAGraph] = []  # one at most; a list, for the finalizer to share
@@ -84,7 +87,8 @@ class CapturedSteps:
 
         try:
             torch.cuda.empty_cache()  # the graph has memory of its own, and cannot free any once it has begun
-            self._graphs.append(_recorded(step, self._device))
+            with _collecting_no_garbage():
+                self._graphs.append(_recorded(step, self._device))
         except RuntimeError as error:
             # A failed capture can leave torch's generator unusable, until another one ends well.
             with suppress(RuntimeError):
@@ -159,6 +163,18 @@ def _give_back(stream: torch.cuda.Stream, graphs: list[torch.cuda.CUDAGraph]) ->
     for graph in graphs:
         graph.reset()
     _is_taken[stream] = False
+
+
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """An earlier graph may be among it, and destroying one spoils the capture under way."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

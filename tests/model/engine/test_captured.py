@@ -123,6 +123,12 @@ def test_a_graph_outlives_those_of_other_fits(graphs):
     assert graphs[0].replays == 1
 
 
+def test_no_garbage_is_collected_during_a_capture(graphs):
+    collecting = []
+    counting_steps(lambda counter: collecting.append(gc.isenabled()))
+    assert (collecting, gc.isenabled()) == ([False], True)
+
+
 def test_fits_in_turn_use_one_stream_and_leave_no_memory(graphs):
     fit(settings={"pretrain_epochs": 2, "reconstruction": True})
     fit()
