@@ -17,6 +17,8 @@ _WIDEST_STRIP = 32
 _MIRRORED = ("symmetric", "within", "both_ways")
 
 module, _load_failure = _compiled.load("_cpu_kernels")
+if module:
+    _threads.lend_to(module)
 _threads.settle_vector_maths()
 _threads.survive_forks()
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from . import _backend, _cpu, _cuda
+from . import _backend, _cpu, _cuda, _threads
 
 
 def _choice_on(device: torch.device) -> str:
@@ -26,7 +26,7 @@ def info() -> dict[str, str]:
         facts["CPU kernels built"] = ", ".join(_cpu.module.instruction_sets())
         facts["CPU kernels chosen"] = str(_cpu.instruction_set)
         facts["CPU threads"] = (
-            str(torch.get_num_threads()) if _cpu.module.threaded else "1 (built without OpenMP)"
+            str(torch.get_num_threads()) if _threads.available else "1 (this torch has no OpenMP)"
         )
     facts["CUDA kernels built"] = "yes" if _cuda.module else f"no: {_cuda.obstacle(torch.device('cuda'))}"
     for index in range(torch.cuda.device_count()):

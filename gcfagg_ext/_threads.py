@@ -1,7 +1,7 @@
-"""Mends the habits of the libraries that run torch's threads and ours.
+"""Lends torch's threads to the kernels, and mends the habits of the libraries that run them.
 
 GNU OpenMP's idle threads spin for milliseconds, on cores that another process may need. And after a fork it
-waits for threads that the child does not have. Other OpenMP libraries do neither.
+waits for threads that the child does not have. So does LLVM's, once scikit-learn has been imported.
 """
 
 import ctypes
@@ -10,21 +10,32 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 _PAUSE_SOFTLY = 1  # omp_pause_soft
 _MOST_CORES_PER_THREAD = 8  # with more, there are cores enough to spin on
+_ENTRY_POINTS = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")  # as in csrc/cpu/team.h
 
 
-def _gnu_openmp() -> ctypes.CDLL | None:
-    if sys.platform != "linux":
-        return None
-    symbols = ctypes.CDLL(None)  # torch makes its library's symbols global
-    return symbols if hasattr(symbols, "GOMP_parallel") and not hasattr(symbols, "__kmpc_fork_call") else None
+def _torchs_openmp() -> ctypes.CDLL | None:
+    """Where torch's own calls to OpenMP lead, whatever that library's file is named."""
+    places = [ctypes.CDLL(torch._C.__file__)]  # which also searches all that it depends on
+    if sys.platform == "linux":  # where a global symbol comes first, such as a preloaded library's
+        places.insert(0, ctypes.CDLL(None))
+    return next((each for each in places if all(hasattr(each, name) for name in _ENTRY_POINTS)), None)
 
 
-_openmp = _gnu_openmp()
+_library = _torchs_openmp()
+available = _library is not None
+_openmp = _library if sys.platform == "linux" and not hasattr(_library, "__kmpc_fork_call") else None  # GNU's
+
+
+def lend_to(module: Any) -> None:
+    """Lets a build of the CPU kernels run on torch's threads."""
+    if _library is not None:
+        module.use_openmp(*(ctypes.cast(_library[name], ctypes.c_void_p).value for name in _ENTRY_POINTS))
 
 
 def settle_vector_maths() -> None:
@@ -36,13 +47,23 @@ def settle_vector_maths() -> None:
 
 
 def survive_forks() -> None:
-    """Ends OpenMP's threads before a fork, so that each side starts its own when it next needs them."""
-    if _openmp is None:
+    """Ends GNU OpenMP's threads before a fork, so that each side starts its own when it next needs them."""
+    if _library is None:
         return
     if pause := getattr(_openmp, "omp_pause_resource_all", None):
         os.register_at_fork(before=lambda: pause(_PAUSE_SOFTLY))
-    else:  # before GCC 9, the child can only do without threads
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    else:
+        os.register_at_fork(after_in_child=_do_without_lost_threads)
+
+
+def _do_without_lost_threads() -> None:
+    """LLVM's and Intel's libraries restart theirs, unless this variable, which scikit-learn sets, forbids it.
+
+    GNU's from before GCC 9 has no way to.
+    """
+    restarts = os.environ.get("KMP_INIT_AT_FORK", "true").lower() in {"1", "true", "yes", "on"}
+    if _openmp is not None or not restarts:
+        torch.set_num_threads(1)
 
 
 @contextmanager

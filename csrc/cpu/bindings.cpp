@@ -8,6 +8,7 @@
 
 #include "communities.h"
 #include "kernels.h"
+#include "team.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -178,9 +179,5 @@ PYBIND11_MODULE(_cpu_kernels, module) {
       WithoutGil());
   module.def("instruction_sets", instruction_sets);
   module.def("prefer_huge_pages", prefer_huge_pages);
-#ifdef _OPENMP
-  module.attr("threaded") = true;
-#else
-  module.attr("threaded") = false;
-#endif
+  module.def("use_openmp", cpu::use_openmp);
 }

@@ -1,12 +1,14 @@
 // Runs work on torch's OpenMP threads.
 #pragma once
 
+#include "team.h"
 #include "vector.h"
 
 namespace gcfagg::cpu {
 namespace {
 
 // Sharp softmaxes give many denormals, which are very slow on x86 and far below any sum's rounding error.
+// Arm flushes them too, so that the same values count as zero on both.
 class FlushDenormals {
 #if defined(__x86_64__)
   static constexpr unsigned kFlushResultsAndInputs = 0x8040;
@@ -15,6 +17,18 @@ class FlushDenormals {
  public:
   FlushDenormals() { _mm_setcsr(saved_ | kFlushResultsAndInputs); }
   ~FlushDenormals() { _mm_setcsr(saved_); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kFlushResultsAndInputs = 1 << 24;
+  uint64_t saved_;
+
+  static void set(uint64_t control) { asm volatile("msr fpcr, %0" : : "r"(control) : "memory"); }
+
+ public:
+  FlushDenormals() {
+    asm volatile("mrs %0, fpcr" : "=r"(saved_));
+    set(saved_ | kFlushResultsAndInputs);
+  }
+  ~FlushDenormals() { set(saved_); }
 #endif
 };
 
@@ -22,14 +36,11 @@ class FlushDenormals {
 // however many threads OpenMP grants.
 template <typename Work>
 void for_each_worker(int workers, Work work) {
-#ifdef _OPENMP
-  // No num_threads below torch's count: changing a team's size makes OpenMP end and restart threads.
-#pragma omp parallel for schedule(static, 1) if (workers > 1)
-#endif
-  for (int worker = 0; worker < workers; ++worker) {
+  const auto run = [](void* context, int worker) {
     [[maybe_unused]] const FlushDenormals guard;
-    work(worker);
-  }
+    (*static_cast<Work*>(context))(worker);
+  };
+  run_on_team(workers, run, &work);
 }
 
 template <typename Work>

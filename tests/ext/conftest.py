@@ -4,22 +4,25 @@ import os
 import pytest
 import torch
 
-from gcfagg_ext import _cpu, _cpu_memory, backend
+from gcfagg_ext import _cpu, _cpu_memory, _threads, backend
 
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # for deterministic mode
 
 
-def _instruction_sets():
-    module = _cpu.module
-    if path := os.environ.get("GCFAGG_TEST_CPU_MODULE"):  # the build of tests/sanitizers
-        spec = importlib.util.spec_from_file_location("_cpu_kernels", path)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    assert module, _cpu.obstacle(torch.device("cpu"))
-    return {name: kernels for name, kernels in module.instruction_sets().items() if kernels is not None}
+def _swap_in(path):
+    """Another build of the CPU kernels, from tests/sanitizers or tests/portability."""
+    spec = importlib.util.spec_from_file_location("_cpu_kernels", path)
+    _cpu.module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(_cpu.module)
+    _threads.lend_to(_cpu.module)
+    _cpu.kernels = next(filter(None, _cpu.module.instruction_sets().values()))
 
 
-INSTRUCTION_SETS = _instruction_sets()
+if "GCFAGG_TEST_CPU_MODULE" in os.environ:
+    _swap_in(os.environ["GCFAGG_TEST_CPU_MODULE"])
+assert _cpu.module, _cpu.obstacle(torch.device("cpu"))
+
+INSTRUCTION_SETS = {name: kernels for name, kernels in _cpu.module.instruction_sets().items() if kernels}
 GPUS = ["cuda"] if torch.cuda.is_available() else []
 
 

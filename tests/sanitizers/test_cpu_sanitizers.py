@@ -39,7 +39,7 @@ def run_sanitized(tmp_path_factory):
 
 
 def test_the_kernel_cases_are_clean(run_sanitized):
-    files = [f"tests/ext/test_kernel_{name}.py" for name in ("losses", "structure", "neighbours", "step")]
+    files = sorted(ROOT.glob("tests/ext/test_kernel_*.py"))
     result = run_sanitized("-m", "pytest", "-v", "--capture=sys", "-p", "no:cacheprovider", *files)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     assert ("[avx512" if HAS_AVX512 else "[avx2_wide") in result.stdout or "[avx2" not in result.stdout
@@ -57,7 +57,7 @@ kernels.structure_forward((1, 1025, 0, 1.0, 0, 0, 1.0), ctypes.addressof(one_flo
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several instruction sets")
 def test_an_instruction_set_shares_no_code_with_another(tmp_path):
-    unit = cpu.kernels_unit("avx512", ["-fopenmp", "-O0"])  # which inlines nothing away
+    unit = cpu.kernels_unit("avx512", ["-O0"])  # which inlines nothing away
     subprocess.check_call([*unit.command, "-c", unit.source, "-o", tmp_path / "avx512.o"])
     symbols = subprocess.check_output(
         ["nm", "-C", "--extern-only", "--defined-only", tmp_path / "avx512.o"], text=True
