@@ -33,7 +33,7 @@ GCFAGG_INLINE T larger(T a, T b) {
   return a > b ? a : b;
 }
 
-// Beside a constant, GCC would otherwise compare and blend.
+// Beside a constant, GCC would otherwise compare and blend. Neither of NEON's maxima treats NaN that way.
 #if defined(__AVX__) && GCFAGG_LANES == 8
 GCFAGG_INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 #elif defined(__SSE__) && GCFAGG_LANES == 4
@@ -133,6 +133,8 @@ GCFAGG_INLINE Floats square_root(Floats x) {
   return _mm256_sqrt_ps(x);
 #elif defined(__SSE__) && GCFAGG_LANES == 4
   return _mm_sqrt_ps(x);
+#elif defined(__aarch64__) && GCFAGG_LANES == 4
+  return vsqrtq_f32(x);
 #else
   for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
   return x;
@@ -147,6 +149,8 @@ GCFAGG_INLINE uint32_t lanes_not_below(Floats a, Floats b) {
   return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_NLT_UQ));
 #elif defined(__SSE__) && GCFAGG_LANES == 4
   return _mm_movemask_ps(_mm_cmpnlt_ps(a, b));
+#elif defined(__aarch64__) && GCFAGG_LANES == 4
+  return vaddvq_u32(vbicq_u32(uint32x4_t{1, 2, 4, 8}, vcltq_f32(a, b)));
 #else
   uint32_t lanes = 0;
   for (int lane = 0; lane < kLanes; ++lane) lanes |= static_cast<uint32_t>(!(a[lane] < b[lane])) << lane;

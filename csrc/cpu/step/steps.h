@@ -50,6 +50,8 @@ inline void wait_until(const int64_t& counter, int64_t least) {
       ++spins;
 #if defined(__x86_64__)
       _mm_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");  // most cores take no time over `yield`
 #endif
     }
   }
