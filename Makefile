@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SINGLE_CELL := .venv/single-cell/bin/python
+WHEEL_TOOLS := .venv/wheel-tools/bin
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
+MINOR_VERSION := import sysconfig; print(sysconfig.get_python_version())
 NATIVE_SOURCES := $(shell find csrc -type f)
 
 .PHONY: setup demo test test-sanitizers test-install test-single-cell test-oldest test-cuda-host gpu-check test-gpu lint format clean
+.PHONY: wheel test-arm test-clang lint-workflows tools
 
 setup: .venv/built
 
@@ -26,8 +29,38 @@ test: setup
 test-sanitizers: setup
 	$(BIN)/pytest tests/sanitizers
 
-test-install: setup
+test-install: setup .venv/wheel-tools/ready .venv/manylinux/ready
 	$(BIN)/pytest tests/install
+
+test-clang: setup
+	$(BIN)/pytest tests/portability/test_clang.py
+
+test-arm: setup .venv/arm-python/ready
+	$(BIN)/pytest tests/portability/test_arm.py
+
+# Programs from conda-forge.
+MACHINE := $(shell uname -m)
+.venv/manylinux/ready: PACKAGES = gxx_impl_$(CONDA_PLATFORM)=12.4 sysroot_$(CONDA_PLATFORM)=2.28
+.venv/manylinux/ready: CONDA_PLATFORM = linux-$(MACHINE:x86_64=64)
+.venv/actionlint/ready: PACKAGES = actionlint=1.7.12
+.venv/arm-python/ready: PACKAGES = --platform linux-aarch64 --no-pyc python=$(shell $(BIN)/python -c '$(MINOR_VERSION)')
+.venv/arm-python/ready: | .venv/requirements
+.venv/manylinux/ready .venv/actionlint/ready .venv/arm-python/ready:
+	micromamba create --quiet --yes --prefix '$(CURDIR)/$(@D)' --override-channels --channel conda-forge $(PACKAGES)
+	touch $@
+
+.venv/wheel-tools/ready: buildtools/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(WHEEL_TOOLS)/pip install --quiet --requirement $<
+	touch $@
+
+tools: .venv/cuda-tools $(patsubst %,.venv/%/ready,manylinux actionlint arm-python wheel-tools)
+
+DIST ?= dist
+
+wheel: .venv/wheel-tools/ready .venv/manylinux/ready
+	$(WHEEL_TOOLS)/python -m buildtools.wheel --python '$(PYTHON)' --destination '$(DIST)' \
+	  --compiler .venv/manylinux/bin/$(MACHINE)-conda-linux-gnu-g++
 
 # An environment that lies over the main one, for other versions of a few libraries.
 define OVERLAY
@@ -81,6 +114,11 @@ lint: .venv/requirements
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(FORMATTED_NATIVE)
+
+lint-workflows: .venv/actionlint/ready .venv/wheel-tools/ready
+	.venv/actionlint/bin/actionlint .github/workflows/*.yml
+	$(WHEEL_TOOLS)/cibuildwheel --print-build-identifiers --platform linux --archs x86_64,aarch64
+	$(WHEEL_TOOLS)/cibuildwheel --print-build-identifiers --platform macos --archs arm64
 
 format: .venv/requirements
 	$(BIN)/ruff check --fix-only

@@ -1,7 +1,9 @@
-"""Installs of the committed tree, in new environments outside the checkout. They need a package index."""
+"""Installs of the wheel and of the committed tree, in new environments. They need a package index."""
 
 import os
+import re
 import shlex
+import shutil
 import site
 import subprocess
 import sys
@@ -19,6 +21,12 @@ assert all(package.__file__.startswith(sys.prefix) for package in (gcfagg, gcfag
 x = torch.eye(2)
 for _ in range(2):
     print(f"{gcfagg_ext.sgcl_loss([x], x, gcfagg_ext.structure(x, x), temperature=1):.4f}")
+"""
+LOADED_OPENMP = """
+import re, torch, gcfagg_ext
+x = torch.randn(600, 8)
+gcfagg_ext.sgcl_loss([x], x, None)
+print(*set(re.findall(r"/.*/lib[gi]?omp.*", open("/proc/self/maps").read())), sep="\\n")
 """
 OWN_TOOLS = "--no-build-isolation"  # quicker, where nothing is compiled
 LOSSES = "0.5514\n0.5514\n"  # log(e + 2) − 1
@@ -57,19 +65,40 @@ def install(programs, source, *options, **variables):
     )
 
 
-def assert_native(programs):
-    result = run(programs / "python", "-c", PROGRAM)
+def assert_native(programs, **options):
+    result = run(programs / "python", "-c", PROGRAM, **options)
     assert (result.stdout, result.stderr) == (LOSSES, "")
-    assert "native" in run(programs / "gcfagg", "info").stdout
+    assert "native" in run(programs / "gcfagg", "info", **options).stdout
 
 
-def test_source_package(programs, checkout):
-    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", checkout)
-    result = install(programs, *checkout.glob("dist/*.tar.gz"))
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """It is built from a source package, which must therefore carry every header."""
+    folder = tmp_path_factory.mktemp("dist")
+    environment = os.environ | {"TORCH_CUDA_ARCH_LIST": "8.0", "MAKEFLAGS": ""}
+    run("make", "wheel", f"PYTHON={sys.executable}", f"DIST={folder}", cwd=ROOT, env=environment)
+    (built,) = folder.iterdir()
+    return built
+
+
+def test_the_wheel_holds_both_modules_and_no_other_library(wheel, tmp_path):
+    assert "-manylinux_2_28_" in wheel.name
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    libraries = sorted(tmp_path.rglob("*.so*"))
+    assert [each.name.partition(".")[0] for each in libraries] == ["_cpu_kernels", "_cuda_kernels"]
+    assert not re.search("RPATH|RUNPATH|libgomp", run("readelf", "--dynamic", *libraries).stdout)
+    assert (tmp_path / "gcfagg/_report/page.html").exists()
+
+
+def test_the_wheel_needs_no_compiler_and_loads_only_torchs_openmp(programs, wheel):
+    result = install(programs, wheel, PATH=str(programs), CXX="absent-compiler")
     assert result.returncode == 0, result.stderr
-    assert_native(programs)
-    assert "compiling failed" not in run(programs / "gcfagg", "info").stdout  # as a missing header would give
-    assert list(programs.parent.glob("lib/*/site-packages/gcfagg/_report/page.html"))
+    bare = {"PATH": str(programs), "OPENBLAS_NUM_THREADS": "1"}
+    assert_native(programs, env=bare)
+    assert re.search(r"CUDA kernels built\W+yes", run(programs / "gcfagg", "info", env=bare).stdout)
+    (openmp,) = run(programs / "python", "-c", LOADED_OPENMP, env=bare).stdout.splitlines()
+    assert re.search(r"site-packages/torch(/lib|\.libs)/", openmp)
+    run(programs / "gcfagg", "demo", env=bare)
 
 
 def test_git_url_with_cuda_turned_off(programs, checkout):
