@@ -39,7 +39,7 @@ def main(device: str) -> None:
     builders: dict[str, Callable[[Path, Path], None]] = {"cpu": cpu.build, "cuda": cuda.build}
     if device == "cuda":
         if not torch.cuda.is_available():
-            sys.exit(f"torch {torch.__version__} sees no GPU. DEVICE=cpu rehearses without one")
+            sys.exit(f"torch {torch.__version__} sees no GPU. `--device cpu` rehearses without one")
         os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
     else:
         try:
