@@ -7,7 +7,7 @@ MINOR_VERSION := import sysconfig; print(sysconfig.get_python_version())
 NATIVE_SOURCES := $(shell find csrc -type f)
 
 .PHONY: setup demo test test-sanitizers test-install test-single-cell test-oldest test-cuda-host gpu-check test-gpu lint format clean
-.PHONY: wheel test-arm test-clang lint-workflows tools
+.PHONY: wheel test-peers test-arm test-clang lint-workflows tools
 
 setup: .venv/built
 
@@ -76,6 +76,16 @@ endef
 
 test-single-cell: setup .venv/single-cell/ready
 	$(SINGLE_CELL) -m pytest tests/single_cell
+
+.venv/peers/ready: .venv/requirements tests/peers/requirements.txt
+	$(OVERLAY)
+	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps --requirement tests/peers/requirements.txt
+	touch $@
+
+test-peers: setup .venv/peers/ready
+	.venv/peers/bin/python -m pytest tests/peers
+
+include tests/newest.mk
 
 # The lowest versions that pyproject.toml allows, but for torch's, which is a download of gigabytes.
 .venv/oldest/ready: .venv/requirements pyproject.toml

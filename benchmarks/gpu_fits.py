@@ -1,6 +1,6 @@
 """Whole default fits of the digits: with the step as a CUDA graph, with eager steps, and on the CPU.
 
-`make gpu-check` runs this. The results file is rewritten after each estimator.
+`python -m gpucheck` runs this. The results file is rewritten after each estimator.
 """
 
 import warnings

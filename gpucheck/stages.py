@@ -10,7 +10,7 @@ from . import sanitizer
 from .runner import Command, Stage
 
 DEFAULT_SECONDS = 465  # for the whole default set, whatever its stages' limits add up to
-ONLY_BY_NAME = {"timings", "tests"}
+ONLY_BY_NAME = {"losses", "timings", "tests"}
 
 
 def _python(*words: object, **environment: str) -> Command:
@@ -36,6 +36,7 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
         return benchmark("operations", name, options, f"--sizes 24 --seconds 0 --compiler aot_eager {small}")
 
     fit, predict = (["main_job", part, scratch] for part in ("fit", "predict"))
+    losses = "--operations nt_xent supcon clip info_nce --budget 240"
     others = "--operations spectral structure aggregate --budget 240"
     tests = ["tests/cuda", "tests/ext", "-k", "not emulated and (test_on_a_gpu or [gpu or [cuda)"]
     stages = [
@@ -46,6 +47,7 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
         Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--samples 200 --steps 6 --rounds 1")]),
         Stage("integration", 90, [module("integration")]),
         _sanitizers(rehearsal),
+        Stage("losses", 300, [operations("losses", losses, "--precisions bfloat16")]),
         Stage(
             "timings", 300, [operations("operations", others, "--operations aggregate --precisions bfloat16")]
         ),

@@ -65,7 +65,8 @@ def fits_table(source: Any) -> str:
 
 
 def tables() -> dict[str, str]:
-    kinds = {"gpu_headline": operations_table, "gpu_fits": fits_table, "gpu_operations": operations_table}
+    kinds = {"gpu_headline": operations_table, "gpu_fits": fits_table}
+    kinds |= {"gpu_losses": operations_table, "gpu_operations": operations_table}
     parts = []
     for name, table in kinds.items():
         if (RESULTS / f"{name}.json").exists():
