@@ -148,7 +148,6 @@ def test_the_command(files, capsys, data, names):
     ("words", "message"),
     [
         ("one.npz unlabelled.npz", "unlabelled has no labels"),
-        ("one.npz a.csv", "a.csv: Multi-view clustering needs at least two views"),
         ("one.npz --methods kmeans", "no method 'kmeans'"),
         ("one.npz --missing-rates 50", "shares from 0 to 1"),
         ("one.npz --seeds 0", "at least 1"),

@@ -107,12 +107,10 @@ def test_feature_types_split_an_anndata(read, rna, prot):
     assert_holds(data, 1, prot)
 
 
-def test_a_single_modality_is_refused_with_what_else_there_is(read, saved, rna):
+def test_one_modality_is_one_view_and_others_can_be_named(read, saved, rna):
     rna.obsm["spatial"], rna.layers["unspliced"] = np.arange(180.0).reshape(90, 2), 2 * rna.X
-    with pytest.raises(
-        DataError, match=r"single modality, X \(90 cells x 30.*X, spatial, unspliced in views="
-    ):
-        read(rna)
+    assert read(rna).view_names == ["X"]
+    assert_holds(read(rna), 0, rna)
     data = load(saved(rna), views=["unspliced", "spatial"])
     assert_array_equal(dense(data.views[0]), 2 * dense(rna.X))
     assert_array_equal(data.views[1], rna.obsm["spatial"])

@@ -60,7 +60,7 @@ def _rehearse(out: Path, names: Iterable[str]) -> None:
 
 
 def _data_sets(options: Namespace) -> dict[str, Views]:
-    """Each path is a data set if it can be. If none can, they are the views of one, as for `fit`."""
+    """Each path is a data set. If none holds several views, they are the views of one, as for `fit`."""
     paths, given = options.data, reading_options(options)
     names = [Path(path).absolute().stem for path in paths]
     found, failures = {}, []
@@ -69,6 +69,8 @@ def _data_sets(options: Namespace) -> dict[str, Views]:
             found[name] = load(path, allow_nan=True, **given)
         except DataError as error:
             failures.append(error if len(paths) == 1 else DataError(f"{path}: {error}"))
-    if failures and (found or len(paths) == 1):
+    if len(paths) > 1 and all(data.n_views == 1 for data in found.values()):
+        return {"+".join(names): load(paths, allow_nan=True, **given)}
+    if failures:
         raise failures[0]
-    return found or {"+".join(names): load(paths, allow_nan=True, **given)}
+    return found

@@ -190,17 +190,6 @@ def check_layer(sources: Sequence[Cells], layer: Sequence[str]) -> None:
             raise DataError(f"{option('layer')} names '{text}', but the data's layers are {held or 'none'}.")
 
 
-class SingleModalityError(DataError):
-    def __init__(self, holder: str, modality: Modality, spare: list[str]) -> None:
-        cells, features = modality.matrix.shape
-        others = f", or name two of {listing([modality.name, *spare])} in {option('views')}" * bool(spare)
-        super().__init__(
-            f"{holder} holds a single modality, {modality.name} ({cells} cells x {features} features), and "
-            f"multi-view clustering needs at least two views. Give another modality of the same cells with "
-            f"it{others}. For one modality alone, use a tool such as scanpy's Leiden."
-        )
-
-
 def check_are_not_donors(modalities: Sequence[Modality]) -> None:
     """Two runs share some barcodes by chance, and joining on those would pair unrelated cells."""
     for i, one in enumerate(modalities):
@@ -219,7 +208,7 @@ def _overlap(one: list[str] | None, other: list[str] | None) -> float:
     return len(set(one) & set(other)) / min(len(one), len(other))
 
 
-def from_memory(value: Any, layer: Sequence[str], wanted: Sequence[str], *, one_is_enough: bool) -> Cells:
+def from_memory(value: Any, layer: Sequence[str], wanted: Sequence[str]) -> Cells:
     """From an AnnData or MuData, or a list or dict of those and of DataFrames."""
     if is_cells(value):
         found = unpack(value, layer, wanted)
@@ -237,8 +226,6 @@ def from_memory(value: Any, layer: Sequence[str], wanted: Sequence[str], *, one_
             held = listing([*by_name, *found.spare])
             raise DataError(f"views= names '{unknown[0]}', but the data holds only {held}.")
         found.modalities = [by_name[name] for name in wanted]
-    if len(found.modalities) == 1 and not one_is_enough:
-        raise SingleModalityError("The data", found.modalities[0], found.spare)
     check_are_not_donors(found.modalities)
     return found
 

@@ -29,13 +29,13 @@ def as_views(
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames
-            (aligned by index); a MuData or AnnData; or a Views.
+            (aligned by index); one such view alone; a MuData or AnnData; or a Views.
         present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
             None accepts them only where the data has tables or DataFrames.
         batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
-        known: For a fitted model's new samples, its encodings by column. A single view is then enough.
+        known: For a fitted model's new samples, its encodings by column.
 
     A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
     """
@@ -48,7 +48,7 @@ def as_views(
                 f"To take the batches from {batch!r}, give batch= to load or to Views, not to fit."
             )
     elif cells.holds_cells(views):
-        data, batch = gather_cells(views, batch, known=known)
+        data, batch = gather_cells(views, batch)
     else:
         values, names = _split(views)
         if column := batch if isinstance(batch, str) else None:
@@ -93,9 +93,8 @@ def gather(
     known: Mapping[str, Encoding] | None = None,
 ) -> Views:
     """Matrices of equal length, whose cells have not been looked at yet."""
-    if len(values) < (2 if known is None else 1):
-        found = f"a single view, '{names[0]}'" if values else "no view"
-        raise DataError(f"Multi-view clustering needs at least two views, but the data has {found}.")
+    if not values:
+        raise DataError("The data has no view.")
     encoded: list[Any] = [None] * len(values)
     if has_frames := any(is_instance(value, "pandas", "DataFrame", "Series") for value in values):
         from .frames import unpack_frames
@@ -125,24 +124,15 @@ def gather(
 
 
 def gather_cells(
-    value: Any,
-    batch: Any = None,
-    layer: Sequence[str] = (),
-    wanted: Sequence[str] = (),
-    known: Mapping[str, Encoding] | None = None,
+    value: Any, batch: Any = None, layer: Sequence[str] = (), wanted: Sequence[str] = ()
 ) -> tuple[Views, Any]:
     """As `gather`, in the order of obs; and `batch`, or the column of obs that it names."""
-    found = cells.from_memory(value, layer, wanted, one_is_enough=known is not None)
+    found = cells.from_memory(value, layer, wanted)
     names, ids = [m.name for m in found.modalities], [m.cells for m in found.modalities]
     order = list(map(str, value.obs.index)) if cells.is_cells(value) else []
     values, union = align([m.matrix for m in found.modalities], ids, names, order)
     data = gather(
-        values,
-        names,
-        has_view_names=True,
-        ids=union,
-        columns=[m.features for m in found.modalities],
-        known=known,
+        values, names, has_view_names=True, ids=union, columns=[m.features for m in found.modalities]
     )
     data.present = presence(ids, union)
     data._has_view_names = not isinstance(value, list | tuple)
@@ -187,13 +177,11 @@ def _split(views: Any) -> tuple[list[Any], list[str]]:
         elif views.ndim == 3 and views.shape[0] <= max(views.shape[1], 16):
             views = list(views)
     if hasattr(views, "shape"):
-        raise DataError(
-            f"Got a single view, of shape {shape_text(views.shape)}. Pass a list of at least two views, "
-            "each samples x features."
-        )
+        views = [views]
     if not isinstance(views, list | tuple):
         raise DataError(
-            f"Expected a list of views, not {type(views).__name__}. To read files, use gcfagg.load(path)."
+            f"Expected a matrix, a DataFrame or a list of them, not {type(views).__name__}. "
+            "To read files, use gcfagg.load(path)."
         )
     return list(views), [f"view{v}" for v in range(len(views))]
 

@@ -62,9 +62,8 @@ def assemble(
         check_no_labels_among(views)
     rest = [v for v in free if v not in {view.cell or view for view in views}]
     views = unstack(views)
-    is_for_a_model = len(options.widths or []) > 1  # which may do without some views
-    if len(views) < (1 if is_for_a_model else 2):
-        _refuse_too_few(views, rest)
+    if not views:
+        _refuse_no_view(rest)
 
     values, turned = orient(views, counts or label_counts(list(filter(could_be_labels, rest))), options)
     values, ids = _match_rows(views, values, notes)
@@ -74,7 +73,6 @@ def assemble(
         has_view_names=all(view.cell is None for view in views),
         ids=ids,
         columns=[view.columns for view in views],
-        known={} if is_for_a_model else None,
     )
     data._encoded = [view.encoded and view.encoded.spread(view.ids, ids) for view in views]
     data._headers = {view.name: view.header for view in views if view.header}
@@ -129,17 +127,13 @@ def _asked(variables: list[Variable], options: Options, name: str) -> list[Varia
     return [v for v in held if could_be_mask(v) or is_folds(v)] or held
 
 
-def _refuse_too_few(views: list[Variable], rest: list[Variable]) -> NoReturn:
-    masks = [v for v in rest if could_be_mask(v) or is_folds(v)]
-    if masks and not views:
+def _refuse_no_view(rest: list[Variable]) -> NoReturn:
+    if masks := [v for v in rest if could_be_mask(v) or is_folds(v)]:
         raise OnlyMasksError(masks)
-    found = f"a single view, {views[0]}" if views else "no view"
     others = (
-        f" It also holds {listing(rest)}. To use any of those, list all in {option('views')}." if rest else ""
+        f" It holds {listing(rest)}. To use any of those, list them in {option('views')}." if rest else ""
     )
-    if views and views[0].from_table:
-        others += f" To make views of one table's columns, give {option('groups')}."
-    raise DataError(f"Multi-view clustering needs at least two views, but the data has {found}.{others}")
+    raise DataError(f"The data has no view.{others}")
 
 
 def _match_rows(views: list[Variable], values: list[Any], notes: list[str]) -> tuple[list[Any], Ids | None]:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._data import cells as single_cell
 from .._data import names
-from .._data.cells import Cells, Modality, SingleModalityError, is_named
+from .._data.cells import Cells, Modality, is_named
 from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
@@ -50,8 +50,6 @@ def cell_variables(
         named = source.modalities
         if n_data_files > 1:
             named = single_cell.qualified(named, file_names[path])
-        elif len(named) == 1 and not options.widths:
-            raise SingleModalityError(str(path), named[0], source.spare)
         variables += [_view(m, path, own.name) for m, own in zip(named, source.modalities, strict=True)]
         modalities += named
         notes += _notes(source, path, options)

@@ -124,7 +124,7 @@ def test_one_new_sample_of_counts(mat, folder):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"X": A, "Y": Y}, "single view, X"),
+        ({"Y": Y}, "no view"),
         ({"X": [A, B[1:]], "Y": Y}, "unequal row counts"),
         ({"X": [A, A[1:]], "Y": Y}, "unequal row counts"),
         ({"X": [A, A[1:]]}, "unequal row counts.*--samples-in"),

@@ -78,8 +78,9 @@ def test_a_matrix_for_each_modality(tmp_path):
 
 
 def test_version_2_has_one_modality(tmp_path):
-    with pytest.raises(DataError, match=r"single modality, Gene Expression \(12 cells x 8 features\)"):
-        load(write_h5(tmp_path / "counts.h5", "GRCh38"))
+    data = load(write_h5(tmp_path / "counts.h5", "GRCh38"))
+    assert data.view_names == ["Gene Expression"]
+    assert_array_equal(data.views[0].toarray(), COUNTS)
 
 
 def test_the_two_real_formats_agree(data_folder):

@@ -64,9 +64,7 @@ def test_infinity_is_refused_even_where_nan_is_allowed(store):
 @pytest.mark.parametrize(
     ("views", "present", "message"),
     [
-        ([A], None, "single view"),
-        (A, None, "single view"),
-        (np.zeros((100, 8, 8)), None, "single view"),
+        ([], None, "no view"),
         ("data.mat", None, "gcfagg.load"),
         (A.tolist(), None, "samples x features"),
         ([A, B[:5]], None, "unequal row counts: 'view0' has 6, 'view1' has 5"),

@@ -245,12 +245,9 @@ def test_groups_of_one_wide_table(folder, groups):
     assert (data.view_names, data.column_names) == (["who", "use"], [FEATURES[:4], list(USAGE)])
     assert data.labels.tolist() == [0, 1] * 15
     assert "left out active, joined, remark" in data.notes[0]
-    for options, message in (
-        ({}, "single view.*--groups"),
-        ({"groups": "a=age,agee"}, "no table has a feature 'agee'"),
-    ):
-        with pytest.raises(DataError, match=message):
-            load(path, **options)
+    assert load(path).column_names == [[*FEATURES, *USAGE]]
+    with pytest.raises(DataError, match="no table has a feature 'agee'"):
+        load(path, groups="a=age,agee")
 
 
 def test_the_batch_is_no_feature(folder):

@@ -373,8 +373,7 @@ def test_long_numbers_and_late_zeros_are_read_exactly(folder):
 
 
 def test_tables_that_cannot_be_paired(folder):
-    with pytest.raises(DataError, match="single view"):
-        load(folder(a=table("p,q,r", A)))
+    assert_array_equal(load(folder(a=table("p,q,r", A))).views, [A])
     with pytest.raises(DataError, match="unequal row counts: 'a' has 12, 'b' has 11"):
         load(folder(b=table("p,q,r", A[1:])))
     with pytest.raises(DataError, match="rows of c have no ids"):
