@@ -27,12 +27,17 @@ def actual_batch_size(batch_size: int | None, n_samples: int) -> int:
     return min(batch_size or n_samples, n_samples)
 
 
+def drawn_views(n_views: int) -> list[int]:
+    """The view of each of a batch's draws. A lone view is drawn twice, to have something to agree with."""
+    return [0, 0] if n_views == 1 else list(range(n_views))
+
+
 class Batch(NamedTuple):
     """This rank's part of one."""
 
-    inputs: list[Tensor]  # for the encoders, with noise
+    inputs: list[Tensor]  # of each draw, for the encoders, with noise
     rows: Tensor  # [n]
-    sources: Tensor  # [V, n]: the row that each view was taken from
+    sources: Tensor  # [draws, n]: the row that each draw was taken from
     seed: Tensor  # for dropout
     guide: Tensor | None = None  # [n, width]: the factors of the loss's S, in place of the block's attention
 
@@ -107,8 +112,9 @@ class Batches:
     ) -> None:
         self.inputs, self.shuffles, self.disturbance = inputs, shuffles, disturbance
         self.own = run.own_places(shuffles.size)
-        # For each view and place: whether to swap, with which neighbour, and which window of noise.
-        self.words = Words((3, len(inputs.encoded), shuffles.size), run.device, run.seed, "batches", purpose)
+        self.views = drawn_views(len(inputs.encoded))
+        # For each draw and place: whether to swap, with which neighbour, and which window of noise.
+        self.words = Words((3, len(self.views), shuffles.size), run.device, run.seed, "batches", purpose)
 
     def __call__(self, counter: Tensor) -> Batch:
         how, rows = self.disturbance, self.shuffles(counter)[self.own]
@@ -120,15 +126,15 @@ class Batches:
             sources = torch.where(
                 swaps < how.swap_below, how.neighbours.take(rows * count + choices % count), rows
             )
-        views = [source[chosen] for source, chosen in zip(self.inputs.encoded, sources, strict=True)]
+        views = [self.inputs.encoded[v][chosen] for v, chosen in zip(self.views, sources, strict=True)]
         if how.normals is not None:
-            for view, starts, deviation in zip(views, windows % NOISE_WINDOWS, how.deviations, strict=True):
-                view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=deviation)
+            for v, view, starts in zip(self.views, views, windows % NOISE_WINDOWS, strict=True):
+                view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=how.deviations[v])
         return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], guide)
 
     def targets(self, batch: Batch) -> list[Tensor]:
         """What the decoders should give back: the prepared views, without the noise."""
-        return [source[rows] for source, rows in zip(self.inputs.prepared, batch.sources, strict=True)]
+        return [self.inputs.prepared[v][rows] for v, rows in zip(self.views, batch.sources, strict=True)]
 
 
 def _noise_unit(inputs: Inputs, view: int, settings: Settings) -> float:

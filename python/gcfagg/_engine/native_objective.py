@@ -52,29 +52,30 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
 
 
 def _draw(
-    tape: Tape, batches: Batches, source: Tensor | None, view: int | None = None, *, noisy: bool = False
+    tape: Tape, batches: Batches, source: Tensor | None, draw: int | None = None, *, noisy: bool = False
 ) -> Value:
-    """The batch's rows of `source`, after the swaps of `view` if that is given."""
+    """The batch's rows of `source`, after the swaps of `draw` if that is given."""
     assert source is not None
     assert source.dtype is torch.float32
     assert source.is_contiguous()
     shuffles, how, width = batches.shuffles, batches.disturbance, source.shape[1]
     assert how.neighbours is None or how.neighbours.dtype is torch.int64
     windows, deviation = None, 0.0
-    if noisy and view is not None and how.normals is not None:
-        windows, deviation = how.normals.unfold(0, width, 1)[:NOISE_WINDOWS], how.deviations[view]
+    if noisy and draw is not None and how.normals is not None:
+        windows = how.normals.unfold(0, width, 1)[:NOISE_WINDOWS]
+        deviation = how.deviations[batches.views[draw]]
     result = tape.program.matrix(shuffles.size, width)
     operands = [result, source, shuffles.order[None], shuffles.strides[None], shuffles.epoch_words.lanes]
-    swaps = [batches.words.lanes[:, view or 0], None if view is None else how.neighbours]
+    swaps = [batches.words.lanes[:, draw or 0], None if draw is None else how.neighbours]
     numbers = [shuffles.epoch_words.key % 2**32, batches.words.key % 2**32, how.swap_below, deviation]
     tape.program.add("draw", [*operands, *swaps, windows], numbers, cost=4 * row_cost(result))
     return tape.constant(result)
 
 
 def _encode(tape: Tape, network: Network, batches: Batches) -> list[Value]:
-    pairs = enumerate(zip(network.encoders, batches.inputs.encoded, strict=True))
     return [
-        _mlp(encoder, _draw(tape, batches, source.matrix, v, noisy=True)) for v, (encoder, source) in pairs
+        _mlp(network.encoders[v], _draw(tape, batches, batches.inputs.encoded[v].matrix, draw, noisy=True))
+        for draw, v in enumerate(batches.views)
     ]
 
 
@@ -88,7 +89,7 @@ def _output(network: Network, latents: list[Value], guided: Affinity | None = No
     features, assignments = [h for h, _ in heads], [each for _, each in heads if each]
     if not network.settings.has_consensus and (guided or network.settings.loss != "standard_with_s"):
         return Output(features, assignments, None, None, guided)
-    z = latents[0].tape.join(latents, 1)
+    z = latents[0].tape.join(latents[: len(network.encoders)], 1)
     normed = _layer_norm(network.block.norm1, z)
     queries, keys = (_projection(network.block, normed, part) for part in range(2))
     S = z.tape.softmax(queries @ keys.T, 1 / math.sqrt(network.block.width))
@@ -136,8 +137,9 @@ def _layer_norm(norm: nn.LayerNorm, x: Value) -> Value:
 
 def _reconstruction(network: Network, batches: Batches, latents: list[Value]) -> Value:
     errors = []
-    for v, (decoder, z) in enumerate(zip(network.decoders, latents, strict=True)):
-        error = _mlp(decoder, z) + _draw(z.tape, batches, batches.inputs.prepared[v].matrix, v) * -1.0
+    for draw, (v, z) in enumerate(zip(batches.views, latents, strict=True)):
+        target = _draw(z.tape, batches, batches.inputs.prepared[v].matrix, draw)
+        error = _mlp(network.decoders[v], z) + target * -1.0
         errors.append(_mean(error * error))
     return reduce(add, errors)
 

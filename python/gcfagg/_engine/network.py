@@ -11,7 +11,7 @@ from gcfagg_ext import affinity
 from ..nn import AggregationBlock, StepOutput
 from ..nn._mlp import mlp
 from ..nn._types import Group
-from .batches import Batch
+from .batches import Batch, drawn_views
 from .settings import DSIMVC, Settings
 
 _WEIGHT_HIDDEN_WIDTH = 100
@@ -66,25 +66,30 @@ class Network(nn.Module):
             self.consensus_head = Head(joined, n_assignments, settings)
 
     def forward(self, batch: Batch, *, stream: bool = False, group: Group = None) -> StepOutput:
-        latents = self.encode(batch.inputs)
+        latents = self.encode_draws(batch)
         features, assignments = self.view_head(torch.stack(latents))
         output = StepOutput(features, assignments=assignments, latents=latents, rows=batch.rows, group=group)
+        z = torch.cat(latents[: len(self.encoders)], dim=1)  # a lone view's second draw stays outside
         floor = self.settings.affinity_floor or 0.0
         guided = None if batch.guide is None else affinity(batch.guide, floor=floor, group=group)
         if self.settings.has_consensus:
-            aggregated, S = self.block(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
+            aggregated, S = self.block(z, stream=stream, group=group, seed=batch.seed)
             consensus, consensus_assignments = self.consensus_head(aggregated)
             S = S if guided is None else guided
             return output._replace(consensus=consensus, consensus_assignments=consensus_assignments, S=S)
         if guided is not None:
             return output._replace(S=guided)
         if self.settings.loss == "standard_with_s":
-            S = self.block.structure(torch.cat(latents, dim=1), stream=stream, group=group, seed=batch.seed)
+            S = self.block.structure(z, stream=stream, group=group, seed=batch.seed)
             return output._replace(S=S)
         return output
 
     def encode(self, views: Sequence[Tensor]) -> list[Tensor]:
         return [encoder(view) for encoder, view in zip(self.encoders, views, strict=True)]
+
+    def encode_draws(self, batch: Batch) -> list[Tensor]:
+        views = drawn_views(len(self.encoders))
+        return [self.encoders[v](draw) for v, draw in zip(views, batch.inputs, strict=True)]
 
     def per_view(self, views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Features and assignments, [V, n, ...]. Unlike the consensus, these depend on no other row."""

@@ -66,7 +66,8 @@ class Objective:
         }
 
     def _reconstruction(self, batch: Batch, latents: list[Tensor]) -> Tensor:
-        triples = zip(self.network.decoders, latents, self.batches.targets(batch), strict=True)
+        decoders = [self.network.decoders[v] for v in self.batches.views]
+        triples = zip(decoders, latents, self.batches.targets(batch), strict=True)
         errors = [F.mse_loss(decoder(z), view, reduction="none").mean(dim=1) for decoder, z, view in triples]
         # Ranks' shares may be unequal, so the mean of their means would be wrong.
         return all_rows(torch.stack(errors).sum(dim=0), self.group).mean()
@@ -77,7 +78,7 @@ class Reconstruction(Objective):
 
     def __call__(self, counter: Tensor) -> dict[str, Tensor]:
         batch = self.batches(counter)
-        return {"reconstruction": self._reconstruction(batch, self.network.encode(batch.inputs))}
+        return {"reconstruction": self._reconstruction(batch, self.network.encode_draws(batch))}
 
 
 class Contrast(Objective):
