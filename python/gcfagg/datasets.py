@@ -97,11 +97,11 @@ def make_mask(n_samples: int, n_views: int, missing_rate: float, *, random_state
     """
     if not 0 <= missing_rate <= 1:
         raise ValueError(f"missing_rate is a share of the samples, from 0 to 1, not {missing_rate}")
-    if n_views < 2:
+    if n_views < 2 and missing_rate:
         raise ValueError(f"a sample can lack a view only if there are two or more, and n_views is {n_views}")
     generator = np.random.default_rng(random_state)
     incomplete = generator.permutation(n_samples)[: round(missing_rate * n_samples)]
-    n_kept = generator.integers(1, n_views, size=(len(incomplete), 1))
+    n_kept = generator.integers(1, max(n_views, 2), size=(len(incomplete), 1))
     present = np.ones((n_samples, n_views), dtype=bool)
     present[incomplete] = generator.permuted(np.arange(n_views) < n_kept, axis=1)
     return present

@@ -65,6 +65,8 @@ def compare(
         raise ValueError(f"{option('seeds')} must be at least 1, not {seeds}.")
     if not len(missing_rates) or not all(0 <= rate <= 1 for rate in missing_rates):
         raise ValueError(f"{option('missing_rates')} are shares from 0 to 1, not {listing(missing_rates)}.")
+    if any(missing_rates) and (lone := [name for name, views in data_sets.items() if views.n_views == 1]):
+        raise ValueError(f"{lone[0]} has a single view, so {option('missing_rates')} has none to take away.")
     folder = None if out is None else Path(out)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)

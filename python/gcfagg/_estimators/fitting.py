@@ -70,6 +70,11 @@ class Saving:
 def check(job: Job) -> None:
     """Refuse, before any work, what cannot be trained."""
     data, settings, run = job.data, job.settings, job.run
+    if data.n_views == 1 and not (settings.neighbour_share or settings.input_noise or settings.steps == 0):
+        raise ValueError(
+            "A single view is contrasted with its neighbours and with noise, and these settings, like the "
+            "paper's, have neither. Use preset='default', or set neighbour_share or input_noise."
+        )
     batch_size = actual_batch_size(settings.batch_size, int(_trusted(job).sum()))
     if batch_size < run.processes:
         raise ValueError(f"A batch of {batch_size} samples cannot be shared by {run.processes} processes.")

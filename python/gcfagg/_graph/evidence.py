@@ -40,6 +40,9 @@ def evidence(views: Sequence[Tensor], present: Tensor, seed: int) -> Evidence:
     has, rng = present.cpu().numpy()[rows], generator(seed, "evidence")
     centred = [_centred(view.cpu().numpy()[rows], has[:, v]) for v, view in enumerate(views)]
     agreement, certainty = _agreement(centred, has)
+    if len(views) == 1 and centred[0].shape[1] > 1:  # its columns can still agree among themselves
+        halves = [np.ascontiguousarray(centred[0][:, start::2]) for start in (0, 1)]
+        certainty = _agreement(halves, has.repeat(2, axis=1))[1]
     valleys = np.array([_has_valley(view[has[:, v]], rng) for v, view in enumerate(centred)])
     weights = (agreement / _FULL_AGREEMENT).clip(0, 1) ** 2
     if weights.max() <= 0.5:  # with no two views agreeing, the lack of it says little against one

@@ -15,7 +15,7 @@ class StepOutput(NamedTuple):
     What a method does not have is None. Under torchrun, n counts this rank's rows.
 
     Attributes:
-        features: The views' features h, [V, n, d].
+        features: The views' features h, [V, n, d]. A single view is drawn twice, so V is then 2.
         consensus: The consensus c, [n, d].
         S: The structure, as `gcfagg_ext.structure` returns it.
         assignments: The views' soft assignments, [V, n, K].

@@ -40,3 +40,13 @@ def test_views_that_agree_have_structure_only_if_they_are_more_than_one_cloud():
     cloud = rng.normal(size=(800, 6))
     assert not evidence_of(views_of(cloud)).has_structure
     assert evidence_of(views_of(cloud + 4 * np.eye(6)[np.arange(800) % 6])).has_structure
+
+
+def test_a_single_view_has_structure_if_its_columns_agree_and_are_more_than_one_cloud():
+    rng = np.random.default_rng(0)
+    cloud, mixing = rng.normal(size=(400, 6)), rng.normal(size=(6, 15))
+    groups = cloud + 3.5 * np.eye(6)[np.arange(400) % 6]
+    assert evidence_of([groups @ mixing + rng.normal(size=(400, 15))]).has_structure
+    assert not evidence_of([cloud @ mixing + rng.normal(size=(400, 15))]).has_structure
+    for draw in (rng.normal, rng.uniform, rng.lognormal, rng.exponential):
+        assert not any(evidence_of([draw(size=(400, width))]).has_structure for width in (1, 2, 20))
