@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ._data import as_views
-from ._data.cells import is_cells
+from ._data.cells import Request, is_cells
+from ._data.measurements import measurements
 from ._data.validation import gather_cells
 from ._estimators import DSIMVCPlusPlus, GCFAgg
 from ._estimators.annotation import annotate, rehearse_annotating
@@ -22,6 +24,7 @@ def cluster(
     views: Sequence[str] | None = None,
     layer: str | Sequence[str] | None = None,
     batch: Any = None,
+    keep_columns: str | Sequence[str] | None = None,
     random_state: int | None = 0,
     copy: bool = False,
     **options: Any,
@@ -33,12 +36,13 @@ def cluster(
     The graph also becomes scanpy's default one, unless the data has such a graph from elsewhere.
 
     Args:
-        mdata: A MuData; or an AnnData with proteins in obsm, or with several `var["feature_types"]`.
+        mdata: A MuData; or an AnnData, alone or with proteins in obsm or several `var["feature_types"]`.
         n_clusters: A number, several to choose from, or "auto".
         key_added: The name under which the results are stored.
         views: The modalities to use, or entries of obsm and layers, as in "rna:X_pca".
         layer: The layer to read in place of X wherever it exists, or "raw"; or MODALITY:LAYER for each.
         batch: The column of obs with each cell's donor or site, or those values.
+        keep_columns: Features or modalities to use although they are named like hashtags or controls.
         random_state: The seed.
         copy: Write into a copy.
         options: For the estimator, such as `scaling` or `device`.
@@ -51,7 +55,10 @@ def cluster(
             f"tl.cluster writes into an AnnData or MuData, not {type(mdata).__name__}. Other data goes to "
             "GCFAgg(...).fit."
         )
-    data, batch = gather_cells(mdata, batch, _names(layer), _names(views))
+    data, batch = gather_cells(mdata, batch, Request(_names(views), _names(layer)))
+    data = measurements(data, [*_names(views), *_names(keep_columns)])
+    for note in data.notes:
+        warnings.warn(note, stacklevel=2)
     data = as_views(data, allow_nan=True, batch=batch)
     held = [part.obs_names for part in getattr(mdata, "mod", {}).values()]
     if held and set(mdata.obs_names) != set().union(*held):

@@ -22,7 +22,7 @@ from .rehearsal import rehearse_writing
 def run(options: Namespace) -> None:
     data_sets, say = _data_sets(options), printer(quiet=options.quiet)
     for name, data in data_sets.items():
-        say(f"Read {name}: {len(data):,} samples, {data.n_views} views.", *data.notes)
+        say(f"Read {name}: {len(data):,} samples, {data.n_views} view(s).", *data.notes)
     _rehearse(options.out, data_sets)
     with gcfagg_ext.backend(options.backend):
         compare(

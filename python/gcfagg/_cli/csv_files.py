@@ -1,6 +1,7 @@
 """Tables of results as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import math
 import re
 from pathlib import Path
 from typing import TextIO
@@ -8,6 +9,7 @@ from typing import TextIO
 import pandas as pd
 
 from .._data import Views
+from .._data.blank_rows import NO_CLUSTER, given_ids, padded
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -24,6 +26,16 @@ def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
         "views_present": data.present.sum(axis=1),
         "novelty": assigned.novelty.to_numpy().round(4),
     }
+    return pd.DataFrame(columns)
+
+
+def with_blank_rows(table: pd.DataFrame, data: Views) -> pd.DataFrame:
+    """A table by sample, with a line for each blank row too, so that it lines up with the user's file."""
+    columns = {"id": pd.Series(list(map(str, given_ids(data))), dtype=object)}
+    for name in table.columns.drop("id"):
+        values = table[name].to_numpy()
+        fill = 0 if name == "views_present" else NO_CLUSTER if values.dtype.kind == "i" else math.nan
+        columns[name] = padded(values, data, fill)
     return pd.DataFrame(columns)
 
 

@@ -37,7 +37,7 @@ class Outcome:
 
     @classmethod
     def of_fit(cls, model: Any, data: Views, title: str, warned: list[str]) -> "Outcome":
-        assigned = assignments(model._model, data, model.labels_, model.confidence_)
+        assigned = assignments(model._model, data._with(_given=None), model.labels_, model.confidence_)
         return cls(model, data, title, warned, assigned, explanation(model._model, data, model.labels_))
 
     @classmethod

@@ -14,9 +14,10 @@ import gcfagg_ext
 
 from .. import metrics
 from .._data import Views
+from .._data.blank_rows import padded
 from .._estimators import load_model
 from . import folder, messages
-from .csv_files import labels_table, save_table, write_table
+from .csv_files import labels_table, save_table, with_blank_rows, write_table
 from .reading import input_paths, read_for_model
 from .rehearsal import rehearse_writing
 
@@ -40,7 +41,7 @@ def _print(model: Any, data: Views) -> pd.DataFrame:
     labels = labels_table(data, model.assign(data))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    write_table(sys.stdout, labels)
+    write_table(sys.stdout, with_blank_rows(labels, data))
     return labels
 
 
@@ -53,10 +54,12 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
         folder.prepare_files(out, names, input_paths(options), overwrite=options.overwrite)
         rehearse_writing({out / name: Path.touch for name in names})
         labels = labels_table(data, model.assign(data))
-        writers: folder.Writers = {out / names[0]: lambda path: save_table(path, labels)}
+        writers: folder.Writers = {
+            out / names[0]: lambda path: save_table(path, with_blank_rows(labels, data))
+        }
         if folder.EMBEDDING in names:
             writers[out / folder.EMBEDDING] = lambda path: folder.save_array(
-                path, np.asarray(model.transform(data))
+                path, padded(np.asarray(model.transform(data)), data)
             )
         folder.write_together(writers)
     return labels

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .._data import Views
+from .._data.blank_rows import padded
 from . import annotation, folder
-from .csv_files import save_table
+from .csv_files import save_table, with_blank_rows
 from .outcome import Outcome
 from .rehearsal import rehearse_writing
 from .report import write_report
@@ -49,17 +50,19 @@ def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> Non
 
 
 def _tables_and_model(outcome: Outcome, summary: dict[str, Any], out: Path) -> folder.Writers:
-    model = outcome.model
+    model, data = outcome.model, outcome.data
     writers: folder.Writers = {
-        out / folder.LABELS: lambda path: save_table(path, outcome.labels),
+        out / folder.LABELS: lambda path: save_table(path, with_blank_rows(outcome.labels, data)),
         out / folder.CLUSTERS: lambda path: save_table(path, outcome.clusters),
         out / folder.EXPLANATION: lambda path: save_table(path, outcome.features()),
-        out / folder.EMBEDDING: lambda path: folder.save_array(path, model.embedding_),
+        out / folder.EMBEDDING: lambda path: folder.save_array(path, padded(model.embedding_, data)),
         out / folder.MODEL: model.save,
         out / folder.SUMMARY: lambda path: path.write_text(json.dumps(summary, indent=2) + "\n"),
     }
     if model.cluster_scores_:
-        writers[out / folder.CANDIDATES] = lambda path: save_table(path, outcome.candidates())
+        writers[out / folder.CANDIDATES] = lambda path: save_table(
+            path, with_blank_rows(outcome.candidates(), data)
+        )
     return writers
 
 

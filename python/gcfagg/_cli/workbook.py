@@ -14,6 +14,7 @@ import numpy as np
 from .._data import Views
 from .._data.errors import import_extra
 from .._data.matrices import dense
+from .csv_files import with_blank_rows
 from .outcome import Outcome
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
@@ -45,7 +46,7 @@ def write(path: Path, outcome: Outcome) -> None:
     for title, table in (
         ("Clusters", outcome.clusters),
         ("Explanation", outcome.features()),
-        ("Samples", labels),
+        ("Samples", with_blank_rows(labels, data)),
     ):
         _add_sheet(book, title, list(table.columns), table.itertuples(index=False, name=None))
     leading = labels[["id", "cluster", "cluster_name"]]

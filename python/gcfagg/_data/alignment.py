@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .barcodes import check_not_joined_by_chance
 from .errors import DataError, listing, option
 from .spelling import folded
 
@@ -41,6 +42,7 @@ def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (
     held = dict.fromkeys(chain(*ids))
     union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
     _check_spelling(union, known)
+    check_not_joined_by_chance(known, names)
     row_of = positions(union, "The data")
     aligned = []
     for view, own, name in zip(views, known, names, strict=True):

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,34 @@ from .spelling import folded
 
 _PROTEINS = re.compile(r"(x_)?(prot(eins?)?|adts?|cite|antibod(y|ies))(_?(expression|counts?|raw))?")
 _MOST_TYPES = 12
-_SAMPLE_TAGS = "Multiplexing Capture"  # says which tube a cell came from, not what it is
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is to be read. Nothing else is touched, so nothing else can be in the way."""
+
+    views: Sequence[str] = ()  # modalities, and entries of obsm and layers
+    layer: Sequence[str] = ()  # LAYER or MODALITY:LAYER, in place of X wherever it exists
+    columns: Sequence[str] = ()  # of obs
+    owner: str = "X"  # what `layer` calls an AnnData
+    is_whole: bool = False  # whether `views` names the file itself
+
+    def wants(self, name: str) -> bool:
+        return self.is_whole or not self.views or is_named(name, self.views)
+
+    def mentions(self, modality: str) -> bool:
+        """Alone, or as in MODALITY:X_pca."""
+        return self.wants(modality) or is_named(modality, (name.rpartition(":")[0] for name in self.views))
 
 
 @dataclass
 class Modality:
-    """A matrix of cells x features, with the names of both."""
+    """A matrix of cells x features, with the names of both; or only a name, if it was not asked for."""
 
     name: str
-    matrix: View
-    cells: list[str]
-    features: list[str] | None
+    matrix: View | None = None
+    cells: list[str] = field(default_factory=list)
+    features: list[str] | None = None
 
 
 @dataclass
@@ -39,6 +57,7 @@ class Cells:
     obs: dict[str, Any] = field(default_factory=dict)  # Series by cell name
     from_layer: list[str] = field(default_factory=list)  # the modalities that had the layer asked for
     layers: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def is_cells(value: object) -> bool:
@@ -56,100 +75,111 @@ def has_column(value: Any, name: str | None) -> bool:
     return is_cells(value) and any(name in part.obs for part in (value, *getattr(value, "mod", {}).values()))
 
 
-def unpack(data: Any, layer: Sequence[str] = (), wanted: Sequence[str] = (), owner: str = "X") -> Cells:
-    """The modalities of anything shaped like an AnnData or a MuData. Only their matrices are touched.
-
-    Args:
-        layer: LAYER or MODALITY:LAYER, to be taken in place of X wherever it exists.
-        wanted: Names of views, among which may be entries of obsm and layers.
-        owner: What `layer` calls an AnnData.
-    """
-    found = Cells(obs=dict(data.obs.items()))
-    if not hasattr(data, "mod"):
-        _add(found, data, "", _layer_of(data, owner, layer), wanted, with_proteins=True)
-        return found
-    for name, part in data.mod.items():
-        _add(found, part, name, _layer_of(part, name, layer), wanted, with_proteins=len(data.mod) == 1)
-        for column, values in part.obs.items():
-            found.obs[f"{name}:{column}"] = values
-            add_column(found.obs, column, values)
-    return found
-
-
-def add_column(obs: dict[str, Any], name: str, values: Any) -> None:
-    """An earlier column of the same name is completed, not replaced."""
-    if name in obs and values.index.is_unique and obs[name].index.is_unique:
-        values = obs[name].astype(object).combine_first(values.astype(object))
-    obs[name] = values
-
-
-def _layer_of(part: Any, name: str, layer: Sequence[str]) -> str | None:
-    own = [text.removeprefix(f"{name}:") for text in layer if text.startswith(f"{name}:")]
-    return next((text for text in (*own, *layer) if text in _layers(part)), None)
-
-
-def _layers(part: Any) -> list[str]:
-    names = [name for name in part.layers if name is not None]  # anndata 0.13 keeps X there, under None
-    if part.raw is not None and "raw" not in names:
-        names.append("raw")
-    return names
-
-
-def _add(
-    found: Cells, part: Any, name: str, layer: str | None, wanted: Sequence[str], *, with_proteins: bool
-) -> None:
-    cells, prefix = list(map(str, part.obs.index)), f"{name}:" * bool(name)
-    found.layers += [prefix + key for key in _layers(part)]
-    found.from_layer += [prefix + layer] if layer else []
-    matrix, var = _layer(part, layer)
-    if matrix is not None:
-        whole = modality(name or "X", matrix, cells, var.index)
-        types = var.get("feature_types", ())  # not feature_type, which is a gene's biotype in CELLxGENE
-        found.modalities += split_by_type(whole, [] if name else list(map(str, types)), wanted, found.spare)
-    elif not any(is_named(key, wanted) for key in _layers(part)):
-        raise DataError(
-            f"{name or 'The AnnData'} has no X. Its layers are {listing(_layers(part)) or 'none'}: "
-            f"choose one with {option('layer')}."
-        )
-    proteins = [key for key in part.obsm if with_proteins and _PROTEINS.fullmatch(key.casefold())]
-    for key in (*part.obsm, *_layers(part)):
-        if key not in proteins[:1] and not is_named(prefix + key, wanted):
-            found.spare += [prefix + key] * (key != layer)
-        elif key in part.obsm:
-            values = part.obsm[key]
-            names = getattr(values, "columns", part.uns.get("protein_names") if key in proteins else None)
-            fits = names is not None and len(names) == values.shape[-1]
-            found.modalities.append(modality(prefix + key, values, cells, names if fits else None))
-        else:
-            matrix, var = _layer(part, key)
-            found.modalities.append(modality(prefix + key, matrix, cells, var.index))
-
-
-def _layer(part: Any, layer: str | None) -> tuple[Any, Any]:
-    """A matrix, and the table of its features."""
-    if layer is None:
-        return part.X, part.var
-    return (part.layers[layer], part.var) if layer in part.layers else (part.raw.X, part.raw.var)
-
-
 def is_named(name: str, wanted: Iterable[str]) -> bool:
     """As NAME or as FILE:NAME."""
     return any(folded(f":{text}").endswith(folded(f":{name}")) for text in wanted)
 
 
-def modality(name: str, matrix: Any, cells: list[str], features: Iterable[Any] | None) -> Modality:
+def unpack(data: Any, request: Request) -> Cells:
+    """The modalities of anything shaped like an AnnData or a MuData."""
+    found = Cells(obs=dict(data.obs.items()))
+    if not hasattr(data, "mod"):
+        _add(found, data, "", request, with_proteins=True)
+        return found
+    wanted = list(filter(request.mentions, data.mod))
+    others = [name for name in data.mod if name not in wanted]
+    for name in wanted:
+        _add(found, data.mod[name], name, request, with_proteins=len(data.mod) == 1)
+    found.modalities += map(Modality, others)
+    for name in wanted + others:
+        if name in wanted or not set(request.columns) <= set(found.obs):
+            obs = data.mod[name].obs
+            add_columns(found.obs, obs)
+            add_columns(found.obs, obs.add_prefix(f"{name}:"))
+    return found
+
+
+def add_columns(obs: dict[str, Any], columns: Mapping[str, Any]) -> None:
+    """An earlier column of the same name is completed, not replaced."""
+    for name, values in columns.items():
+        if name in obs and values.index.is_unique and obs[name].index.is_unique:
+            obs[name] = obs[name].astype(object).combine_first(values.astype(object))
+        else:
+            obs[name] = values
+
+
+def _add(found: Cells, part: Any, name: str, request: Request, *, with_proteins: bool) -> None:
+    """`name` is the modality's in a MuData, and empty for an AnnData."""
+    prefix = f"{name}:" if name else ""
+    layers = [key for key in part.layers if key is not None]  # anndata 0.13 keeps X there, under None
+    if part.raw is not None and "raw" not in layers:
+        layers.append("raw")
+    own = [text.removeprefix(f"{name or request.owner}:") for text in request.layer if ":" in text]
+    layer = next((text for text in (*own, *request.layer) if text in layers), None)
+    found.layers += [prefix + key for key in layers]
+    if layer:
+        found.from_layer.append(prefix + layer)
+
+    # Not feature_type, which is a gene's biotype in CELLxGENE.
+    types = [] if name else list(map(str, _holder(part, layer).var.get("feature_types", ())))
+    if not any(map(request.wants, {name or "X", *types})):
+        found.modalities.append(Modality(name or "X"))
+    elif (whole := _read(part, name or "X", layer)) is not None:
+        found.modalities += split_by_type(whole, types)
+    elif layers and not any(is_named(key, request.views) for key in layers):
+        raise DataError(
+            f"{name or 'The AnnData'} has no X. Its layers are {listing(layers)}: choose one with "
+            f"{option('layer')}, or leave it out of {option('views')}."
+        )
+    else:  # such as scirpy's receptors
+        found.notes.append(f"Not used, as it has no X: {name or 'the AnnData'}.")
+
+    proteins = [key for key in part.obsm if with_proteins and _PROTEINS.fullmatch(key.casefold())][:1]
+    for key in (*part.obsm, *layers):
+        if is_named(prefix + key, request.views) or (key in proteins and request.wants(prefix + key)):
+            found.modalities.append(_entry(part, prefix, key, are_proteins=key in proteins))
+        elif key in proteins:
+            found.modalities.append(Modality(prefix + key))
+        elif key != layer:
+            found.spare.append(prefix + key)
+
+
+def _holder(part: Any, layer: str | None) -> Any:
+    """What has the layer's table of features."""
+    return part if layer is None or layer in part.layers else part.raw
+
+
+def _read(part: Any, name: str, layer: str | None) -> Modality | None:
+    holder = _holder(part, layer)
+    matrix = part.layers[layer] if layer and holder is part else holder.X
+    if matrix is None or not len(holder.var):
+        return None
+    return modality(name, matrix, part.obs.index, holder.var.index)
+
+
+def _entry(part: Any, prefix: str, key: str, *, are_proteins: bool) -> Modality:
+    """Of obsm, or a layer."""
+    if key not in part.obsm:
+        return _read(part, prefix + key, key) or Modality(prefix + key)
+    values = part.obsm[key]
+    names = getattr(values, "columns", part.uns.get("protein_names") if are_proteins else None)
+    fits = names is not None and len(names) == values.shape[-1]
+    return modality(prefix + key, values, part.obs.index, names if fits else None)
+
+
+def modality(name: str, matrix: Any, cells: Iterable[Any], features: Iterable[Any] | None) -> Modality:
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix  # backed by a file
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
-    names = None if features is None else list(map(str, features))
-    if matrix.ndim != 2 or matrix.shape[0] != len(cells) or (names and len(names) != matrix.shape[1]):
+    ids, names = list(map(str, cells)), None if features is None else _unique(map(str, features))
+    if matrix.ndim != 2 or matrix.shape[0] != len(ids) or (names and len(names) != matrix.shape[1]):
         raise ValueError(
-            f"{name} is {shape_text(matrix.shape)}, which does not match its {len(cells)} cells and their "
+            f"{name} is {shape_text(matrix.shape)}, which does not match its {len(ids)} cells and their "
             "features"
         )
-    return Modality(name, matrix, cells, names and _unique(names))
+    return Modality(name, matrix, ids, names)
 
 
-def _unique(names: list[str]) -> list[str]:
+def _unique(names: Iterable[str]) -> list[str]:
     """Gene symbols repeat. The second TBCE becomes TBCE-1, as scanpy calls it."""
     seen: Counter[str] = Counter()
     unique = []
@@ -159,13 +189,11 @@ def _unique(names: list[str]) -> list[str]:
     return unique
 
 
-def split_by_type(
-    whole: Modality, types: list[str], wanted: Sequence[str], spare: list[str]
-) -> list[Modality]:
+def split_by_type(whole: Modality, types: list[str]) -> list[Modality]:
     """Cell Ranger keeps genes, antibodies and peaks in one matrix."""
     spellings: dict[str, str] = {}
     types = [spellings.setdefault("".join(folded(name).split()), name) for name in types]
-    if len(spellings) < 2:
+    if len(spellings) < 2 or whole.matrix is None:
         return [whole]
     if len(spellings) > _MOST_TYPES or "" in spellings or len(spellings) == len(types) > 2:
         raise DataError(
@@ -173,10 +201,7 @@ def split_by_type(
             f"var['feature_types']), but the types are {listing(map(repr, spellings.values()), 5)}."
         )
     parts, features = [], np.array(whole.features, object)
-    for name in dict.fromkeys(types):
-        if name == _SAMPLE_TAGS and not is_named(name, wanted):
-            spare.append(name)
-            continue
+    for name in spellings.values():
         columns = np.flatnonzero(np.array(types) == name)
         parts.append(Modality(name, whole.matrix[:, columns], whole.cells, features[columns].tolist()))
     return parts
@@ -191,57 +216,55 @@ def check_layer(sources: Sequence[Cells], layer: Sequence[str]) -> None:
 
 
 def check_are_not_donors(modalities: Sequence[Modality]) -> None:
-    """Two runs share some barcodes by chance, and joining on those would pair unrelated cells."""
-    for i, one in enumerate(modalities):
-        for other in modalities[:i]:
-            if _overlap(one.features, other.features) > 0.5 > _overlap(one.cells, other.cells):
-                raise DataError(
-                    f"{other.name} and {one.name} have the same features but different cells, so they are "
-                    "two samples, not two views. Concatenate them first (anndata.concat, with label= and "
-                    f"index_unique=), and name the sample's column in {option('batch')}."
-                )
+    """Views differ in their features and share their cells. Samples do the opposite."""
+    named = [m for m in modalities if m.features and m.features[0] != "0"]  # anndata's stand-in for names
+    for one, other in combinations(named, 2):
+        if _overlap(one.features or [], other.features or []) > 0.5 > _overlap(one.cells, other.cells):
+            raise DataError(
+                f"{one.name} and {other.name} have the same features but different cells, so they are "
+                "two samples, not two views. Concatenate them first (anndata.concat, with label= and "
+                f"index_unique=), and name the sample's column in {option('batch')}."
+            )
 
 
-def _overlap(one: list[str] | None, other: list[str] | None) -> float:
-    if not one or not other or one[0] == other[0] == "0":  # anndata's stand-in for names
-        return 0.5
-    return len(set(one) & set(other)) / min(len(one), len(other))
+def _overlap(one: list[str], other: list[str]) -> float:
+    return len(set(one) & set(other)) / max(1, min(len(one), len(other)))
 
 
-def from_memory(value: Any, layer: Sequence[str], wanted: Sequence[str]) -> Cells:
+def from_memory(value: Any, request: Request) -> Cells:
     """From an AnnData or MuData, or a list or dict of those and of DataFrames."""
     if is_cells(value):
-        found = unpack(value, layer, wanted)
+        found = unpack(value, request)
     else:
         found = Cells()
-        named = (
-            value.items() if isinstance(value, Mapping) else ((f"view{v}", x) for v, x in enumerate(value))
-        )
-        for name, item in named:
+        named = value if isinstance(value, Mapping) else {f"view{v}": item for v, item in enumerate(value)}
+        for name, item in named.items():
             _add_item(found, str(name), item)
-    check_layer([found], layer)
-    if wanted:
+    check_layer([found], request.layer)
+    if request.views:
         by_name = {modality.name: modality for modality in found.modalities}
-        if unknown := [name for name in wanted if name not in by_name]:
-            held = listing([*by_name, *found.spare])
-            raise DataError(f"views= names '{unknown[0]}', but the data holds only {held}.")
-        found.modalities = [by_name[name] for name in wanted]
+        if unknown := [name for name in request.views if name not in by_name]:
+            held = " ".join([f"{listing([*by_name, *found.spare])}.", *found.notes])
+            raise DataError(f"views= names '{unknown[0]}', but the data holds only {held}")
+        found.modalities = [by_name[name] for name in request.views]
+    if not found.modalities:
+        raise DataError(" ".join(["The data has no view.", *found.notes]))
     check_are_not_donors(found.modalities)
     return found
 
 
 def _add_item(found: Cells, name: str, item: Any) -> None:
     if is_instance(item, "pandas", "DataFrame"):
-        found.modalities.append(modality(name, item, list(map(str, item.index)), item.columns))
-        return
-    if not is_cells(item):
+        found.modalities.append(modality(name, item, item.index, item.columns))
+    elif is_cells(item):
+        part = unpack(item, Request())
+        found.modalities += qualified(part.modalities, name)
+        found.notes += part.notes
+        add_columns(found.obs, part.obs)
+    else:
         raise DataError(
             f"View '{name}' has no cell names to join it to an AnnData by. Make it an AnnData or a DataFrame."
         )
-    part = unpack(item)
-    found.modalities += qualified(part.modalities, name)
-    for column, values in part.obs.items():
-        add_column(found.obs, column, values)
 
 
 def qualified(modalities: list[Modality], owner: str) -> list[Modality]:

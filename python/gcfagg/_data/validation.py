@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import cells
 from .alignment import Ids, align, look_up, presence
+from .blank_rows import unpadded, without_blank_rows
 from .errors import DataError, listing, option, shape_text
 from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
+from .measurements import measurements
 from .views import Views
 
 if TYPE_CHECKING:
@@ -24,6 +28,7 @@ def as_views(
     allow_nan: bool | None = False,
     batch: Any = None,
     known: Mapping[str, Encoding] | None = None,
+    keep: Collection[str] = (),
 ) -> Views:
     """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
 
@@ -36,11 +41,13 @@ def as_views(
             None accepts them only where the data has tables or DataFrames.
         batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
         known: For a fitted model's new samples, its encodings by column.
+        keep: The views and columns to use although they are named like bookkeeping.
 
     A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
     """
     if isinstance(views, Views):
-        data = views._with(views=list(map(as_matrix, views.views, views.view_names)))
+        data = views if views._with_bookkeeping is None else measurements(views, keep)
+        data = data._with(views=list(map(as_matrix, data.views, data.view_names)), _given=None)
         _check_row_counts(data.views, data.view_names)
         data.present = _as_mask(data.present, data)
         if isinstance(batch, str):
@@ -48,7 +55,7 @@ def as_views(
                 f"To take the batches from {batch!r}, give batch= to load or to Views, not to fit."
             )
     elif cells.holds_cells(views):
-        data, batch = gather_cells(views, batch)
+        data, batch = gather_cells(views, batch, cells.Request())
     else:
         values, names = _split(views)
         if column := batch if isinstance(batch, str) else None:
@@ -59,14 +66,19 @@ def as_views(
         data._batch_column = column
     if present is not None:
         data.present = data.present & _as_mask(present, data)
+    if not isinstance(views, Views):
+        data = measurements(data, keep)
+    data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
+    if data._given is not None:
+        warnings.warn(data.notes[-1], stacklevel=3)
     if batch is not None or data.batch is not None:
         data.batch = per_sample(data.batch if batch is None else batch, data, "batch")
-    return find_missing(data, allow_nan=allow_nan)
+    return data
 
 
 def per_sample(values: Any, data: Views, name: str) -> np.ndarray:
     """One value for each sample, in the data's order."""
-    column = _in_sample_order(np.asarray(from_tensor(values)), values, data, name)
+    column = unpadded(_in_sample_order(np.asarray(from_tensor(values)), values, data, name), data)
     if column.shape not in ((len(data),), (len(data), 1)):
         raise DataError(
             f"{name} needs one value for each of the {len(data)} samples, not {shape_text(column.shape)}."
@@ -123,11 +135,9 @@ def gather(
     )
 
 
-def gather_cells(
-    value: Any, batch: Any = None, layer: Sequence[str] = (), wanted: Sequence[str] = ()
-) -> tuple[Views, Any]:
+def gather_cells(value: Any, batch: Any, request: cells.Request) -> tuple[Views, Any]:
     """As `gather`, in the order of obs; and `batch`, or the column of obs that it names."""
-    found = cells.from_memory(value, layer, wanted)
+    found = cells.from_memory(value, replace(request, columns=[batch] if isinstance(batch, str) else []))
     names, ids = [m.name for m in found.modalities], [m.cells for m in found.modalities]
     order = list(map(str, value.obs.index)) if cells.is_cells(value) else []
     values, union = align([m.matrix for m in found.modalities], ids, names, order)
@@ -135,6 +145,7 @@ def gather_cells(
         values, names, has_view_names=True, ids=union, columns=[m.features for m in found.modalities]
     )
     data.present = presence(ids, union)
+    data.notes, data._unused, data._modalities = list(found.notes), found.notes, names
     data._has_view_names = not isinstance(value, list | tuple)
     if isinstance(batch, str):
         data._batch_column, batch = batch, cells.obs_column(found.obs, batch, "batch")
@@ -144,6 +155,11 @@ def gather_cells(
 def find_missing(data: Views, *, allow_nan: bool | None) -> Views:
     """Mark rows of NaN as missing, and refuse what is not finite in the rows that remain."""
     present, nan_cells = data.present.copy(), []
+    if len(hidden := np.flatnonzero(~present.any(axis=1))) and not present.all(axis=1).any():
+        raise DataError(
+            f"The mask leaves {len(hidden):,} samples with no view, the first in {_row(data, hidden[0])}, "
+            "and none with every view, so it seems inverted. It needs True or 1 where a sample has a view."
+        )
     for v, view in enumerate(data.views):
         nans, infinities = count_not_finite(view)
         present[:, v] &= nans < view.shape[1]
@@ -157,13 +173,7 @@ def find_missing(data: Views, *, allow_nan: bool | None) -> Views:
                 f"not a missing view. The view has {nan_cells[v]} such cells. Fill them, or have them filled "
                 f"with the estimator's {option('fill_nan')}."
             )
-    lost = np.flatnonzero(~present.any(axis=1))
-    if len(lost):
-        raise DataError(
-            f"The sample in {_row(data, lost[0])} has no view: it is missing from "
-            f"{listing(map(repr, data.view_names))}. Remove such samples ({len(lost)} in all)."
-        )
-    return data._with(present=present, _nan_cells=nan_cells)
+    return data._with(notes=list(data.notes), present=present, _nan_cells=nan_cells)
 
 
 def _split(views: Any) -> tuple[list[Any], list[str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -24,10 +24,11 @@ class Views:
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
             DataFrames are aligned by their index. Their categories, dates and text become features.
-            Arrays are not copied.
+            Arrays are not copied. One of them alone is one view. Rows with no view are left out.
         present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
         labels: The n known classes. A Series is matched by its index.
         batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
+        keep_columns: Columns or views to use although they are named like bookkeeping, such as N_unmapped.
 
     Attributes:
         views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
@@ -58,12 +59,26 @@ class Views:
     _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns
     _batch_column: str | None = None  # the column that `batch` was taken from
     _has_tables: bool = False  # where empty cells are ordinary
+    _modalities: Collection[str] = ()  # the views that come from single-cell data
+    _unused: Sequence[str] = ()  # those of the notes that name what was left out of the views
+    _with_bookkeeping: Views | None = None  # the same samples, before any was set aside
+    _set_aside: Collection[str] = ()  # the names of those views and columns
+    _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
-    def __init__(self, views: Any, *, present: Any = None, labels: Any = None, batch: Any = None) -> None:
+    def __init__(
+        self,
+        views: Any,
+        *,
+        present: Any = None,
+        labels: Any = None,
+        batch: Any = None,
+        keep_columns: str | Sequence[str] = (),
+    ) -> None:
         from .validation import as_views, per_sample  # which builds on this class
 
-        vars(self).update(vars(as_views(views, present, allow_nan=True, batch=batch)))
+        keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
+        vars(self).update(vars(as_views(views, present, allow_nan=True, batch=batch, keep=keep)))
         if labels is not None:
             self.labels = per_sample(labels, self, "labels")
 
@@ -85,6 +100,8 @@ class Views:
             labels=None if self.labels is None else self.labels[rows],
             batch=None if self.batch is None else self.batch[rows],
             _encoded=[encoded and encoded[rows] for encoded in self._encoded],
+            _with_bookkeeping=None if self._with_bookkeeping is None else self._with_bookkeeping[rows],
+            _given=None,
             _nan_cells=[
                 count and int(count_not_finite(view)[0][has].sum())
                 for view, has, count in zip(views, present.T, self._nan_cells, strict=True)

@@ -53,11 +53,12 @@ def rehearse_annotating(cells: Any, data: Views, key: str) -> None:
 
 
 def _check_can_be_saved(key: str) -> None:
-    from anndata.io import write_elem
+    from anndata.io import read_elem, write_elem
 
     try:
         with h5py.File(io.BytesIO(), "w") as file:
             write_elem(file, "obs", pd.DataFrame({key: pd.Categorical([0])}))
+            read_elem(file["obs"])[key]  # anndata 0.12 writes under an empty name, but cannot read it
     except Exception as error:  # which names it refuses, and how, depends on the version
         raise ValueError(f"anndata could not save results under key_added={key!r}: {error}") from error
 

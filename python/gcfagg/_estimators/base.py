@@ -20,6 +20,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Views, as_views
+from .._data.blank_rows import NO_CLUSTER, given_ids, padded
 from .._data.cells import has_column
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
@@ -84,7 +85,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
 
         Args:
             views: `Views`; or a list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or
-                DataFrames with one row per sample.
+                DataFrames with one row per sample. One of those alone is one view.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
             batch: Each sample's donor, site or the like, which should not become the clusters. Every method
@@ -111,6 +112,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         unused = [own.column for view in schema.encodings for own in view or [] if own.kind == "unused"]
         if unused and not isinstance(views, Views):  # whose notes say so
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
+        for note in () if isinstance(views, Views) else data._unused:
+            warnings.warn(note, stacklevel=2)
         path, device = None if checkpoint is None else Path(checkpoint), resolve_device(self.device)
         with _working(device), distributed.lost_rank_as_connection_error():
             job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
@@ -120,8 +123,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
                 torch.enable_grad(),
             ):
                 self._model, attributes = fitting.fit(job, saving)
-        self.__dict__.update(attributes)
-        self._schema, self._reading, self.sample_ids_ = schema, dict(data._reading), data.sample_ids
+        self.__dict__.update(results.for_given_rows(attributes, data))
+        self._schema, self._reading, self.sample_ids_ = schema, dict(data._reading), given_ids(data)
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_ = n_filled
         return self
@@ -159,7 +162,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             A float32 array with a row for each sample, or the table that `set_output` asked for.
         """
         data = self._matched(views, present, batch)
-        return self._as_output(self._map(data, self._model.embed), data.sample_ids)
+        return self._as_output(padded(self._map(data, self._model.embed), data), given_ids(data))
 
     def predict(self, views: Any, *, present: Any = None, batch: Any = None) -> np.ndarray:
         """Assign samples to the clusters.
@@ -168,9 +171,10 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             views, present, batch: As for `fit`.
 
         Returns:
-            Each sample's cluster, from 0.
+            Each sample's cluster, from 0, and -1 for a blank row.
         """
-        return self._labels(self._matched(views, present, batch))
+        data = self._matched(views, present, batch)
+        return padded(self._labels(data), data, NO_CLUSTER)
 
     def predict_proba(self, views: Any, *, present: Any = None, batch: Any = None) -> np.ndarray:
         """Soft assignments. They rank samples by doubt, but are not calibrated.
@@ -181,8 +185,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         Returns:
             An n x K array whose rows sum to 1.
         """
-        embedding = self._map(self._matched(views, present, batch), self._model.embed)
-        return self._model.probabilities(embedding)
+        data = self._matched(views, present, batch)
+        return padded(self._model.probabilities(self._map(data, self._model.embed)), data)
 
     def assign(self, views: Any, *, present: Any = None, batch: Any = None) -> pd.DataFrame:
         """Assign samples to the clusters, by id, and say how far each result can be trusted.
@@ -230,7 +234,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         Returns:
             An n x d array with rows of unit length.
         """
-        return self._map(self._matched(views, present), self._model.consensus)
+        data = self._matched(views, present)
+        return padded(self._map(data, self._model.consensus), data)
 
     def view_features(self, views: Any, *, present: Any = None) -> list[np.ndarray]:
         """Each view's features h, in the space of `consensus`.
@@ -241,7 +246,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         Returns:
             An n x d array for each view. A missing view's row is NaN.
         """
-        return self._view_features(self._matched(views, present))
+        data = self._matched(views, present)
+        return [padded(features, data) for features in self._view_features(data)]
 
     def view_labels(self, views: Any, *, present: Any = None) -> np.ndarray:
         """The cluster whose mean, over the samples given, is nearest in each view alone.
@@ -254,7 +260,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         data = self._matched(views, present)
         labels = self._labels(data)
-        return np.stack([_nearest_mean(features, labels) for features in self._view_features(data)], axis=1)
+        nearest = [_nearest_mean(features, labels) for features in self._view_features(data)]
+        return padded(np.stack(nearest, axis=1), data, NO_CLUSTER)
 
     def set_output(self: Estimator, *, transform: str | None = None) -> Estimator:
         """Choose what `transform` and `fit_transform` return.
@@ -331,15 +338,15 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def encoders_(self) -> list[torch.nn.Module | None]:
         return [own and own.module for own in own_encoders(self._model.network)]
 
-    def _read(self, views: Any, present: Any, batch: Any = None, known: Any = None) -> Views:
-        return as_views(views, present, allow_nan=self.fill_nan, batch=batch, known=known)
+    def _read(self, views: Any, present: Any, batch: Any = None, **of_model: Any) -> Views:
+        return as_views(views, present, allow_nan=self.fill_nan, batch=batch, **of_model)
 
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
         if batch is None and has_column(views, self._schema.batch_column):
             batch = self._schema.batch_column
-        data = self._read(views, present, batch, self._schema.known)
+        data = self._read(views, present, batch, known=self._schema.known, keep=self._schema.names)
         data = self._schema.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
             if own and data._shapes.get(name, own.shape) != own.shape:
@@ -362,7 +369,10 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         return list(features.swapaxes(0, 1))
 
     def _structure(self, data: Views, rows: Sequence[int] | np.ndarray | None) -> np.ndarray:
-        model, chosen = self._model, np.arange(len(data))[slice(None) if rows is None else np.asarray(rows)]
+        model, places = self._model, padded(np.arange(len(data)), data, -1)
+        chosen = places[slice(None) if rows is None else np.asarray(rows)]
+        if (chosen < 0).any():
+            raise ValueError("A blank row has no structure. Pass rows= without the blank ones.")
         require_memory(model.device, {f"S of {len(chosen):,} samples: pass fewer rows": 8 * len(chosen) ** 2})
         with torch.no_grad(), _working(model.device):
             inputs = model.inputs(data)

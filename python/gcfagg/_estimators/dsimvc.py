@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._data.blank_rows import padded
 from .._engine import settings as methods
 from .._engine.devices import working_on
 from .._engine.own import Loss
@@ -54,9 +55,8 @@ class IncompleteEstimator(MultiViewEstimator):
         """
         takers = self._matched(views, present)
         with working_on(self._model.device):
-            return imputed_views(
-                self._model, takers, takers if donors is None else self._matched(donors, None)
-            )
+            givers = takers if donors is None else self._matched(donors, None)
+            return [padded(view, takers) for view in imputed_views(self._model, takers, givers)]
 
 
 class DSIMVCPlusPlus(IncompleteEstimator):

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .._data import Views
+from .._data.blank_rows import given_rows
 from .._engine.own import Loss
 from .._engine.settings import GCFAGG
 from .base import MultiViewEstimator
@@ -39,7 +40,7 @@ class GCFAgg(MultiViewEstimator):
         extra_losses: Callables as for `loss`, by name, which are added to the objective.
 
     Attributes:
-        labels_: Each training sample's cluster, equal to `predict` on the training data.
+        labels_: Each training sample's cluster, equal to `predict` on the training data. A blank row has -1.
         confidence_: The largest entry of each training sample's `predict_proba`.
         embedding_: What was clustered, equal to `transform` on the training data.
         n_clusters_: The number of clusters, as given or as chosen.
@@ -109,13 +110,13 @@ class GCFAgg(MultiViewEstimator):
         """
         return self._structure(self._matched(views, None), rows)
 
-    def _read(self, views: Any, present: Any, batch: Any = None, known: Any = None) -> Views:
-        data = super()._read(views, present, batch, known)
+    def _read(self, views: Any, present: Any, batch: Any = None, **of_model: Any) -> Views:
+        data = super()._read(views, present, batch, **of_model)
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(
                 f"GCFAgg needs every view of every sample, but {(~data.present).any(axis=1).sum()} samples "
-                f"lack some; the first is row {row}, in view '{data.view_names[view]}'. "
+                f"lack some; the first is row {given_rows(data)[row]}, in view '{data.view_names[view]}'. "
                 "Use DSIMVCPlusPlus, which is made for missing views."
             )
         return data

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._blocks import dense_blocks
 from .._data import Views
+from .._data.blank_rows import NO_CLUSTER, given_ids, padded, padded_graph
 from .._data.validation import per_sample
 from .._explain import Explanation, novelty
 from .._prepare import BY_ROW_TOTAL
@@ -16,6 +17,25 @@ from .model import Model
 
 _COUNTS = {*BY_ROW_TOTAL, "lognorm"} - {"proportions"}
 _FAR = 5  # root mean squares of a prepared view
+_IF_BLANK = {
+    "labels_": NO_CLUSTER,
+    "confidence_": np.nan,
+    "embedding_": np.nan,
+    "sample_view_weights_": 0,
+    "sample_weights_": 0,
+}
+
+
+def for_given_rows(attributes: dict[str, Any], data: Views) -> dict[str, Any]:
+    """A fit's attributes, with a place for each blank row."""
+    found: dict[str, Any] = {
+        name: padded(attributes[name], data, fill) for name, fill in _IF_BLANK.items() if name in attributes
+    }
+    tried = attributes["candidate_labels_"]
+    found["candidate_labels_"] = {count: padded(labels, data, NO_CLUSTER) for count, labels in tried.items()}
+    if attributes["neighbour_graph_"] is not None:
+        found["neighbour_graph_"] = padded_graph(attributes["neighbour_graph_"], data)
+    return attributes | found
 
 
 def assignments(model: Model, data: Views, clusters: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
@@ -23,8 +43,12 @@ def assignments(model: Model, data: Views, clusters: np.ndarray, confidence: np.
         by_view = novelty(model.references, data, clusters)
     else:
         by_view = np.column_stack([_prepared_size(model, data, v) for v in range(data.n_views)]) / _FAR
-    columns = {"cluster": clusters, "confidence": confidence, "novelty": by_view.max(axis=1)}
-    index = pd.Index(data.sample_ids.tolist())
+    columns = {
+        "cluster": padded(clusters, data, NO_CLUSTER),
+        "confidence": padded(confidence, data),
+        "novelty": padded(by_view.max(axis=1), data),
+    }
+    index = pd.Index(given_ids(data).tolist())
     return pd.DataFrame(columns, index=index.rename("id") if index.nlevels == 1 else index)
 
 

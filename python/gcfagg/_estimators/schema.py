@@ -52,6 +52,12 @@ class Schema:
         return known
 
     @property
+    def names(self) -> list[str]:
+        """Of the views and their columns. Numbers that only count the columns are no names."""
+        columns = [name for view in self.column_names for name in view or [] if not name.isdigit()]
+        return [*self.view_names, *columns]
+
+    @property
     def reading_hints(self) -> dict[str, Any]:
         """What helps to read files of new samples."""
         columns = list(map(self.columns, range(len(self.widths))))

@@ -9,8 +9,10 @@ import numpy as np
 
 from .._data import Views
 from .._data.alignment import Ids, align, positions, presence
+from .._data.blank_rows import given_ids, without_blank_rows
 from .._data.errors import DataError, listing, option
 from .._data.matrices import count_not_finite, is_numeric
+from .._data.measurements import measurements
 from .._data.validation import find_missing, gather
 from .labels import as_labels, choose_batch, choose_labels, could_be_labels, is_named_labels, label_counts
 from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
@@ -63,7 +65,7 @@ def assemble(
     rest = [v for v in free if v not in {view.cell or view for view in views}]
     views = unstack(views)
     if not views:
-        _refuse_no_view(rest)
+        _refuse_no_view(rest, notes)
 
     values, turned = orient(views, counts or label_counts(list(filter(could_be_labels, rest))), options)
     values, ids = _match_rows(views, values, notes)
@@ -77,6 +79,7 @@ def assemble(
     data._encoded = [view.encoded and view.encoded.spread(view.ids, ids) for view in views]
     data._headers = {view.name: view.header for view in views if view.header}
     data._has_tables = any(view.from_table for view in views)
+    data._modalities = [view.name for view in views if view.is_modality]
     notes += [note for view in views if view.encoded for note in view.encoded.notes(view.name)]
     data.notes = notes
     data.present &= presence([view.ids for view in views], ids) if ids else True
@@ -84,6 +87,7 @@ def assemble(
     id_holders = [] if options.id_column == NONE else _take_ids(data, [v for v in rest if is_ids(v)])
     if options.mask != NONE:
         _apply_mask(reading, asked_masks, rest, _every_view(views, free, counts, options), options)
+    data = _keep_usable(reading, options, allow_nan=allow_nan)
     if options.labels != NONE:
         candidates = [v for v in rest if could_be_labels(v) and v not in (reading.mask, *id_holders)]
         data.labels, reading.labels = choose_labels(
@@ -94,14 +98,30 @@ def assemble(
         data._batch_column = asked_batch[0].key if asked_batch[0].is_side_column else None
     _check_matched_by_id(reading)
     reading.ignored = [v for v in rest if v not in (*reading.labels, reading.mask, *id_holders)]
-    if not options.views and (unused := [v for v in reading.ignored if may_be_missed(v, data.n_samples)]):
-        notes.append(f"Not used: {listing(unused)}.")
-    reading.data = find_missing(data, allow_nan=allow_nan)
+    if not options.views and (unused := [v for v in reading.ignored if may_be_missed(v, data)]):
+        data.notes.append(f"Not used: {listing(unused)}.")
     return reading
 
 
-def may_be_missed(variable: Variable, n: int) -> bool:
+def _keep_usable(reading: Reading, options: Options, *, allow_nan: bool | None) -> Views:
+    """Leave out bookkeeping that nobody asked for, and blank rows."""
+    keep = [
+        *options.keep_columns,
+        *(name.partition(":")[2] for name in options.keep_columns),
+        *options.groups,
+    ]
+    keep += [name for group in options.groups.values() for name in group]
+    keep += [own.column for view in options.expected for own in view]
+    data = measurements(reading.data, keep + (reading.data.view_names if options.views else []))
+    reading.data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
+    kept = [v for v, view in enumerate(reading.views) if view.name in data.view_names]
+    reading.views, reading.turned = [reading.views[v] for v in kept], [reading.turned[v] for v in kept]
+    return reading.data
+
+
+def may_be_missed(variable: Variable, data: Views) -> bool:
     """A whole file, or numbers for each sample: the user may have meant it as a view."""
+    n = len(given_ids(data))
     return (
         variable.is_file
         or (variable.is_side_column and not variable.is_labels)
@@ -127,13 +147,13 @@ def _asked(variables: list[Variable], options: Options, name: str) -> list[Varia
     return [v for v in held if could_be_mask(v) or is_folds(v)] or held
 
 
-def _refuse_no_view(rest: list[Variable]) -> NoReturn:
+def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
     if masks := [v for v in rest if could_be_mask(v) or is_folds(v)]:
         raise OnlyMasksError(masks)
     others = (
         f" It holds {listing(rest)}. To use any of those, list them in {option('views')}." if rest else ""
     )
-    raise DataError(f"The data has no view.{others}")
+    raise DataError(" ".join([f"The data has no view.{others}", *notes]))
 
 
 def _match_rows(views: list[Variable], values: list[Any], notes: list[str]) -> tuple[list[Any], Ids | None]:
@@ -191,7 +211,7 @@ def _apply_mask(
     reading: Reading, asked: list[Variable], rest: list[Variable], every_view: list[str], options: Options
 ) -> None:
     data = reading.data
-    candidates = [v for v in rest if could_be_mask(v) or not could_be_labels(v)]
+    candidates = [v for v in rest if not v.is_modality and (could_be_mask(v) or not could_be_labels(v))]
     if options.fold is not None and not asked:
         asked = [v for v in candidates if could_be_mask(v) or is_folds(v)]
         if not asked:

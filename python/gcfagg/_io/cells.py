@@ -11,15 +11,21 @@ from scipy import sparse
 
 from .._data import cells as single_cell
 from .._data import names
-from .._data.cells import Cells, Modality, is_named
+from .._data.cells import Cells, Modality, Request, is_named
 from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
 from .options import NONE, Options
 from .sizes import SizeLimit
-from .variable import Variable
+from .variable import Unreadable, Variable, matching
 
-_READERS = {"AnnData": anndata_files.read, "Cell Ranger": cell_ranger.read, "mtx": matrix_folders.read}
+_READERS = {
+    "AnnData": anndata_files.read,
+    "Zarr": anndata_files.read_zarr,
+    "Cell Ranger": cell_ranger.read,
+    "cellranger multi": cell_ranger.read_samples,
+    "mtx": matrix_folders.read,
+}
 
 
 def hdf5_kind(path: Path) -> str:
@@ -38,12 +44,20 @@ def cell_variables(
     notes: list[str],
 ) -> list[Variable]:
     """`others` are the variables of the files that are in other formats."""
+    file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
+    files = [Variable(file_names[path], None, path, is_file=True) for path in kinds]
+    meant = [{v.path for v in matching([*files, *others], name)} for name in options.views]
+    columns = [column for column in (options.labels, options.batch) if column and column != NONE]
     sources: dict[Path, Cells] = {}
     for path, kind in kinds.items():
+        is_whole = any(path in paths for paths in meant)
+        if meant and all(meant) and not is_whole and not columns:  # views= names other files only
+            sources[path] = Cells([Modality(file_names[path])])
+            continue
         with blaming(path, kind):
-            sources[path] = _READERS[kind](path, options, limit)
+            request = Request(options.views, options.layer, columns, path.stem, is_whole)
+            sources[path] = _READERS[kind](path, request, limit)
     single_cell.check_layer(list(sources.values()), options.layer)
-    file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
     n_data_files = sum(not options.is_side_file(path) for path in {*kinds, *(v.path for v in others)})
     variables, modalities = [], []
     for path, source in sources.items():
@@ -53,30 +67,33 @@ def cell_variables(
         variables += [_view(m, path, own.name) for m, own in zip(named, source.modalities, strict=True)]
         modalities += named
         notes += _notes(source, path, options)
-    single_cell.check_are_not_donors(modalities)
+    chosen = [v for name in options.views for v in matching(variables, name)] or variables
+    single_cell.check_are_not_donors([m for m, v in zip(modalities, variables, strict=True) if v in chosen])
     return variables + _columns(sources, others, options, notes)
 
 
 def _view(modality: Modality, path: Path, key: str) -> Variable:
     return Variable(
         modality.name,
-        modality.matrix,
+        Unreadable("not asked for") if modality.matrix is None else modality.matrix,
         path,
         key,
         is_file=True,
         from_table=True,
+        is_modality=True,
+        is_features=True,
         ids=modality.cells,
         columns=modality.features,
     )
 
 
 def _notes(source: Cells, path: Path, options: Options) -> list[str]:
-    notes = []
+    notes = list(source.notes)
     if source.from_layer:
         notes.append(f"Read in place of X, in {path.name}: {listing(source.from_layer)}.")
     if source.spare and not options.views:
         notes.append(f"Not used in {path.name}: {listing(source.spare)}.")
-    matrices = [modality.matrix for modality in source.modalities]
+    matrices = [modality.matrix for modality in source.modalities if modality.matrix is not None]
     if matrices and all(map(sparse.issparse, matrices)) and (n_empty := _count_empty(matrices)):
         notes.append(
             f"{n_empty} cells of {path.name} have no counts at all. Cell Ranger's raw matrix holds empty "
@@ -96,11 +113,9 @@ def _columns(
 ) -> list[Variable]:
     """obs holds clusterings, measures of quality and much else, so only a name makes a column the labels."""
     obs: dict[str, Any] = {}
-    homes: dict[str, Path] = {}
-    for path, source in sources.items():
-        for name, values in source.obs.items():
-            single_cell.add_column(obs, name, values)
-            homes.setdefault(name, path)
+    for source in sources.values():
+        single_cell.add_columns(obs, source.obs)
+    homes = {name: path for path, source in reversed(sources.items()) for name in source.obs}
     asked = {role: getattr(options, role) for role in ("labels", "batch")}
     chosen = []
     for role, wanted in asked.items():

@@ -22,9 +22,9 @@ def describe(path_or_paths: Paths, **options: Any) -> str:
         return "\n".join([str(error), *(f"  {item}" for mask in error.masks for item in mask.items())])
     data = reading.data
     ids = listing(data.sample_ids, 3) if data._has_sample_ids else "none; rows are matched by position"
-    unused = [v for v in reading.ignored if may_be_missed(v, data.n_samples)]
+    unused = [v for v in reading.ignored if may_be_missed(v, data)]
     lines = [
-        f"{data.n_samples} samples, {data.n_views} views",
+        f"{data.n_samples} samples, {data.n_views} view{'s' if data.n_views > 1 else ''}",
         "",
         *_view_table(reading),
         "",

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._data.errors import DataError, listing, option
 from .._data.names import natural_order
-from .formats import matrix_folders, numpy_files
+from .formats import cell_ranger_outs, matrix_folders, numpy_files, zarr_stores
 from .formats.checks import blaming
 from .options import Options
 from .sizes import SizeLimit
@@ -25,7 +25,7 @@ from .variable import Unreadable, Variable
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _SUFFIXES = (".mat", ".npz", ".npy", ".csv", ".tsv", ".h5", ".hdf5", ".h5ad", ".h5mu")
-_CELL_KINDS = ("AnnData", "Cell Ranger", "mtx")
+_CELL_KINDS = ("AnnData", "Zarr", "Cell Ranger", "cellranger multi", "mtx")
 _TEXT_SUFFIXES = (".txt", ".tab", ".dat")
 _PACKED_TABLE = re.compile(r"\.(xlsx|xlsm|parquet|pq)$|\.(csv|tsv|txt|tab)\.(gz|bz2|xz|zip)$", re.IGNORECASE)
 _PACKINGS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"PAR1\x15": "Parquet"}
@@ -58,12 +58,12 @@ def list_files(paths: Paths, notes: list[str]) -> list[Path]:
 
 
 def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
-    if inner := matrix_folders.filtered_output(folder):
-        notes.append(f"Of Cell Ranger's output in {folder.name or folder}, only {inner.name} is read.")
-        return _folder_files(inner, notes) if inner.is_dir() else [inner]
-    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    visible = matrix_folders.without_companions(sorted(visible, key=lambda path: natural_order(path.name)))
-    files = [path for path in visible if path.is_file() and _is_data(path)]
+    if zarr_stores.is_store(folder) or folder.name == cell_ranger_outs.SAMPLES:
+        return [folder]
+    entries = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    entries = matrix_folders.without_companions(sorted(entries, key=lambda path: natural_order(path.name)))
+    visible = cell_ranger_outs.without_by_products(entries)
+    files = list(filter(_is_data, visible))
     if not files:
         text = [path for path in visible if path.is_file() and path.suffix.lower() in _TEXT_SUFFIXES]
         files = [path for path in text if not path.name.lower().startswith(("readme", "licen"))]
@@ -75,13 +75,15 @@ def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
     if not files:
         suffixes = listing((*_SUFFIXES, *_TEXT_SUFFIXES, ".xlsx", ".parquet", ".csv.gz"), 20)
         raise DataError(f"The folder {folder} holds no data file ({suffixes}).")
-    if skipped := [path.name for path in visible if path not in files]:
+    if skipped := [path.name for path in entries if path not in files]:
         notes.append(f"Not read in {folder.name or folder}: {listing(skipped)}.")
-    return files
+    return [file for path in files for file in (_folder_files(path, notes) if path.is_dir() else [path])]
 
 
 def _is_data(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES or matrix_folders.is_matrix_file(path)
+    if path.is_dir():
+        return zarr_stores.is_store(path) or cell_ranger_outs.is_output(path)
+    return path.is_file() and (path.suffix.lower() in _SUFFIXES or matrix_folders.is_matrix_file(path))
 
 
 def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: list[str]) -> list[Variable]:
@@ -119,7 +121,7 @@ def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: lis
 
         variables += cell_variables(cell_kinds, names, variables, options, limit, notes)
     elif options.layer:
-        raise DataError(f"{option('layer')} is for .h5ad and .h5mu files, and the data has none.")
+        raise DataError(f"{option('layer')} is for AnnData and MuData, and the data has none.")
     return sorted(variables, key=lambda variable: files.index(variable.path))
 
 
@@ -138,6 +140,8 @@ def _wrongly_turned(tables: list[Table]) -> list[Table]:
 
 def _format(path: Path) -> str:
     """By content first, for suffixes and even MATLAB's header text can mislead."""
+    if path.is_dir():
+        return "Zarr" if zarr_stores.is_store(path) else "cellranger multi"
     with path.open("rb") as file:
         start = file.read(1024)
     if not start:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .._data import Views, names
 from .._data.alignment import positions
+from .._data.blank_rows import unpadded
 from .._data.errors import DataError, listing, option
 from .._data.matrices import View, dense, is_matrix, is_numeric, is_whole
 from .._data.spelling import folded
@@ -168,6 +169,7 @@ def _per_sample(variable: Variable, data: Views) -> list[Any]:
         return [labels[rows[sample]] if sample in rows else None for sample in data.sample_ids]
     if data.n_samples == 1 < len(labels) and set(labels) == {0, 1} and labels.count(1) == 1:
         return [labels.index(1)]  # a single one-hot row
+    labels = unpadded(np.array(labels, object), data).tolist()
     if len(labels) != data.n_samples:
         hint = f" If its first row was misread, set {option('header')}." if variable.from_table else ""
         raise DataError(f"{variable.name} has {len(labels)} labels for {data.n_samples} samples.{hint}")

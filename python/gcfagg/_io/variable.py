@@ -31,6 +31,7 @@ class Variable:
     is_file: bool = False  # all that its file holds, so the user meant it to be used
     from_matlab: bool = False  # where samples are in columns as often as in rows
     from_table: bool = False
+    is_modality: bool = False  # of single-cell data
     is_side_column: bool = False  # of a table, and not a feature
     is_labels: bool = False  # a table's column that shows itself to be labels
     is_features: bool = False  # a table's view, although its values may look like labels or a mask

@@ -80,7 +80,7 @@ def test_a_matrix_for_each_modality(tmp_path):
 def test_version_2_has_one_modality(tmp_path):
     data = load(write_h5(tmp_path / "counts.h5", "GRCh38"))
     assert data.view_names == ["Gene Expression"]
-    assert_array_equal(data.views[0].toarray(), COUNTS)
+    assert_array_equal(data.views[0].toarray(), COUNTS[:, :6])  # the sample tags show by their names
 
 
 def test_the_two_real_formats_agree(data_folder):
@@ -116,3 +116,67 @@ def test_without_anndata_the_error_is_the_install_command(tmp_path, monkeypatch)
         file.attrs["encoding-type"] = "anndata"
     with pytest.raises(ImportError, match=r'pip install "gcfagg\[single-cell\]"'):
         load(tmp_path / "cells.h5ad")
+
+
+def write_sample(path, cells, counts=COUNTS, names=NAMES, types=TYPES):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stored = sparse.csc_matrix(counts.T)
+    with h5py.File(path, "w") as file:
+        parts = file.create_group("matrix")
+        parts.update(data=stored.data, indices=stored.indices, indptr=stored.indptr, shape=stored.shape)
+        parts["barcodes"] = np.array(cells, "S")
+        parts["features/name"], parts["features/feature_type"] = np.array([names, types], "S")
+
+
+@pytest.mark.parametrize("second", ["GSM2_filtered_feature_bc_matrix.h5", "GSM2_counts.h5"])
+def test_two_samples_in_one_folder_are_both_seen(tmp_path, second):
+    write_sample(tmp_path / "GSM1_filtered_feature_bc_matrix.h5", CELLS)
+    write_sample(tmp_path / second, [f"T{cell}" for cell in CELLS])
+    with pytest.raises(DataError, match=r"GSM1.*GSM2.*two samples, not two views"):
+        load(tmp_path)
+    (tmp_path / second).write_bytes((tmp_path / second).read_bytes()[:-200] + bytes(200))
+    assert load(tmp_path, views="GSM1_filtered_feature_bc_matrix").sample_ids.tolist() == CELLS
+
+
+def test_two_modalities_in_one_folder_are_both_read(tmp_path):
+    write_folder(tmp_path, "GSM1_filtered_feature_bc_matrix_", columns=slice(4))
+    write_folder(tmp_path, "GSM2_filtered_feature_bc_matrix_", columns=slice(4, 6))
+    assert load(tmp_path).widths == [4, 2]
+
+
+def test_a_runs_by_products_are_not_read(tmp_path):
+    write_h5(tmp_path / "pbmc_filtered_feature_bc_matrix.h5")
+    write_h5(tmp_path / "pbmc_raw_feature_bc_matrix.h5")
+    (tmp_path / "pbmc_metrics_summary.csv").write_text("Cells,Reads\n12,99\n")
+    assert load(tmp_path).widths == [4, 2]
+
+
+@pytest.mark.parametrize("inner", ["count", "."])
+def test_the_outs_of_cellranger_multi(tmp_path, inner):
+    (tmp_path / "config.csv").write_text("[gene-expression]\nreference,/genome\n")
+    samples = tmp_path / "per_sample_outs"
+    (samples / "blood" / inner).mkdir(parents=True)
+    write_folder(samples / "blood" / inner / "sample_filtered_feature_bc_matrix")
+    assert load(tmp_path).sample_ids.tolist() == CELLS
+    others = [f"T{cell}" for cell in CELLS[:5]]
+    write_sample(samples / "lung" / inner / "sample_filtered_feature_bc_matrix.h5", others, 2 * COUNTS[:5])
+    data = load(tmp_path, batch="sample")
+    assert data.sample_ids.tolist() == CELLS + others
+    assert data.batch.tolist() == ["blood"] * 12 + ["lung"] * 5
+    assert_array_equal(sparse.hstack(data.views).toarray(), np.vstack([COUNTS, 2 * COUNTS[:5]])[:, :6])
+    assert load(samples / "lung" / inner).sample_ids.tolist() == others
+
+
+def test_xeniums_controls_are_no_views(tmp_path):
+    controls = [
+        "Negative Control Probe",
+        "Negative Control Codeword",
+        "Unassigned Codeword",
+        "Genomic Control",
+    ]
+    types = ["Gene Expression"] * 3 + [*controls, "Deprecated Codeword"]
+    write_sample(tmp_path / "cell_feature_matrix.h5", CELLS, names=list("ABCDEFGH"), types=types)
+    (tmp_path / "metrics_summary.csv").write_text("Cells,Transcripts\n12,99\n")
+    data = load(tmp_path)
+    assert data.column_names == [["A", "B", "C"]]
+    assert all(name in data.notes[-1] for name in types[3:])

@@ -71,11 +71,7 @@ def test_infinity_is_refused_even_where_nan_is_allowed(store):
         ([A[:0], B[:0]], None, "empty"),
         ([A, B * 1j], None, "real numbers"),
         ([A, [["x"]] * 6], None, "not a matrix of numbers"),
-        (
-            [changed(A, 2, np.nan), B],
-            changed(np.ones((6, 2)), (2, 1), 0),
-            "row 2 .* no view.*'view0', 'view1'",
-        ),
+        ([A, B], changed(np.zeros((6, 2)), (0, 1), 1), "no view, the first in row 1 .* inverted"),
         ([A, B], np.ones((2, 6)), "6 x 2, but it is 2 x 6"),
         ([A, B], np.full((6, 2), 2), "True and False"),
     ],

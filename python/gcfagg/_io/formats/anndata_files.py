@@ -1,29 +1,28 @@
-""".h5ad and .h5mu files. anndata decodes each part, and only the parts that are used."""
+"""AnnData and MuData in .h5ad, .h5mu and .zarr. anndata decodes each part, and only those that are used."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import h5py
 from scipy import sparse
 
-from ..._data.cells import Cells, unpack
-from ..._data.errors import import_extra
-from ..options import Options
+from ..._data.cells import Cells, Request, unpack
+from ..._data.errors import DataError, import_extra
 from ..sizes import SizeLimit
+from . import hdf5, zarr_stores
 from .checks import checked
-from .hdf5 import declare, member
 
 
-def holds(file: h5py.File) -> bool:
+def holds(file: Any) -> bool:
     """By what it calls itself or, before anndata 0.8, by the tables that every such file has."""
-    tables = [file.get(name) for name in ("obs", "var")]
     return file.attrs.get("encoding-type") in ("anndata", "MuData") or all(
-        table is not None and ("_index" in table.attrs or _is_records(table)) for table in tables
+        table is not None and ("_index" in table.attrs or _is_records(table))
+        for table in map(file.get, ("obs", "var"))
     )
 
 
@@ -31,30 +30,55 @@ def _is_records(node: Any) -> bool:
     return isinstance(node, h5py.Dataset) and node.dtype.names is not None
 
 
-def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
+def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
     anndata = import_extra("anndata", "single-cell", f"Reading {path.name}")
     with h5py.File(path, "r") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
-        if _is_records(file["obs"]):  # before anndata 0.7, whose parts cannot be decoded one by one
-            declare(file, limit, path)
-            warnings.simplefilter("ignore", FutureWarning)  # on graphs that it moves out of uns
-            data = anndata.read_h5ad(path)
-            for matrix in (data.X, getattr(data.raw, "X", None), *data.layers.values()):
-                checked(matrix)
-        else:
-            data = (_StoredMuData if "mod" in file else _StoredAnnData)(file, limit, path)
-        return unpack(data, options.layer, options.views, path.stem)
+        if not _is_records(file["obs"]):
+            return unpack(_stored(file, partial(hdf5.declare, limit=limit, path=path)), request)
+        hdf5.declare(file, limit, path)  # before anndata 0.7, whose parts cannot be decoded one by one
+        warnings.simplefilter("ignore", FutureWarning)  # on graphs that it moves out of uns
+        data = anndata.read_h5ad(path)
+        for matrix in (data.X, getattr(data.raw, "X", None), *data.layers.values()):
+            checked(matrix)
+        return unpack(data, request)
+
+
+def read_zarr(path: Path, request: Request, limit: SizeLimit) -> Cells:
+    import_extra("anndata", "single-cell", f"Reading {path.name}")
+    if not holds(store := zarr_stores.open_store(path)):
+        raise DataError(f"{path} is a Zarr store, but no AnnData or MuData. Give the folder of one.")
+    return unpack(_stored(store, partial(zarr_stores.declare, limit=limit, path=path)), request)
+
+
+def _stored(group: Any, declare: Callable[[Any], None]) -> _StoredAnnData | _StoredMuData:
+    def decode(node: Any) -> Any:
+        from anndata.io import read_elem
+
+        declare(node)
+        value = read_elem(node)
+        return checked(value).tocsr() if sparse.issparse(value) else value
+
+    return (_StoredMuData if "mod" in group else _StoredAnnData)(group, decode)
+
+
+def _member(group: Any, name: str) -> Any:
+    """An absent group is an empty one."""
+    if name not in group:
+        return {}
+    return hdf5.member(group, name) if isinstance(group, h5py.Group) else group[name]
 
 
 class _Parts(Mapping[str, Any]):
-    """The members of a group, each counted and decoded when it is first asked for."""
+    """The members of a group, each decoded when it is first asked for."""
 
-    def __init__(self, group: Any, limit: SizeLimit, path: Path) -> None:
-        self._group, self._limit, self._path = group, limit, path
+    def __init__(self, group: Any, decode: Callable[[Any], Any]) -> None:
+        self._group, self._decode = group, decode
         self._decoded: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._group)
+        order = getattr(self._group, "attrs", {}).get("mod-order", ())
+        return iter(dict.fromkeys(name for name in (*order, *sorted(self._group)) if name in self))
 
     def __len__(self) -> int:
         return len(self._group)
@@ -62,40 +86,40 @@ class _Parts(Mapping[str, Any]):
     def __contains__(self, name: object) -> bool:
         return name in self._group
 
+    def get(self, name: str, default: Any = None) -> Any:
+        """Mapping's own would take a damaged member, which raises KeyError too, for an absent one."""
+        if name not in self:
+            return default
+        return self[name]
+
     def __getitem__(self, name: str) -> Any:
-        from anndata.io import read_elem
-
+        if name not in self:
+            raise KeyError(name)
         if name not in self._decoded:
-            node = member(self._group, name)
-            declare(node, self._limit, self._path)
-            value = read_elem(node)
-            self._decoded[name] = checked(value).tocsr() if sparse.issparse(value) else value
+            self._decoded[name] = self._decode(_member(self._group, name))
         return self._decoded[name]
-
-    def within(self, name: str) -> tuple[Any, SizeLimit, Path]:
-        return member(self._group, name) if name in self else {}, self._limit, self._path
 
 
 class _StoredAnnData:
     """Stands for the AnnData in a group."""
 
-    def __init__(self, group: h5py.Group, limit: SizeLimit, path: Path) -> None:
-        self._parts = parts = _Parts(group, limit, path)
-        self.layers, self.obsm, self.uns = (_Parts(*parts.within(name)) for name in ("layers", "obsm", "uns"))
+    def __init__(self, group: Any, decode: Callable[[Any], Any]) -> None:
+        self._group, self._decode, self._parts = group, decode, _Parts(group, decode)
+        self.layers, self.obsm, self.uns = (
+            _Parts(_member(group, name), decode) for name in ("layers", "obsm", "uns")
+        )
 
-    X = property(lambda self: self._parts.get("X") if "X" in self._parts else None)
+    X = property(lambda self: self._parts.get("X"))
     obs = property(lambda self: self._parts["obs"])
     var = property(lambda self: self._parts["var"])
 
     @cached_property
     def raw(self) -> _StoredAnnData | None:
-        group, limit, path = self._parts.within("raw")
-        return _StoredAnnData(group, limit, path) if isinstance(group, h5py.Group) else None
+        group = _member(self._group, "raw")  # or an array that stands for None
+        return _StoredAnnData(group, self._decode) if hasattr(group, "keys") and "X" in group else None
 
 
 class _StoredMuData:
-    def __init__(self, file: h5py.File, limit: SizeLimit, path: Path) -> None:
-        self.obs = _Parts(file, limit, path)["obs"]
-        group = member(file, "mod")
-        order = dict.fromkeys(name for name in (*group.attrs.get("mod-order", ()), *group) if name in group)
-        self.mod = {name: _StoredAnnData(member(group, name), limit, path) for name in order}
+    def __init__(self, group: Any, decode: Callable[[Any], Any]) -> None:
+        self.obs = _Parts(group, decode)["obs"]
+        self.mod = _Parts(_member(group, "mod"), partial(_StoredAnnData, decode=decode))

@@ -1,4 +1,4 @@
-"""Cell Ranger's .h5 count matrices, of version 2 and later."""
+"""Cell Ranger's .h5 count matrices, of version 2 and later, and the samples of cellranger multi."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from ..._data.cells import Cells
-from ..._data.errors import DataError
-from ..options import Options
+from ..._data.cells import Cells, Modality, Request
+from ..._data.errors import DataError, listing, option
 from ..sizes import SizeLimit
-from .checks import checked
+from . import matrix_folders
+from .cell_ranger_outs import sample_matrices
+from .checks import blaming, checked
 from .hdf5 import declare
 from .matrix_folders import GENES, by_type
 
@@ -26,7 +28,7 @@ def _is_matrix_group(file: h5py.File, name: str) -> bool:
     return is_own and isinstance(file[name], h5py.Group) and {"barcodes", "indptr"} <= set(file[name])
 
 
-def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
+def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
     with h5py.File(path, "r") as file:
         genomes = [name for name in file if _is_matrix_group(file, name)]
         if len(genomes) > 1:
@@ -42,7 +44,33 @@ def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
         names, types = "features/name", "features/feature_type"
         features = _texts(group[names if names in group else "gene_names"])
         kinds = _texts(group[types]) if types in group else [GENES] * len(features)
-        return by_type(matrix, _texts(group["barcodes"]), features, kinds, options)
+        return by_type(matrix, _texts(group["barcodes"]), features, kinds)
+
+
+def read_samples(folder: Path, request: Request, limit: SizeLimit) -> Cells:
+    """The samples of one run, one below the other, with each cell's in the column `sample`."""
+    samples = {}
+    for name, path in sample_matrices(folder).items():
+        with blaming(path, "Cell Ranger"):
+            reader = matrix_folders.read if matrix_folders.is_matrix_file(path) else read
+            samples[name] = reader(path, request, limit).modalities
+    first = next(iter(samples.values()))
+    if any([m.features for m in own] != [m.features for m in first] for own in samples.values()):
+        raise DataError(f"The samples in {folder} differ in their features. Give one sample's matrix.")
+    names = [name for name, own in samples.items() for _ in own[0].cells]
+    cells = [cell for own in samples.values() for cell in own[0].cells]
+    if len(set(cells)) < len(cells):
+        cells = [f"{name}_{cell}" for name, cell in zip(names, cells, strict=True)]
+    found = Cells(obs={"sample": pd.Series(names, cells)})
+    for parts in zip(*samples.values(), strict=True):
+        matrix = sparse.vstack([part.matrix for part in parts], "csr")
+        found.modalities.append(Modality(parts[0].name, matrix, cells, parts[0].features))
+    if len(samples) > 1:
+        found.notes.append(
+            f"The cells of the samples {listing(samples)} are read together. To keep the samples from "
+            f"becoming the clusters, give 'sample' for {option('batch')}."
+        )
+    return found
 
 
 def _texts(dataset: h5py.Dataset) -> list[str]:

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._data.cells import Cells, modality, split_by_type
+from ..._data.cells import Cells, Request, modality, split_by_type
 from ..._data.errors import DataError
-from ..options import Options
 from ..sizes import SizeLimit
 from .checks import as_sparse_arrays, blaming
 
@@ -53,12 +52,7 @@ def without_companions(paths: list[Path]) -> list[Path]:
     return [path for path in paths if path not in taken]
 
 
-def filtered_output(folder: Path) -> Path | None:
-    """In the folder that Cell Ranger calls outs, the matrix of the droplets that hold a cell."""
-    return max(folder.glob("*filtered_feature_bc_matrix*"), default=None)
-
-
-def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
+def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
     from scipy.io import mminfo, mmread
 
     cell_file, feature_file = companions(path)
@@ -80,14 +74,8 @@ def read(path: Path, options: Options, limit: SizeLimit) -> Cells:
         features, kinds = ["{}:{}-{}".format(*row) for row in rows], ["Peaks"] * len(rows)
     else:
         features, kinds = [row[:2][-1] for row in rows], [row[2] if row[2:] else GENES for row in rows]
-    matrix = _narrow(mmread(path, **as_sparse_arrays(mmread))).T.tocsr()
-    return by_type(matrix, cells, features, kinds, options)
-
-
-def _narrow(values: Any) -> Any:
-    matrix = sparse.coo_matrix(values)
-    matrix.data = matrix.data.astype(np.float32)
-    return matrix
+    matrix = sparse.coo_matrix(mmread(path, **as_sparse_arrays(mmread)), dtype=np.float32)
+    return by_type(matrix.T.tocsr(), cells, features, kinds)
 
 
 def _rows(path: Path, limit: SizeLimit) -> list[list[str]]:
@@ -101,8 +89,5 @@ def _rows(path: Path, limit: SizeLimit) -> list[list[str]]:
     return [[cell.strip().strip('"') for cell in line.split("\t")] for line in lines if line.strip()]
 
 
-def by_type(matrix: Any, cells: list[str], features: list[str], kinds: list[str], options: Options) -> Cells:
-    found = Cells()
-    whole = modality(kinds[0] if kinds else GENES, matrix, cells, features)
-    found.modalities = split_by_type(whole, kinds, options.views, found.spare)
-    return found
+def by_type(matrix: Any, cells: list[str], features: list[str], kinds: list[str]) -> Cells:
+    return Cells(split_by_type(modality(kinds[0] if kinds else GENES, matrix, cells, features), kinds))

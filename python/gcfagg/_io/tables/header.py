@@ -105,11 +105,8 @@ def restore_gaps(tables: list[Table], known_counts: set[int], notes: list[str]) 
         n = min(with_gaps)
     if n > min(with_gaps):
         return
-    if len(without) == 1 and (not known_counts or without <= known_counts):
-        # The tables agree either way. Gaps are then missing views only if no sample would lack them all.
-        all_lack = np.all([np.isin(own[:n], table.gaps) for table, own in lines.items()], axis=0).any()
-        if all_lack or len(with_gaps) > 1:
-            return
+    if len(without) == 1 and (not known_counts or without <= known_counts) and len(with_gaps) > 1:
+        return
     for table, own in lines.items():
         if restored := n - len(table):
             table.keep_lines(own[:n])

@@ -1,0 +1,37 @@
+"""Telling cells that two modalities share from barcodes that two runs share by chance."""
+
+import re
+from collections.abc import Collection, Hashable, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from .errors import DataError, option
+
+_BARCODE = re.compile("[ACGT]{8}")
+# Runs draw from one list of 737,280 barcodes or more, so one of 60,000 cells holds up to 8% of another's.
+_MOST_BY_CHANCE = 0.1
+
+
+def check_not_joined_by_chance(ids: Sequence[Collection[Hashable]], names: Sequence[str]) -> None:
+    """Two views may share few barcodes if other views link them, as in a mosaic."""
+    is_linked = np.zeros((len(ids), len(ids)), bool)
+    doubts = []
+    for u, v in combinations(range(len(ids)), 2):
+        shared, fewest = set(ids[u]).intersection(ids[v]), min(len(ids[u]), len(ids[v]))
+        is_small = 0 < len(shared) < _MOST_BY_CHANCE * fewest
+        if is_small and all(_BARCODE.search(str(cell)) for cell in shared):
+            doubts.append((u, v, len(shared)))
+        else:
+            is_linked[u, v] = bool(shared)
+    groups = connected_components(is_linked, directed=False)[1]
+    for u, v, n_shared in doubts:
+        if groups[u] != groups[v]:
+            raise DataError(
+                f"'{names[u]}' and '{names[v]}' share only {n_shared:,} of their {len(ids[u]):,} and "
+                f"{len(ids[v]):,} barcodes. Unrelated runs overlap that much by chance, so those are "
+                "probably not the same cells. Check that both come from one run and spell their barcodes "
+                f"alike, or choose one with {option('views')}. If they are the same cells, name the cells "
+                "by numbers."
+            )
