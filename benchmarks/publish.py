@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import single_cell
+import single_view
 from pages import accuracy, charts, contrastive, gpu, missing_views, preparation, reading, speed, whole_fits
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -22,6 +23,7 @@ PAGES = {
     "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
     "contrastive-losses.md": contrastive.tables,
     "data-files.md": reading.tables,
+    "method.md": single_view.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
     "single-cell.md": single_cell.tables,
