@@ -132,7 +132,7 @@ def test_gcfagg_is_refused_when_views_are_missing(fit, incomplete, tmp_path):
     [
         (["-k", 61], "more clusters than samples"),
         (["--set", "stepz=1"], "stepz"),
-        (["--views", "genes"], "view"),
+        (["--views", "genez"], "genez"),
         (["--device", "abacus"], "abacus"),
         (["--seed", -1], "-1"),
         (["--set", "learning_rate=1e30"], "not finite"),

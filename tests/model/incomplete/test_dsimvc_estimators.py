@@ -91,7 +91,7 @@ def test_views_that_only_overlap_in_pairs_are_enough(small, learning, views, cla
     [
         ([[1, 1, 0], [0, 0, 1]], r"no sample links the views \['view0', 'view1'\] to \['view2'\]"),
         ([[1, 1, 0]], "No sample has the view 'view2'"),
-        ([[1, 1, 1], [0, 0, 0]], r"[Rr]ow 1\b"),
+        ([[0, 1, 0], [0, 0, 0]], r"row 1\b.* inverted"),
     ],
 )
 def test_hopeless_masks_are_refused_with_the_reason(small, views, patterns, message):
