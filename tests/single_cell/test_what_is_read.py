@@ -141,6 +141,6 @@ def test_a_zarr_store_is_never_unpickled(tmp_path, prot):
     change_array(path / "X/data", 2, filters=[{"id": "delta", "dtype": "<f4"}])
     with pytest.raises(DataError, match="codec 'delta', which is not opened"):
         load(path)
-    change_array(path / "obs/_index", 2, filters=[{"id": "pickle"}])
+    change_array(path / "X/data", 2, dtype="|O", fill_value=None, filters=[{"id": "pickle"}])
     with pytest.raises(DataError, match="pickle"):
         load(path)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -81,3 +82,10 @@ def test_comparing_on_one_view():
     assert table.ACC_mean.tolist() == [1] * 4
     with pytest.raises(ValueError, match=r"single view.*missing_rates"):
         gcfagg.compare(data, missing_rates=[0.5])
+
+
+def test_one_column_and_an_encoder_of_ones_own_are_enough():
+    assert ari(CLASSES == 0, GCFAgg(2, **QUICK).fit_predict(pd.Series(X[:, 0] + 6 * (CLASSES == 0)))) == 1
+    torch.manual_seed(0)
+    encoder = torch.nn.Linear(6, 32)
+    assert ari(CLASSES, GCFAgg(3, encoders=[encoder], **QUICK).fit_predict(X)) == 1
