@@ -164,7 +164,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_comparison(command: argparse.ArgumentParser) -> None:
     command.usage = "%(prog)s DATA... [options]"
-    group = command.add_argument_group("comparing (each DATA is a data set, unless it is a single view)")
+    group = command.add_argument_group("comparing (each DATA is a data set, unless all are single views)")
     group.add_argument(
         "--methods",
         nargs="+",
