@@ -97,10 +97,10 @@ def _comparisons(kernels: ModuleType, device: torch.device, dtype: torch.dtype) 
         return (values / values.norm(dim=-1, keepdim=True)).to(device, dtype)
 
     q, k, grad = unit_rows(_SAMPLES, _WIDTH), unit_rows(_SAMPLES, _WIDTH), unit_rows(_SAMPLES, _SAMPLES)
-    seed, rows = torch.tensor([2**40 + 1], device="cpu"), torch.arange(_SAMPLES, device="cpu")
+    seed, numbers = torch.tensor([2**40 + 1], device="cpu"), torch.arange(_SAMPLES, device="cpu")
     S, probabilities = kernels.structure_forward(q, k, seed.to(device), _SCALE, _DROPOUT, 0)
     of_logits = kernels.structure_backward(grad, S, probabilities, _SCALE).cpu().double()
-    formula = partial(_formulas.structure, seed=seed, scale=_SCALE, dropout_p=_DROPOUT, rows=rows)
+    formula = partial(_formulas.structure, seed=seed, scale=_SCALE, dropout_p=_DROPOUT, rows=numbers)
     yield "S", [S, of_logits @ k.cpu().double()], _reference(formula, grad, (q, k), (True, False))
 
     def pairs_of(source: str, rows: int, samples: int, tagged: int) -> Tensor:

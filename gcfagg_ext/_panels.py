@@ -21,11 +21,18 @@ _FORMULA_SHRINK = 4  # the formulas hold several temporaries for each view
 Plan = StructurePass | AffinityPass
 
 
+def _panel_entries(q: Tensor) -> int:
+    return _CPU_PANEL_ENTRIES if q.device.type == "cpu" else _GPU_PANEL_ENTRIES
+
+
+def fits_a_formulas_panel(q: Tensor, k: Tensor) -> bool:
+    return q.shape[0] * k.shape[0] <= _panel_entries(q) // _FORMULA_SHRINK
+
+
 def panels(q: Tensor, k: Tensor, plan: Plan) -> list[tuple[slice, Plan]]:
     """Each panel's rows of q, and the pass that computes it."""
     rows, columns = q.shape[0], k.shape[0]
-    entries = _CPU_PANEL_ENTRIES if q.device.type == "cpu" else _GPU_PANEL_ENTRIES
-    step = max(entries // columns // _FEWEST_PANEL_ROWS, 1) * _FEWEST_PANEL_ROWS
+    step = max(_panel_entries(q) // columns // _FEWEST_PANEL_ROWS, 1) * _FEWEST_PANEL_ROWS
     step = min(step if plan.native else step // _FORMULA_SHRINK, -(-max(rows, columns) // _FEWEST_PANELS))
     return [
         (slice(start, min(start + step, rows)), plan._replace(first_row=plan.first_row + start))

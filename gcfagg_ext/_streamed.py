@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ._cpu_memory import private_results
 from ._dense import dense_losses
-from ._panels import Plan, panels, use_in_panels
+from ._panels import Plan, fits_a_formulas_panel, panels, use_in_panels
 from ._passes import AffinityPass, LossPass, without_autocast
 
 
@@ -80,4 +80,6 @@ class StreamedStructure:
         ):  # the kernels compute S inside each tile
             pairs = k[None] if plan.floor is None else k
             return dense_losses(views, consensus, pairs, (*tuple(loss)[:-1], plan.floor))
+        if isinstance(plan, AffinityPass) and not loss.native and fits_a_formulas_panel(self._q, k):
+            return loss.formula(views, consensus, self.rows(slice(None)))  # panels would only add calls
         return self._use(loss.native, tuple(loss), views, consensus)

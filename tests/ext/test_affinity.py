@@ -7,9 +7,16 @@ import torch
 from cases import LOSSES, assert_all_close, loss_inputs, results
 from torch.nn.functional import normalize
 
-from gcfagg_ext import affinity, aggregate, backend, same_label, sgcl_loss
+from gcfagg_ext import _panels, affinity, aggregate, backend, same_label, sgcl_loss
 
 each_backend = pytest.mark.parametrize("chosen", ["native", "torch"])
+
+
+@pytest.fixture(autouse=True, params=["whole", "in panels"])
+def _size_of_a_panel(request, monkeypatch):
+    """The fallback computes a small S whole."""
+    if request.param == "in panels":
+        monkeypatch.setattr(_panels, "_panel_entries", lambda q: 0)
 
 
 def stored(factors, floor):
