@@ -91,7 +91,9 @@ def test_tables_give_mean_and_spread_and_keep_names_as_text():
 
     lines = summarise([run("+one", 0.5), run("+one", 0.7), run("two", 0.4)])
     csv, markdown, latex = (render(lines) for render in FORMATS.values())
-    assert csv.split("\n", 1)[1].startswith("\"'=a|b_<c>&\n\\x\",0.1,'+one,2,0.6,0.1414,")
+    assert csv.split("\n", 1)[1].startswith('"\'=a|b_<c>&\n\\x",0.1,"\'+one",2,0.6,0.1414,')
+    split_by_semicolons = FORMATS["comparison.csv"](summarise([run("a;=1", 0.5) | {"data": "plain"}]))
+    assert split_by_semicolons.splitlines()[1].startswith('"plain",0.1,"a;=1",1,0.5,"",')
     assert r"| =a\|b\_\<c\>\& \\x | 0.1 | +one | 2 | **0.600 ± 0.141** |" in markdown
     assert r"=a\textbar{}b\_\textless{}c\textgreater{}\& \textbackslash{}x & 0.1 & two & 1 & 0.400 &" in latex
 

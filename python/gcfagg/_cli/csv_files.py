@@ -1,20 +1,11 @@
-"""Tables of results as CSV that is safe to open in a spreadsheet."""
+"""The tables of results that have a line for each sample."""
 
-import csv
 import math
-import re
-from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 
 from .._data import Views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
-
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-# A spreadsheet in another locale would split unquoted text at these, and might run the second half.
-_OTHER_SEPARATORS = re.compile(r"[;\t\r\n]")
 
 
 def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
@@ -37,23 +28,3 @@ def with_blank_rows(table: pd.DataFrame, data: Views) -> pd.DataFrame:
         fill = 0 if name == "views_present" else NO_CLUSTER if values.dtype.kind == "i" else math.nan
         columns[name] = padded(values, data, fill)
     return pd.DataFrame(columns)
-
-
-def write_table(file: TextIO, table: pd.DataFrame) -> None:
-    plain = csv.writer(file, lineterminator="\n")
-    quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    plain.writerow(table.columns)
-    for row in table.itertuples(index=False, name=None):
-        must_quote = any(isinstance(cell, str) and _OTHER_SEPARATORS.search(cell) for cell in row)
-        (quoting if must_quote else plain).writerow(map(_as_text, row))
-
-
-def save_table(path: Path, table: pd.DataFrame) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        write_table(file, table)
-
-
-def _as_text(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell if cell == cell else ""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -83,8 +83,7 @@ def _prepare_files(data: Views, options: Namespace, claims: ExitStack) -> None:
         claims.enter_context(folder.claimed(out, folder.LABELS, inputs))
     if path := options.annotate:
         claims.enter_context(folder.claimed(path.parent, path.name, []))
-        is_resumed = options.resume and (out / folder.CHECKPOINT).exists()
-        folder.prepare_files(path.parent, [path.name], inputs, overwrite=options.overwrite or is_resumed)
+        folder.prepare_files(path.parent, [path.name], inputs, overwrite=options.overwrite)
     if out:
         folder.prepare_run(out, inputs, overwrite=options.overwrite, resume=options.resume)
 

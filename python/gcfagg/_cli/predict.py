@@ -16,8 +16,9 @@ from .. import metrics
 from .._data import Views
 from .._data.blank_rows import padded
 from .._estimators import load_model
+from .._store.tables import save_table, write_table
 from . import folder, messages
-from .csv_files import labels_table, save_table, with_blank_rows, write_table
+from .csv_files import labels_table, with_blank_rows
 from .reading import input_paths, read_for_model
 from .rehearsal import rehearse_writing
 

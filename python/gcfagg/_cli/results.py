@@ -9,8 +9,9 @@ from typing import Any
 
 from .._data import Views
 from .._data.blank_rows import padded
+from .._store.tables import save_table
 from . import annotation, folder
-from .csv_files import save_table, with_blank_rows
+from .csv_files import with_blank_rows
 from .outcome import Outcome
 from .rehearsal import rehearse_writing
 from .report import write_report

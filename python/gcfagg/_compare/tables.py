@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 
+import pandas as pd
+
+from .._store.tables import write_table
 from .results import Row
 
 _SCORES = ("ACC", "NMI", "PUR", "ARI")
@@ -44,12 +46,7 @@ def summarise(runs: Iterable[Row]) -> list[Row]:
 
 
 def as_csv(lines: list[Row]) -> str:
-    writer = csv.DictWriter(text := io.StringIO(), list(lines[0]), lineterminator="\n")
-    writer.writeheader()
-    for line in lines:  # a spreadsheet would run a name that starts like a formula
-        writer.writerow(
-            line | {key: re.sub(r"^(?=\s*[=+\-@])", "'", line[key]) for key in ("data", "method")}
-        )
+    write_table(text := io.StringIO(), pd.DataFrame(lines))
     return text.getvalue()
 
 

@@ -282,6 +282,15 @@ def test_resume_with_overwrite_starts_again_if_the_checkpoint_does_not_fit(fit, 
     assert package.GCFAgg.load(tmp_path / "model.safetensors").seed_ == 0
 
 
+def test_resume_gives_no_leave_to_replace_an_annotated_file(fit, tables, tmp_path):
+    checkpoint, mine = tmp_path / "checkpoint.safetensors", tmp_path / "mine.xlsx"
+    package.GCFAgg(3, settings={"steps": 10}, random_state=0).fit(package.load(tables), checkpoint=checkpoint)
+    mine.write_text("mine")
+    before = contents(tmp_path)
+    assert "mine.xlsx already exists" in fit(tables, tmp_path, "--resume", "--annotate", mine).err
+    assert contents(tmp_path) == before
+
+
 def test_resume_without_a_checkpoint_starts_afresh(fit, tables, tmp_path):
     result = fit(tables, tmp_path, "--resume")
     assert result.status == 0
