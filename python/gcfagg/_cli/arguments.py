@@ -19,7 +19,11 @@ _EXAMPLES = {
         "gcfagg predict run/model.safetensors new.mat > new_labels.csv",
         "gcfagg predict run genes.csv lipids.csv --out new_run",
     ],
-    "inspect": ["gcfagg inspect data.mat", "gcfagg inspect tables/ --labels diet --id-column mouse"],
+    "inspect": [
+        "gcfagg inspect data.mat",
+        "gcfagg inspect tables/ --labels diet --id-column mouse",
+        "gcfagg inspect orders.csv profile.csv --save-schema schema.json",
+    ],
     "compare": [
         "gcfagg compare one.mat another.h5mu --out comparison",
         "gcfagg compare data.mat --methods dsimvc++ leiden --missing-rates 0.1 0.5 --seeds 10",
@@ -29,6 +33,10 @@ _EXAMPLES = {
 
 # Each is an argument of `gcfagg.load`, and is handed to it as typed.
 READING_OPTIONS: dict[str, dict] = {
+    "schema": {
+        "metavar": "FILE",
+        "help": "read the data as this file says, which inspect --save-schema writes",
+    },
     "views": {"nargs": "+", "metavar": "NAME", "help": "the variables or files that are views"},
     "labels": {
         "metavar": "NAME",
@@ -55,6 +63,7 @@ READING_OPTIONS: dict[str, dict] = {
     "header": {"type": str.lower, "choices": ["yes", "no"], "help": "whether tables have a header row"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark of tables, '.' or ','"},
     "day_first": {"type": str.lower, "choices": ["yes", "no"], "help": "whether 01/02/2024 is in February"},
+    "last_year": {"type": int, "metavar": "YEAR", "help": "the last year that two digits can mean in a date"},
     "encoding": {"metavar": "NAME", "help": "the text encoding of tables, if not UTF-8 or UTF-16"},
     "samples_in": {"type": str.lower, "choices": ["rows", "columns"], "help": "which way the samples run"},
     "max_bytes": {"metavar": "SIZE", "help": "refuse a file that would unpack to more (default: 4G)"},
@@ -154,7 +163,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data(predict)
     _add_machine(predict)
 
-    _add_data(add_command("inspect", "show the views, labels and missing views found in data files"))
+    inspect = add_command("inspect", "show the views, labels and columns found in data files, and why")
+    inspect.add_argument("--save-schema", type=Path, metavar="FILE", help="write the schema as JSON, to edit")
+    inspect.add_argument("--overwrite", action="store_true", help="replace that file")
+    _add_data(inspect)
     _add_comparison(
         add_command("compare", "score our methods, their ablations and simple peers on known classes")
     )

@@ -76,12 +76,12 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
         names = data.column_names[view] or list(map(str, range(data.widths[view])))
         return names, (dense(matrix[row : row + 1])[0].tolist() for row in rows)
     columns = []
-    for encoding, cells in zip(encoded.encodings, encoded.columns(matrix), strict=True):
-        if encoding.kind == "date":
-            columns.append(list(map(_date, matrix[rows, encoded.features.index(encoding.column)])))
+    for column, cells in zip(encoded.columns, encoded.cells(matrix), strict=True):
+        if column.type == "date":
+            columns.append(list(map(_date, cells[rows])))
         else:
             columns.append(cells[rows].tolist())
-    return [encoding.column for encoding in encoded.encodings], zip(*columns, strict=True)
+    return [column.name for column in encoded.columns], zip(*columns, strict=True)
 
 
 def _date(days: float) -> date | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from itertools import chain, repeat
 from typing import Any
@@ -9,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .barcodes import check_not_joined_by_chance
 from .errors import DataError, listing, option
+from .overlap import check_not_joined_by_chance
 from .spelling import folded
 
 Ids = Sequence[Hashable]
@@ -21,14 +23,17 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
     rows = dict(zip(ids, range(len(ids)), strict=True))
     if len(rows) < len(ids):
         twice = next(sample for row, sample in enumerate(ids) if rows[sample] != row)
-        raise DataError(f"{owner} has the duplicate id {twice!r}. Each sample needs an id of its own.")
+        raise DataError(
+            f"{owner} has the duplicate id {twice!r}. A sample needs one row, so sum or average its rows first."
+        )
     return rows
 
 
-def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = ()) -> tuple[list[Any], Ids]:
+def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (), *, is_guessed: bool = False) -> tuple[list[Any], Ids]:
     """The views over every id, in `order` and then in order of first appearance.
 
     Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.
+    `is_guessed` says that nobody has vouched for the ids, so that a small overlap is suspect.
     """
     if not len(order) and all(list(own) == list(ids[0]) for own in ids) and len(set(ids[0])) == len(ids[0]):
         return views, ids[0]
@@ -42,7 +47,7 @@ def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (
     held = dict.fromkeys(chain(*ids))
     union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
     _check_spelling(union, known)
-    check_not_joined_by_chance(known, names)
+    check_not_joined_by_chance(known, names, is_guessed=is_guessed)
     row_of = positions(union, "The data")
     aligned = []
     for view, own, name in zip(views, known, names, strict=True):
@@ -83,16 +88,23 @@ def presence(ids: Sequence[Ids | None], union: Ids) -> np.ndarray:
 
 
 def _check_spelling(union: Ids, known: list[dict[Hashable, int]]) -> None:
-    """007 in one view and 7 in another is one sample, which a spreadsheet has respelled."""
+    """007 in one view and 7 in another is one sample, which a spreadsheet or R has respelled."""
     first: dict[str, Hashable] = {}
-    for sample in union:
-        plain = folded(str(sample)).strip().removesuffix(".0").lstrip("0")
-        twin = first.setdefault(plain, sample)
+    for sample in (sample for sample in union if not all(sample in own for own in known)):
+        twin = first.setdefault(_essence(str(sample)), sample)
         if twin != sample and not any(twin in own and sample in own for own in known):
             raise DataError(
                 f"The id {twin!a} in one view and {sample!a} in another look like one sample. "
                 "Spell the ids alike in every view."
             )
+
+
+def _essence(sample: str) -> str:
+    """Without letter case, accents, punctuation, leading zeros, and the X that R puts before a digit."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(sample))).strip()
+    plain = re.sub(r"^x(?=\d)|\.0$", "", plain)
+    parts = re.findall(r"\d+|[^\d\s!-/:-@\[-`\u2010-\u2019]", plain)
+    return " ".join(part.lstrip("0") for part in parts)
 
 
 def look_up(values: np.ndarray, ids: Ids, wanted: Ids, owner: str) -> np.ndarray:

@@ -3,10 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _TIME = r"([T ,] ?\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)?)?"
@@ -17,6 +15,11 @@ _ONE_ORDER = re.compile(
     rf"|{_MONTH} (\d\d?(st|nd|rd|th)?,? )?\d{{4}})){_TIME}",
     re.IGNORECASE,
 )
+_NO_DATE = re.compile(
+    rf"((9999|0001|0000)[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]+\w+[-/., ]+(9999|0001|0000)){_TIME}", re.IGNORECASE
+)
+_SHORT_YEAR = re.compile(r"(?:[A-Za-z]+,? )?\d\d?[-/. ]+(?:\d\d?|[A-Za-z]+)[-/., ]+(\d\d)(?!\d)")
+LAST_YEAR = 2049
 
 
 def is_date(cell: str) -> bool:
@@ -35,30 +38,44 @@ def has_two_readings(cell: str) -> bool:
     return match is not None and int(match[1]) != int(match[3])
 
 
-def parse(cells: Iterable[str], is_day_first: bool) -> np.ndarray:
-    """NaN for what is not a date."""
-    texts = pd.Series(
-        [_year_first(cell, is_day_first) if is_date(cell) else None for cell in cells], dtype=object
-    )
+def is_no_date(cell: str) -> bool:
+    """What databases write for "no end" and "never"."""
+    return bool(_NO_DATE.fullmatch(cell))
+
+
+def short_year(cell: str) -> re.Match[str] | None:
+    """Its group is the year, if the date gives only two digits of it."""
+    return _SHORT_YEAR.match(cell)
+
+
+def parse(cells: Iterable[str], is_day_first: bool, last_year: int | None) -> np.ndarray:
+    """NaN for what is not a date. Without `last_year`, pandas completes a year beside a month's name."""
+    import pandas as pd  # too slow an import for those who only ask `is_date`
+
+    texts = [_in_full(cell, is_day_first, last_year) if is_date(cell) else None for cell in cells]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas remarks on formats that it had to guess
-        return days(pd.to_datetime(texts, format="mixed", utc=True, errors="coerce"))
+        times = pd.to_datetime(pd.Series(texts, dtype=object), format="mixed", utc=True, errors="coerce")
+    return days(times.dt.tz_convert(None).to_numpy())
 
 
-def _year_first(cell: str, is_day_first: bool) -> str:
+def full_year(digits: str, last_year: int | None) -> int:
+    last = last_year or LAST_YEAR
+    return last - (last - int(digits)) % 100
+
+
+def _in_full(cell: str, is_day_first: bool, last_year: int | None) -> str:
     """Left to itself, pandas would swap the day and month of only those dates that do not fit."""
+    if (year := short_year(cell)) and (last_year or _EITHER_ORDER.fullmatch(cell)):
+        cell = f"{cell[: year.start(1)]}{full_year(year[1], last_year)}{cell[year.end(1) :]}"
     if not (match := _EITHER_ORDER.fullmatch(cell)):
         return cell
     day, month = map(int, (match[1], match[3]) if is_day_first else (match[3], match[1]))
-    year = int(match[4]) + (0 if len(match[4]) == 4 else 2000 if int(match[4]) < 50 else 1900)
-    return f"{year}-{month:02}-{day:02}{match[5] or ''}" if month <= 12 else ""
+    return f"{match[4]}-{month:02}-{day:02}{match[5] or ''}" if month <= 12 else ""
 
 
-def days(times: Any) -> np.ndarray:
-    """Of a Series of times or of durations."""
-    values = (times.dt.tz_convert(None) if isinstance(times.dtype, pd.DatetimeTZDtype) else times).to_numpy()
-    values = values.astype("M8[us]") - np.datetime64(0, "us") if values.dtype.kind == "M" else values
-    return values / np.timedelta64(1, "D")
+def days(times: np.ndarray) -> np.ndarray:
+    return (times.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def date_text(day: float) -> str:

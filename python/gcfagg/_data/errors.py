@@ -1,6 +1,6 @@
 """The error that bad or ambiguous data raises, and the wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -40,3 +40,9 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 def shape_text(shape: Iterable[int]) -> str:
     return " x ".join(map(str, shape)) or "scalar"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table, with its columns lined up."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

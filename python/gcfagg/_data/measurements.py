@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .bookkeeping import kind_of_column, kind_of_view
 from .errors import DataError, listing, option
+from .schema import Column, Schema, view_columns
 from .views import Views
 
 if TYPE_CHECKING:
     from .encoding import Encoded
 
-_OF_THE_SAMPLES = ("labels", "batch", "_batch_column", "_reading")  # which are added later
+_OF_THE_SAMPLES = ("labels", "batch", "_batch_column")  # which are added later
 
 
 def measurements(data: Views, keep: Collection[str]) -> Views:
@@ -55,7 +57,19 @@ def measurements(data: Views, keep: Collection[str]) -> Views:
     for place, v in enumerate(kept):
         if kinds[v]:
             _drop_columns(part, place, kinds[v])
+    part.schema = _schema_without(data, kinds, part)
     return part
+
+
+def _schema_without(data: Views, kinds: list[dict[int, str]], part: Views) -> Schema:
+    in_tables, ignored = view_columns(data.schema), {}
+    for view, features, own in zip(data.view_names, data.column_names, kinds, strict=True):
+        kind_of = {features[j]: kind for j, kind in own.items()} if features else {}
+        for column in in_tables.get(view, []):
+            if kind := kind_of.get(column.name) or (view not in part.view_names and own[min(own)]):
+                ignored[id(column)] = Column(column.name, "ignored", reason=f"bookkeeping: {kind}")
+    tables = [replace(t, columns=[ignored.get(id(own), own) for own in t.columns]) for t in data.schema.tables]
+    return replace(data.schema, tables=tables, widths=dict(zip(part.view_names, part.widths, strict=True)))
 
 
 def _kinds(data: Views, view: int, keep: set[str]) -> dict[int, str]:
@@ -64,7 +78,7 @@ def _kinds(data: Views, view: int, keep: set[str]) -> dict[int, str]:
     of_view = kind_of_view(name, is_modality=name in data._modalities)
     if (columns := data.column_names[view]) is None:
         return dict.fromkeys(range(data.widths[view]), of_view) if of_view and name not in keep else {}
-    numbers = {own.column for own in encoded.encodings if own.kind == "number"} if encoded else set(columns)
+    numbers = {own.name for own in encoded.columns if own.type == "number"} if encoded else set(columns)
     kinds = {j: of_view or kind_of_column(column) for j, column in enumerate(columns) if column in numbers}
     found = {j: kind for j, kind in kinds.items() if kind}
     if name in keep and len(found) == len(numbers):
@@ -82,6 +96,6 @@ def _drop_columns(data: Views, view: int, dropped: Collection[int]) -> None:
 
 
 def _without(encoded: Encoded, columns: set[str]) -> Encoded:
-    kept = [j for j, own in enumerate(encoded.encodings) if own.column not in columns]
+    kept = [j for j, own in enumerate(encoded.columns) if own.name not in columns]
     texts = {place: encoded.texts[j] for place, j in enumerate(kept) if j in encoded.texts}
-    return type(encoded)([encoded.encodings[j] for j in kept], texts)
+    return type(encoded)([encoded.columns[j] for j in kept], texts)

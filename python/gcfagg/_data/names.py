@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from .spelling import folded
 
@@ -15,10 +16,14 @@ _LABEL_VARIABLE = re.compile(
 )
 _ID_COLUMN = re.compile(
     r"(sample|subject|patient|row|cell|case|item|record|doc|document|image|user|participant|specimen)"
-    r"(ids?|name|no|nr|number)|ids?|samples?|subject|patient|participant|specimen|names?|index|idx|barcode"
+    r"(ids?|name|no|nr|number)|id|samples?|subject|patient|participant|specimen|names?|index|idx|barcode"
     r"|filename|rownames|uu?id|identifier|unnamed0"
 )
 _ID_SUFFIX = re.compile(r"[ _.-](id|ID|Id)$|[a-z](ID|Id)$")
+_CODE_COLUMN = re.compile(
+    r".*(zip(code)?5?|post(al)?code|postleitzahl|codepostal|codigopostal|pincode|phone(no|number))"
+    r"|plz|cep|fips|(tele)?phone|fax|isbn|ean|sku|ssn"
+)
 _MASK = re.compile(
     r".*(mask|present|observed|avail|exist|indicator).*|ind|inds|index|indexes|idx|folds?|w|we"
 )
@@ -39,6 +44,7 @@ _SAMPLE_SHEET = re.compile(r"meta(data)?|annotations?|sample(info|sheet)")
 _INVERTED_MASK = re.compile(r".*(miss|absent).*")
 
 
+@lru_cache(maxsize=1 << 16)  # each rule asks of every column
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", folded(name))
 
@@ -75,11 +81,17 @@ def is_numbered_view(name: str) -> bool:
     return bool(re.fullmatch(_VIEWS + r"\d+", _plain(name)))
 
 
+@lru_cache(maxsize=1 << 16)
 def is_id_column(name: str) -> bool:
     named = _ID_COLUMN.fullmatch(_plain(name)) or _ID_SUFFIX.search(
         unicodedata.normalize("NFKC", name).strip()
     )
     return bool(named) and not is_label_column(name)
+
+
+def is_id_variable(name: str) -> bool:
+    """Wider than for columns, where IDS is a gene."""
+    return is_id_column(name) or _plain(name) == "ids"
 
 
 def is_feature_heading(name: str) -> bool:
@@ -100,8 +112,21 @@ def is_running_number(name: str) -> bool:
     return folded(name) in ("", "index", "unnamed: 0", "...1", "level_0")
 
 
-def is_also_a_gene(name: str) -> bool:
-    return name in ("IDS", "Ids")
+def is_code_column(name: str) -> bool:
+    """A heading under which digits are no amount."""
+    return bool(_CODE_COLUMN.fullmatch(_plain(name)))
+
+
+def id_owner(name: str) -> str:
+    """What the ids under a heading belong to: customer for Customer ID, and nothing for a bare id."""
+    return re.sub(r"(id|no|nr|number|index|idx)$", "", _plain(name))
+
+
+def name_one_thing(one: str, other: str) -> bool:
+    """Whether two headings can stand above the same ids: mouse and mouse_id, but not account_id."""
+    stems = id_owner(one), id_owner(other)
+    are_usual = all(_ID_COLUMN.fullmatch(_plain(name)) for name in (one, other))
+    return stems[0] == stems[1] or "" in stems or are_usual
 
 
 def is_mask(name: str) -> bool:
@@ -110,6 +135,11 @@ def is_mask(name: str) -> bool:
 
 def is_inverted_mask(name: str) -> bool:
     return bool(_INVERTED_MASK.fullmatch(_plain(name)))
+
+
+def only_count(names: list[str]) -> bool:
+    """Whether the columns are just numbered, from 0 or from 1."""
+    return any(all(name == str(j) for j, name in enumerate(names, start)) for start in (0, 1))
 
 
 def natural_order(name: str) -> list[str | int]:

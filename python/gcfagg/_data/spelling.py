@@ -2,17 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 
 import numpy as np
 
+from .dates import is_date
+
 NO_LABEL = frozenset(("", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"))
 # These may be classes too, such as - beside +. Among numbers they mean that there is none.
-NO_VALUE = NO_LABEL | {
+_NO_VALUE = NO_LABEL | {
     *(".", "..", "...", "-", "--", "---", "–", "—", "−"),
     *("\\n", "nat", "nil", "missing", "unknown", "(blank)"),
     *("n.a.", "n.a", "n.d.", "n/d", "nd", "k.a.", "(null)", "undefined", "not available", "+nan", "#na"),
-    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#wert!", "#zahl!", "#n/d"),
 }
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[\w/]+[!?]|#N/?[ADV]|#GETTING_DATA|Err:\d{3}", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+−]?((\d[\d.,]*|[.,]\d+)(e[-+−]?\d+)?|inf|infinity)|true|false", re.IGNORECASE)
 _UNIT = r"(?:[A-Z]{0,2}[$€£¥￥₹₩₽₺₪฿]|[%‰]|USD|EUR|GBP|CHF|JPY|CNY|INR|[CA][AU]D|[SND][EOK]K|kr\.?|zł|Kč)"
 _FORMATTED = re.compile(
@@ -22,14 +25,22 @@ _FORMATTED = re.compile(
 )
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
-_WORDS = {"true": 1.0, "false": 0.0, **dict.fromkeys(NO_VALUE, np.nan)}
-_OTHER_MARK = {".": ",", ",": "."}
+_SPREAD = (np.arange(100) + np.random.default_rng(0).random(100) / 2) / 100
+_TRUTHS = {"true": 1.0, "false": 0.0}
+OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # in threes, or in twos as in India
     mark: re.compile(
         rf"[-+−]?[1-9](\d{{0,2}}([{mark}]\d{{3}})+|\d?([{mark}]\d\d)+[{mark}]\d{{3}})([{other}]\d*)?"
     )
-    for mark, other in _OTHER_MARK.items()
+    for mark, other in OTHER_MARK.items()
 }
+
+
+class Percent(float):
+    """A workbook's cell that shows a percentage, as the number shown."""
+
+    def __str__(self) -> str:
+        return f"{self:.15g}%"
 
 
 def folded(text: str) -> str:
@@ -58,26 +69,79 @@ def is_number(cell: str) -> bool:
     return is_plain_number(cell) or is_plain_number(bare(cell))
 
 
+def is_error(cell: str) -> bool:
+    """#DIV/0!, #SPILL! and the like, in any language."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(cell))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _NO_VALUE or is_error(cell)
+
+
 def is_text(cell: str) -> bool:
-    return cell.casefold() not in NO_VALUE and not is_number(cell)
+    return not is_missing(cell) and not is_number(cell)
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "" if cell is None or cell != cell else str(cell).removesuffix(".0").removesuffix(" 00:00:00")
 
 
 def as_text(cells: np.ndarray) -> np.ndarray:
-    if cells.dtype == object:
+    from pandas.api.types import infer_dtype  # too slow an import for data that has no tables
+
+    if cells.dtype == object and infer_dtype(cells, skipna=False) == "string":
         return cells
-    return np.array(["" if x != x else str(x).removesuffix(".0") for x in cells.tolist()], object)
+    values = (cells.astype("M8[us]") if cells.dtype.kind == "M" else cells).tolist()
+    return np.fromiter(map(str if cells.dtype.kind in "iu" else cell_text, values), object, len(cells))
+
+
+def is_blank(cells: np.ndarray) -> np.ndarray:
+    return cells == "" if cells.dtype == object else cells != cells
+
+
+def whole_number(cell: str) -> int | None:
+    """3, 3.0 and 3.000e+00 alike."""
+    if re.fullmatch(r"-?\d+([.,]0*)?|-?\d\.\d+e\+\d+", cell):
+        number = float(cell.replace(",", "."))
+        return int(number) if number.is_integer() else None
+    return None
+
+
+def is_discrete(cells: np.ndarray) -> bool:
+    """Words, dates or whole numbers."""
+    if cells.dtype != object:
+        return cells.dtype.kind != "f" or not (cells > np.floor(cells)).any()
+    numbers = filter(is_number, set(as_text(cells)))
+    return holds_words(cells) or all(
+        cell.isalpha() or whole_number(bare(cell)) is not None for cell in numbers
+    )
 
 
 def some(cells: np.ndarray) -> np.ndarray:
-    """Enough of a column to tell what it mostly holds."""
-    return cells[:: len(cells) // 150 + 1 | 1]
+    """Enough of a column to tell what it mostly holds, in step with no pattern of its rows."""
+    return cells if len(cells) <= 2 * len(_SPREAD) else cells[(_SPREAD * len(cells)).astype(int)]
+
+
+def holds_words(cells: np.ndarray) -> bool:
+    """Whether a column is words or dates, rather than numbers with some faults among them."""
+    if cells.dtype != object:
+        return False
+    sample = as_text(some(cells))
+    if not all(sample):
+        sample = as_text(some(cells[cells != ""]))
+    numbers = [cell for cell in sample if is_number(cell) and not is_date(cell)]
+    others = [cell for cell in sample if is_text(cell) or is_date(cell)]
+    # Most cells may lie below a limit of detection, but they all say so in the same few ways.
+    return len(others) > len(numbers) and len(set(others)) >= len(set(numbers))
 
 
 def as_number(cell: str, decimal: str) -> float | None:
     """NaN for a missing value, and None for what is no number with this decimal mark."""
-    if cell.casefold() in _WORDS:
-        return _WORDS[cell.casefold()]
-    grouping, cell = _OTHER_MARK[decimal], cell if is_plain_number(cell) else bare(cell)
+    if is_missing(cell) or cell.casefold() in _TRUTHS:
+        return _TRUTHS.get(cell.casefold(), np.nan)
+    grouping, cell = OTHER_MARK[decimal], cell if is_plain_number(cell) else bare(cell)
     plain = cell.replace(grouping, "") if GROUPED[grouping].fullmatch(cell) else cell
     if is_plain_number(plain) and grouping not in plain and plain.count(decimal) <= 1:
         return float(plain.replace(",", ".").replace("−", "-"))
@@ -88,7 +152,17 @@ def proven_mark(cell: str) -> str | None:
     """The decimal mark that a cell proves. 1,234 proves nothing, for it may be a thousand and more."""
     digits = bare(cell)
     marks = re.findall("[.,]", digits) if is_plain_number(digits) else []
+    is_grouped = bool(marks and GROUPED[marks[0]].fullmatch(digits))
     if len(marks) > 1:
-        return marks[-1] if marks[0] != marks[-1] else _OTHER_MARK[marks[0]]
-    is_doubtful = bool(marks) and GROUPED[marks[0]].fullmatch(digits)
-    return marks[0] if marks and not is_doubtful else None
+        return OTHER_MARK[marks[0]] if is_grouped else None
+    return marks[0] if marks and not is_grouped else None
+
+
+def could_be_lists(cells: Collection[str], separator: str) -> bool:
+    """Whether cells such as 1,3 could list the boxes that were ticked, as 1 and 3 also stand alone."""
+    lists = [cell.split(",") for cell in cells if "," in cell]
+    if not lists or not all(part.isdecimal() and len(part) < 3 for parts in lists for part in parts):
+        return False
+    tails = {parts[-1] for parts in lists}
+    is_rising = all(parts == sorted(parts, key=int) for parts in lists) and tails != {"5"}  # not halves
+    return 2 * len(tails.intersection(cells)) >= len(tails) and (is_rising or separator == ",")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from .blank_rows import unpadded, without_blank_rows
 from .errors import DataError, listing, option, shape_text
 from .matrices import View, as_matrix, count_not_finite, dense, from_tensor, is_instance
 from .measurements import measurements
+from .schema import Schema
 from .views import Views
-
-if TYPE_CHECKING:
-    from .encoding import Encoding
 
 
 def as_views(
@@ -27,7 +25,7 @@ def as_views(
     *,
     allow_nan: bool | None = False,
     batch: Any = None,
-    known: Mapping[str, Encoding] | None = None,
+    schema: Schema | None = None,
     keep: Collection[str] = (),
 ) -> Views:
     """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
@@ -40,7 +38,7 @@ def as_views(
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
             None accepts them only where the data has tables or DataFrames.
         batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
-        known: For a fitted model's new samples, its encodings by column.
+        schema: A fitted model's, by which its new samples' DataFrames are read.
         keep: The views and columns to use although they are named like bookkeeping.
 
     A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
@@ -59,10 +57,8 @@ def as_views(
     else:
         values, names = _split(views)
         if column := batch if isinstance(batch, str) else None:
-            from .frames import take_column
-
-            values, batch = take_column(values, column)
-        data = gather(values, names, has_view_names=isinstance(views, Mapping), known=known)
+            values, batch = _take_column(values, column)
+        data = gather(values, names, has_view_names=isinstance(views, Mapping), schema=schema)
         data._batch_column = column
     if present is not None:
         data.present = data.present & _as_mask(present, data)
@@ -102,23 +98,26 @@ def gather(
     has_view_names: bool,
     ids: Ids | None = None,
     columns: list[list[str] | None] | None = None,
-    known: Mapping[str, Encoding] | None = None,
+    schema: Schema | None = None,
 ) -> Views:
     """Matrices of equal length, whose cells have not been looked at yet."""
     if not values:
         raise DataError("The data has no view.")
     encoded: list[Any] = [None] * len(values)
+    tables: list[Any] = []
+    notes: list[str] = []
     if has_frames := any(is_instance(value, "pandas", "DataFrame", "Series") for value in values):
-        from .frames import unpack_frames
+        from .._io.frames import unpack_frames  # `Views` takes DataFrames, by the rules for files
 
-        values, columns, ids, encoded = unpack_frames(values, names, known or {})
+        values, columns, ids, encoded, tables, notes = unpack_frames(values, names, schema or Schema())
     views = list(map(as_matrix, values, names))
     _check_row_counts(views, names)
     n = views[0].shape[0]
     return Views._of(
         views=views,
         present=np.ones((n, len(views)), bool),
-        notes=[note for own, name in zip(encoded, names, strict=True) if own for note in own.notes(name)],
+        notes=notes,
+        schema=Schema(tables, {name: int(view.shape[1]) for name, view in zip(names, views, strict=True)}),
         _encoded=encoded,
         _has_tables=has_frames,
         view_names=names,
@@ -194,6 +193,34 @@ def _split(views: Any) -> tuple[list[Any], list[str]]:
             "To read files, use gcfagg.load(path)."
         )
     return list(views), [f"view{v}" for v in range(len(views))]
+
+
+def _take_column(values: list[Any], column: str) -> tuple[list[Any], Any]:
+    """The views without that column, and its values."""
+    holders = [
+        value for value in values if is_instance(value, "pandas", "DataFrame") and column in value.columns
+    ]
+    if not holders:
+        raise DataError(f"batch= names {column!r}, but no DataFrame has that column.")
+    merged = holders[0][column]
+    for other in (frame[column] for frame in holders[1:]):
+        ours, theirs = merged.astype(object).align(other.astype(object))
+        if ((ours != theirs) & ours.notna() & theirs.notna()).any():
+            raise DataError(f"The views disagree on {column!r}, which batch= names.")
+        merged = ours.where(ours.notna(), theirs)
+    rest = [value.drop(columns=column) if any(value is x for x in holders) else value for value in values]
+    return rest, merged
+
+
+def frames_have_column(views: Any, column: str | None) -> bool:
+    values = (
+        views.values()
+        if isinstance(views, Mapping)
+        else views
+        if isinstance(views, list | tuple)
+        else [views]
+    )
+    return any(is_instance(value, "pandas", "DataFrame") and column in value.columns for value in values)
 
 
 def _check_row_counts(views: list[View], names: list[str]) -> None:

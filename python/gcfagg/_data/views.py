@@ -13,6 +13,7 @@ from .matrices import View, count_not_finite, dense
 
 if TYPE_CHECKING:
     from .encoding import Encoded
+    from .schema import Schema
 
 
 class Views:
@@ -38,6 +39,7 @@ class Views:
         view_names: One name per view.
         sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
         column_names: For each view, its columns' names, or None.
+        schema: How the tables were read: each column's role, type, format and encoding, with the reason.
         notes: What was decided in reading that the user should know.
         n_samples, n_views, widths: n, V, and each view's d_v.
         is_complete: Whether every sample has every view.
@@ -50,11 +52,11 @@ class Views:
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
+    schema: Schema
     notes: list[str]
     _has_view_names: bool  # False where the views are known by position only
     _has_sample_ids: bool  # False where sample_ids holds row numbers
     _shapes: Mapping[str, tuple[int, ...]] = {}  # of one sample, by view, if it was not a row
-    _reading: Mapping[str, Any] = {}  # the options of `load` by which new files are to be read
     _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
     _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns
     _batch_column: str | None = None  # the column that `batch` was taken from
@@ -156,7 +158,7 @@ class Views:
     def _dates(self, view: int) -> list[str]:
         """The features that count days since 1970."""
         encoded = self._encoding(view)
-        return [own.column for own in encoded.encodings if own.kind == "date"] if encoded else []
+        return [own.name for own in encoded.columns if own.type == "date"] if encoded else []
 
     def _rows(self, view: int, index: slice | np.ndarray, *, dtype: DTypeLike = np.float32) -> np.ndarray:
         """A dense copy of some rows of one view, with zeros for the samples that lack it."""

@@ -22,6 +22,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._data import Views, as_views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
 from .._data.cells import has_column
+from .._data.schema import Schema
+from .._data.validation import frames_have_column
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
 from .._engine.imputation import Imputation
@@ -32,8 +34,8 @@ from .._engine.randomness import borrowed_torch_generators
 from .._seeds import derived_seed
 from . import fitting, request, results
 from .encoders import own_encoders
+from .layout import Layout
 from .model import Model
-from .schema import Schema
 from .storing import read_estimator, write_estimator
 
 PathLike = str | os.PathLike[str]
@@ -106,10 +108,10 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             raise ValueError(
                 f"No sample has the view '{name}', so nothing can be learned of it. Leave it out."
             )
-        schema, n_filled = Schema.of(data), sum(data._nan_cells)
+        layout, n_filled = Layout.of(data), sum(data._nan_cells)
         if n_filled and self.fill_nan is None:
             warnings.warn(f"Empty cells filled with their column's mean: {n_filled:,}.", stacklevel=2)
-        unused = [own.column for view in schema.encodings for own in view or [] if own.kind == "unused"]
+        unused = [own.name for view in layout.columns for own in view if own.type == "text"]
         if unused and not isinstance(views, Views):  # whose notes say so
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
         for note in () if isinstance(views, Views) else data._unused:
@@ -124,7 +126,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             ):
                 self._model, attributes = fitting.fit(job, saving)
         self.__dict__.update(results.for_given_rows(attributes, data))
-        self._schema, self._reading, self.sample_ids_ = schema, dict(data._reading), given_ids(data)
+        self._layout, self.sample_ids_ = layout, given_ids(data)
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_ = n_filled
         return self
@@ -222,7 +224,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         top = None if top is None else whole_number("top", top, least=1)
         data = self._matched(views, present)
         clusters = self._labels(data) if clusters is None else clusters
-        named = data._with(view_names=self.view_names_) if self._schema.has_view_names else data
+        named = data._with(view_names=self.view_names_) if self._layout.has_view_names else data
         return results.explanation(self._model, named, clusters).table(top)
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:
@@ -289,7 +291,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             The class's name in lower case, numbered from 0.
         """
         check_is_fitted(self)
-        blank = self._schema.match(as_views([np.zeros((1, width)) for width in self.view_widths_]))
+        blank = self._layout.match(as_views([np.zeros((1, width)) for width in self.view_widths_]))
         return self._column_names(self._map(blank, self._model.embed))
 
     def save(self, path: PathLike) -> None:
@@ -323,12 +325,16 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         return estimator
 
     @property
+    def schema_(self) -> Schema:
+        return self._layout.schema
+
+    @property
     def view_names_(self) -> list[str]:
-        return self._schema.view_names
+        return self._layout.view_names
 
     @property
     def view_widths_(self) -> list[int]:
-        return self._schema.widths
+        return self._layout.widths
 
     @property
     def view_weights_(self) -> list[float]:
@@ -344,10 +350,11 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        if batch is None and has_column(views, self._schema.batch_column):
-            batch = self._schema.batch_column
-        data = self._read(views, present, batch, known=self._schema.known, keep=self._schema.names)
-        data = self._schema.match(data, may_lack_views=self._takes_missing_views)
+        column = self._layout.batch_column
+        if batch is None and (has_column(views, column) or frames_have_column(views, column)):
+            batch = column
+        data = self._read(views, present, batch, schema=self.schema_, keep=self._layout.names)
+        data = self._layout.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
             if own and data._shapes.get(name, own.shape) != own.shape:
                 raise ValueError(

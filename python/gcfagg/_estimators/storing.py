@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from .._data.schema import as_document, from_document
 from .._engine.devices import resolve_device, working_on
 from .._engine.memory import HOST
 from .._engine.randomness import borrowed_torch_generators
 from .._engine.settings import Settings
 from .._store.files import MODEL
 from .encoders import modules_by_view, own_encoders, wrapped
+from .layout import Layout
 from .model_file import model_arrays, model_from_arrays
 from .parameters import plain
-from .schema import Schema
 
 _FACTS = ("n_clusters_", "cluster_score_name_", "settings_", "seed_", "n_filled_", "streamed_")
 _CHECKS = ("has_structure_", "stability_")  # format 1 has none
@@ -38,12 +39,14 @@ def write_estimator(estimator: Any, path: Path) -> None:
     document = {
         "estimator": estimator._method,
         "options": plain(options),
-        "schema": asdict(estimator._schema),
+        "layout": {
+            own.name: getattr(estimator._layout, own.name) for own in fields(Layout) if own.name != "schema"
+        },
+        "schema": as_document(estimator.schema_),
         "own_encoder_shapes": [
             None if own is None else own.shape for own in own_encoders(estimator._model.network)
         ],
         "facts": {name: getattr(estimator, name) for name in _FACTS} | {"history_": history},
-        "reading": estimator._reading,
         "checks": {name: plain(getattr(estimator, name)) for name in _CHECKS if hasattr(estimator, name)},
         "cluster_scores": list(estimator.cluster_scores_.items()),
     }
@@ -65,12 +68,13 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
         if checks := document.get("checks"):
             estimator.has_structure_ = checks["has_structure_"]
             estimator.stability_ = np.array(checks["stability_"])
-        estimator._reading = dict(document.get("reading", {}))
-        estimator._schema = Schema(**document["schema"])
+        estimator._layout = Layout(
+            **document["layout"], schema=from_document(document["schema"], "Its schema")
+        )
         settings, weights = Settings(method=estimator._method, **estimator.settings_), arrays["view_weights"]
     except (KeyError, TypeError, ValueError) as error:
         raise _unknown(path, error) from error
-    names = estimator._schema.view_names
+    names = estimator.view_names_
     modules = modules_by_view(encoders, names)
     shapes = document.get("own_encoder_shapes", [None] * len(names))
     with working_on(target), borrowed_torch_generators(0, HOST):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._data import Views
 from .._data.dates import date_text
-from .._data.encoding import Encoding
+from .._data.schema import Column
 from .contrasts import contrast
 
 _MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
@@ -70,8 +70,8 @@ class Explanation:
         return pd.concat(filled).sort_values("cluster", kind="stable", ignore_index=True)
 
 
-def _sources(data: Views, view: int) -> dict[int, Encoding]:
+def _sources(data: Views, view: int) -> dict[int, Column]:
     """By feature, the table's column that it was made from, unless that held numbers."""
     encoded = data._encoding(view)
-    made_from = [encoding for encoding in encoded.encodings for _ in encoding.features] if encoded else []
-    return {feature: encoding for feature, encoding in enumerate(made_from) if encoding.kind != "number"}
+    made_from = [column for column in encoded.columns for _ in column.features] if encoded else []
+    return {feature: column for feature, column in enumerate(made_from) if column.type != "number"}

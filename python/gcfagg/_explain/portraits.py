@@ -56,7 +56,7 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
     names, source = data.column_names[view], explanation.sources[view].get(column)
     feature = names[column] if names else f"{data.view_names[view]} #{column}"
     effect, mean, rest = (float(table[code, column]) for table in (found.effect, found.mean, found.rest_mean))
-    if source and source.kind == "date":
+    if source and source.type == "date":
         values, word = [date_text(mean), date_text(rest)], "late" if effect > 0 else "early"
     elif found.is_share[column]:
         values = ["" if math.isnan(share) else f"{share:.0%}" for share in (mean, rest)]
@@ -66,8 +66,8 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
         values = [number_text(value, gap) for value in (mean, rest)]
         word = "high" if effect > 0 else "low"
     phrase = f"{word} {feature}"
-    if source and source.kind == "words":
-        phrase = f"{word} '{feature[len(source.column) + 1 :]}' in {source.column}"
+    if source and source.type == "words":
+        phrase = f"{word} '{feature[len(source.name) + 1 :]}' in {source.name}"
     return Trait(view, int(column), feature, effect, values[0], values[1], phrase)
 
 
@@ -106,7 +106,7 @@ def _one_for_each_column(explanation: Explanation, code: int, view: int) -> list
     by_column: dict[object, list[int]] = {}
     for column in explanation.strongest(code, view, _MOST_TRAITS + len(sources)).tolist():
         if found.score[code, column] >= max(_WEAKEST_TRAIT, found.chance[code]):
-            by_column.setdefault(sources[column].column if column in sources else column, []).append(column)
+            by_column.setdefault(sources[column].name if column in sources else column, []).append(column)
 
     def preference(column: int) -> tuple[bool, float, int]:
         return (

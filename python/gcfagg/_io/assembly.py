@@ -13,12 +13,13 @@ from .._data.blank_rows import given_ids, without_blank_rows
 from .._data.errors import DataError, listing, option
 from .._data.matrices import count_not_finite, is_numeric
 from .._data.measurements import measurements
+from .._data.schema import Schema, TableSchema, view_columns
 from .._data.validation import find_missing, gather
 from .labels import as_labels, choose_batch, choose_labels, could_be_labels, is_named_labels, label_counts
 from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
 from .options import NONE, Options
 from .orientation import orient
-from .variable import Variable, matching, require
+from .variable import Variable, require
 from .views import check_no_labels_among, find_views, is_ids, named_views, unstack
 
 
@@ -47,12 +48,11 @@ class Reading:
 
 
 def assemble(
-    variables: list[Variable], options: Options, notes: list[str], *, allow_nan: bool | None
+    variables: list[Variable], tables: list[TableSchema], options: Options, notes: list[str], *, allow_nan: bool | None
 ) -> Reading:
     asked_labels = _asked(variables, options, "labels")
     asked_masks = _asked(variables, options, "mask")
-    is_batch_absent = options.batch in options.absent_ok and not matching(variables, str(options.batch))
-    asked_batch = [] if is_batch_absent else _asked(variables, options, "batch")
+    asked_batch = _asked(variables, options, "batch")
     taken = {v.name for v in asked_labels + asked_masks + asked_batch}
     free = [v for v in variables if v.name not in taken and not options.is_side_file(v.path)]
     counts = label_counts(asked_labels or [v for v in free if is_named_labels(v)])
@@ -80,7 +80,7 @@ def assemble(
     data._headers = {view.name: view.header for view in views if view.header}
     data._has_tables = any(view.from_table for view in views)
     data._modalities = [view.name for view in views if view.is_modality]
-    notes += [note for view in views if view.encoded for note in view.encoded.notes(view.name)]
+    data.schema = Schema(_tables_used(tables, data), data.schema.widths, options.for_new_files())
     data.notes = notes
     data.present &= presence([view.ids for view in views], ids) if ids else True
     reading = Reading(data, views, turned)
@@ -100,7 +100,26 @@ def assemble(
     reading.ignored = [v for v in rest if v not in (*reading.labels, reading.mask, *id_holders)]
     if not options.views and (unused := [v for v in reading.ignored if may_be_missed(v, data)]):
         data.notes.append(f"Not used: {listing(unused)}.")
+    _record_roles(reading, options)
     return reading
+
+
+def _tables_used(tables: list[TableSchema], data: Views) -> list[TableSchema]:
+    return [table for table in tables if not table.views() or not set(table.views()).isdisjoint(data.view_names)]
+
+
+def _record_roles(reading: Reading, options: Options) -> None:
+    """Where a column's role says it, the schema needs no option, which would override an edit."""
+    schema, chosen = reading.data.schema, [id(variable.column) for variable in reading.labels]
+    if reading.data._batch_column:
+        schema.options["batch"] = reading.data._batch_column
+    if options.keep_columns and not schema.tables:
+        schema.options["keep_columns"] = options.keep_columns
+    for column in (column for table in schema.tables for column in table.columns):
+        if column.role == "labels" and chosen and id(column) not in chosen:
+            column.role, column.reason = "ignored", "classes, but not the labels"
+        if column.role in ("labels", "batch") and schema.options.get(column.role) != NONE:
+            schema.options.pop(column.role, None)
 
 
 def _keep_usable(reading: Reading, options: Options, *, allow_nan: bool | None) -> Views:
@@ -111,7 +130,7 @@ def _keep_usable(reading: Reading, options: Options, *, allow_nan: bool | None) 
         *options.groups,
     ]
     keep += [name for group in options.groups.values() for name in group]
-    keep += [own.column for view in options.expected for own in view]
+    keep += [name for view, own in view_columns(options.schema).items() for name in (view, *(c.name for c in own))]
     data = measurements(reading.data, keep + (reading.data.view_names if options.views else []))
     reading.data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
     kept = [v for v, view in enumerate(reading.views) if view.name in data.view_names]
@@ -160,8 +179,11 @@ def _match_rows(views: list[Variable], values: list[Any], notes: list[str]) -> t
     ids = [view.ids for view in views if view.ids is not None]
     if not ids:
         return values, None
+    if len(ids) == len(views) and all(view.has_checked_ids and view.ids is ids[0] for view in views):
+        return values, ids[0]
     if len(ids) == len(views):
-        return align(values, ids, [view.name for view in views])
+        is_guessed = any(view.has_guessed_ids for view in views)
+        return align(values, ids, [view.name for view in views], is_guessed=is_guessed)
     without = listing(view.name for view in views if view.ids is None)
     if any(own != ids[0] for own in ids):
         raise DataError(

@@ -121,7 +121,7 @@ def _columns(
     for role, wanted in asked.items():
         if wanted not in (None, NONE) and (role not in options.side_files or options.side_files[role][1]):
             found = [wanted] if wanted in obs else [name for name in obs if is_named(name, [wanted])]
-            if obs and not found and not others and wanted not in options.absent_ok:
+            if obs and not found and not others and role not in options.remembered:
                 single_cell.obs_column(obs, wanted, role)
             chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
     if asked["labels"] is None and not any(variable.is_labels for variable in others):

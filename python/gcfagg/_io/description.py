@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._data.errors import listing, option, shape_text
+from .._data.errors import aligned, listing, option, shape_text
+from .._data.schema import Schema
 from .assembly import OnlyMasksError, Reading, may_be_missed
 from .files import Paths
 from .loading import read
 
 
-def describe(path_or_paths: Paths, **options: Any) -> str:
-    """What `load` finds with the same arguments, and what it ignores."""
+def describe(path_or_paths: Paths, save: Callable[[Schema], None] | None = None, **options: Any) -> str:
+    """What `load` finds with the same arguments, and what it ignores. `save` is given the schema."""
     try:
         reading = read(path_or_paths, allow_nan=True, **options)
     except OnlyMasksError as error:
+        if save:
+            raise
         return "\n".join([str(error), *(f"  {item}" for mask in error.masks for item in mask.items())])
     data = reading.data
+    if save:
+        save(data.schema)
     ids = listing(data.sample_ids, 3) if data._has_sample_ids else "none; rows are matched by position"
     unused = [v for v in reading.ignored if may_be_missed(v, data)]
     lines = [
@@ -28,6 +34,7 @@ def describe(path_or_paths: Paths, **options: Any) -> str:
         "",
         *_view_table(reading),
         "",
+        *([str(data.schema), ""] if data.schema.tables else []),
         f"Labels:         {_labels(reading)}",
         *_batch(reading),
         f"Missing views:  {_missing(reading)}",
@@ -56,8 +63,7 @@ def _view_table(reading: Reading) -> list[str]:
                 str(np.count_nonzero(~data.present[:, v])),
             )
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return aligned(rows)
 
 
 def _labels(reading: Reading) -> str:

@@ -6,20 +6,20 @@ import errno
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._data.errors import DataError, listing, option
 from .._data.names import natural_order
-from .formats import cell_ranger_outs, matrix_folders, numpy_files, zarr_stores
+from .formats import cell_ranger_outs, matrix_folders, numpy_files, tables, zarr_stores
 from .formats.checks import blaming
+from .formats.parquet import table_of_part
+from .formats.sheet import Sheet
+from .infer import Table
 from .options import Options
 from .sizes import SizeLimit
-from .tables import containers
-from .tables.table import Table, file_stem
-from .tables.variables import table_variables
+from .tables import IsWanted, infer_tables, table_variables, wanted_sheets
 from .variable import Unreadable, Variable
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -86,56 +86,68 @@ def _is_data(path: Path) -> bool:
     return path.is_file() and (path.suffix.lower() in _SUFFIXES or matrix_folders.is_matrix_file(path))
 
 
-def read_files(files: list[Path], options: Options, limit: SizeLimit, notes: list[str]) -> list[Variable]:
-    stems = Counter(file_stem(path) for path in files)
-    names = {path: stem if stems[stem := file_stem(path)] == 1 else str(path) for path in files}
+def read_files(
+    files: list[Path], options: Options, limit: SizeLimit, notes: list[str]
+) -> tuple[list[Variable], list[Table]]:
     kinds = {path: _format(path) for path in files}
-    n_sources = sum(not options.is_side_file(path) for path in files)
+    parts = _parts(kinds)
+    stems = {path: (kinds[path] == "Parquet" and table_of_part(path)) or _stem(path) for path in parts}
+    counts = Counter(stems.values())
+    names = {path: stem if counts[stem] == 1 else str(path) for path, stem in stems.items()}
+    n_sources = sum(not options.is_side_file(path) for path in parts)
+    cell_kinds = {path: kind for path, kind in kinds.items() if kind in _CELL_KINDS}
     variables: list[Variable] = []
-    tables: list[Table] = []
-    cell_kinds = {path: kinds.pop(path) for path in files if kinds[path] in _CELL_KINDS}
-    for path, kind in kinds.items():
-        if kind in containers.KINDS:
-            tables += containers.read_tables(path, kind, names[path], options, limit, notes)
-            continue
-        contents = _read_arrays(path, kind, limit, notes)
-        if not contents:
-            raise DataError(f"{path} is empty: it holds no variable.")
+    for path in (path for path in parts if kinds[path] not in (*tables.KINDS, *_CELL_KINDS)):
         alone = n_sources == 1 and not options.is_side_file(path)
-        for key, value in contents.items():
-            is_file = not key or (len(contents) == 1 and not alone)
-            name = names[path] if is_file else key if alone else f"{names[path]}:{key}"
-            if getattr(getattr(value, "dtype", None), "names", None):
-                value = Unreadable("structured array")
-            variables.append(
-                Variable(name, value, path, key, is_file=is_file, from_matlab=kind in ("mat", "hdf5"))
+        variables += _array_variables(path, kinds[path], names[path], alone, limit, notes)
+
+    def read(is_wanted: IsWanted) -> list[Sheet]:
+        held = (own for path, own in parts.items() if kinds[path] in tables.KINDS)
+        return [
+            sheet
+            for own in held
+            for sheet in tables.read_sheets(
+                own, kinds[own[0]], names[own[0]], is_wanted, options, limit, notes
             )
-    for table in _wrongly_turned(tables):
-        again = containers.read_tables(
-            table.path, kinds[table.path], names[table.path], replace(options, samples_in="rows"), limit, []
-        )
-        tables[tables.index(table)] = next(own for own in again if own.name == table.name)
-    variables += table_variables(tables, variables, options, notes)
+        ]
+
+    sheets = wanted_sheets(read, variables, options)
+    found = infer_tables(sheets, variables, options, notes)
+    variables += [variable for table in found for variable in table_variables(table)]
     if cell_kinds:
         from .cells import cell_variables
 
         variables += cell_variables(cell_kinds, names, variables, options, limit, notes)
-    elif options.layer:
+    elif options.layer and "layer" not in options.remembered:
         raise DataError(f"{option('layer')} is for AnnData and MuData, and the data has none.")
-    return sorted(variables, key=lambda variable: files.index(variable.path))
+    return sorted(variables, key=lambda variable: files.index(variable.path)), found
 
 
-def _wrongly_turned(tables: list[Table]) -> list[Table]:
-    """Beside tables with a row for each gene, one of clinical values may have a row for each sample."""
-    samples = {table: set(table.column(0)) for table in tables if table.transposed}
-    return [
-        table
-        for table, own in samples.items()
-        if any(
-            len(ids.intersection(table.header or [])) > max(len(ids) / 2, len(ids & own))
-            for ids in samples.values()
-        )
-    ]
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path.stem
+
+
+def _parts(kinds: dict[Path, str]) -> dict[Path, list[Path]]:
+    """The files of each source, under the first of them. Only Parquet has several."""
+    sources: dict[object, list[Path]] = {}
+    for path, kind in kinds.items():
+        table = table_of_part(path) if kind == "Parquet" else None
+        sources.setdefault(path if table is None else (path.parent, table), []).append(path)
+    return {own[0]: own for own in sources.values()}
+
+
+def _array_variables(
+    path: Path, kind: str, file_name: str, alone: bool, limit: SizeLimit, notes: list[str]
+) -> Iterator[Variable]:
+    contents = _read_arrays(path, kind, limit, notes)
+    if not contents:
+        raise DataError(f"{path} is empty: it holds no variable.")
+    for key, value in contents.items():
+        is_file = not key or (len(contents) == 1 and not alone)
+        name = file_name if is_file else key if alone else f"{file_name}:{key}"
+        if getattr(getattr(value, "dtype", None), "names", None):
+            value = Unreadable("structured array")
+        yield Variable(name, value, path, key, is_file=is_file, from_matlab=kind in ("mat", "hdf5"))
 
 
 def _format(path: Path) -> str:
@@ -166,7 +178,7 @@ def _format(path: Path) -> str:
     if start.startswith(b"\x93NUMPY"):
         return "npy"
     if start.startswith(b"PK\3\4"):
-        return "npz" if suffix == ".npz" else containers.zip_kind(path)
+        return "npz" if suffix == ".npz" else tables.zip_kind(path)
     if start.startswith(b"MATLAB") and start[126:128] in (b"IM", b"MI"):
         return "mat"
     return {".mat": "mat", ".npy": "npy", ".npz": "npz", ".h5": "hdf5", ".hdf5": "hdf5"}.get(suffix, "table")

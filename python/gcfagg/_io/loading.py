@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .._data import Views
+from .._data.schema import Schema, read_schema
 from .assembly import Reading, assemble
 from .files import Paths, list_files, read_files
+from .masks import could_be_mask, is_folds
 from .options import NONE, Options
 from .sizes import SizeLimit
+from .variable import Variable, matching
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -21,6 +25,7 @@ def load(
     views: str | Sequence[str] | None = None,
     labels: Name = None,
     *,
+    schema: Schema | str | os.PathLike[str] | None = None,
     batch: Name = None,
     groups: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
     mask: Name = None,
@@ -32,6 +37,7 @@ def load(
     header: bool | str | None = None,
     decimal: str | None = None,
     day_first: bool | str | None = None,
+    last_year: int | None = None,
     encoding: str | None = None,
     samples_in: str | None = None,
     widths: Sequence[int] | None = None,
@@ -50,6 +56,8 @@ def load(
         path_or_paths: A file, a folder, or a list of them.
         views: The variables, cell items (`X{2}`) or files to use as views, in order.
         labels: The variable, column, file or FILE:NAME with the classes; or "none".
+        schema: The `schema` of earlier data or a model's `schema_`, or its file. These files are then read as
+            those were, but for what the other arguments say.
         batch: The column, variable or file with the donors, sites or the like. It is not a feature.
         groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
@@ -61,6 +69,7 @@ def load(
         header: Whether the tables have a header row.
         decimal: The tables' decimal mark, "." or ",".
         day_first: Whether 01/02/2024 is in February.
+        last_year: The last year that two digits can mean: with 2030, 14/03/41 is in 1941.
         encoding: The tables' text encoding, if not UTF-8 or UTF-16.
         samples_in: "rows" or "columns".
         widths: The views' expected numbers of features, which settle the layout when samples are few.
@@ -68,26 +77,45 @@ def load(
         allow_nan: Accept rows that are only partly NaN, for an estimator to fill. By default, in tables.
 
     Returns:
-        The checked `Views`, which every estimator takes.
+        The checked `Views`, which every estimator takes. Its `schema` says how it was read.
     """
     return read(**locals()).data
 
 
 def read(
-    path_or_paths: Paths, *, allow_nan: bool | None, max_bytes: int | str | None = None, **given: Any
+    path_or_paths: Paths,
+    *,
+    allow_nan: bool | None,
+    max_bytes: int | str | None = None,
+    schema: Any = None,
+    **given: Any,
 ) -> Reading:
     """As `load`, and also where each part came from."""
     notes: list[str] = []
     files = list_files(path_or_paths, notes)
-    options = Options.parse(given)
+    options = Options.parse(given, Schema() if schema is None else read_schema(schema))
     paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
     options.named_files.extend(Path(path).expanduser() for path in paths)
     for role in ("labels", "mask", "batch"):
-        _add_side_file(files, options, role)
-    variables = read_files(files, options, SizeLimit(max_bytes), notes)
-    reading = assemble(variables, options, notes, allow_nan=allow_nan)
-    reading.data._reading = options.for_new_files()
-    return reading
+        if role not in options.remembered:  # a schema opens no file
+            _add_side_file(files, options, role)
+    variables, tables = read_files(files, options, SizeLimit(max_bytes), notes)
+    options = _without_absent(options, variables)
+    described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
+    return assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
+
+
+def _without_absent(options: Options, variables: list[Variable]) -> Options:
+    """New files may have other names, and need have no labels, batches or mask."""
+    absent: dict[str, Any] = {}
+    for name in options.remembered.intersection(("labels", "batch", "mask")):
+        if getattr(options, name) != NONE and not matching(variables, getattr(options, name)):
+            absent[name] = None
+    if "views" in options.remembered and not all(matching(variables, name) for name in options.views):
+        absent["views"] = []
+    if "fold" in options.remembered and not any(could_be_mask(v) or is_folds(v) for v in variables):
+        absent["fold"] = None
+    return replace(options, **absent)
 
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._data.errors import DataError, option
-
-if TYPE_CHECKING:
-    from .._data.encoding import Encoding
+from .._data.errors import DataError, listing, option
+from .._data.schema import Schema, view_columns
 
 NONE = "none"
-_LAYOUT = (
-    *("views", "labels", "mask", "fold", "layer", "groups", "samples_in"),
-    *("id_column", "ignore_columns", "keep_columns", "header", "decimal", "day_first", "encoding"),
-)
+# A schema's columns hold what the other options said.
+_OF_WHOLE_FILES = ("views", "labels", "batch", "mask", "fold", "layer", "samples_in", "header", "encoding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,57 +31,93 @@ class Options:
     id_column: str | None
     ignore_columns: list[str]
     keep_columns: list[str]
-    absent_ok: list[str]  # of those two, the columns that a model remembers and new files need not have
     header: bool | None
     decimal: str | None
     day_first: bool | None
+    last_year: int | None
     encoding: str | None
     samples_in: str | None
     widths: list[int] | None
-    expected: list[list[Encoding]]  # for a fitted model's new samples, its views' named columns
+    stored_values: bool  # of workbooks, as models of format 2 read them: 15% is 0.15
+    schema: Schema
+    remembered: set[str]  # the options that only the schema gives, which these files may have no use for
     named_files: list[Path] = field(default_factory=list)  # not those found in a folder
     # Where labels, batch or mask names a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
     side_files: dict[str, tuple[Path, str]] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Options:
-        """From arguments of `load`. One that is absent counts as None."""
-        fold, widths = given.get("fold"), given.get("widths")
+    def parse(cls, arguments: Mapping[str, Any], schema: Schema) -> Options:
+        """From arguments of `load`, which win over the schema's options. One that is absent counts as None."""
+        known = [own.name for own in fields(cls)]
+        known = known[: known.index("schema")]
+        if unknown := set(schema.options) - set(known):
+            raise DataError(
+                f"The schema has the unknown option {min(unknown)!r}. The options are {listing(known, 30)}."
+            )
+        batches = [c.name for table in schema.tables for c in table.columns if c.role == "batch"]
+        stored = {"batch": next(iter(batches), None), "widths": _source_widths(schema)} | schema.options
+        stored = {
+            name: value for name, value in stored.items() if value is not None and arguments.get(name) is None
+        }
+        given = {**arguments, **stored}
         return cls(
             views=_name_list(given.get("views")),
             labels=_name_or_none(given.get("labels"), "labels"),
             batch=_name_or_none(given.get("batch"), "batch"),
             groups=_groups(given.get("groups")),
-            expected=given.get("expected") or [],
-            day_first=_yes_or_no(given.get("day_first"), "day_first"),
             mask=_name_or_none(given.get("mask"), "mask"),
-            fold=None if fold is None else int(fold),
+            fold=_whole_number(given.get("fold"), "fold"),
             layer=_name_list(given.get("layer")),
             id_column=_name_or_none(given.get("id_column"), "id_column"),
             ignore_columns=_name_list(given.get("ignore_columns")),
             keep_columns=_name_list(given.get("keep_columns")),
-            absent_ok=_name_list(given.get("absent_ok")),
             header=_yes_or_no(given.get("header"), "header"),
             decimal=_one_of(given.get("decimal"), "decimal", ".", ","),
-            encoding=given.get("encoding"),
+            day_first=_yes_or_no(given.get("day_first"), "day_first"),
+            last_year=_whole_number(given.get("last_year"), "last_year"),
+            encoding=_name_or_none(given.get("encoding"), "encoding"),
             samples_in=_one_of(given.get("samples_in"), "samples_in", "rows", "columns"),
-            widths=None if widths is None else list(widths),
+            widths=None if given.get("widths") is None else list(given["widths"]),
+            stored_values=bool(given.get("stored_values")),
+            schema=schema,
+            remembered=set(stored),
         )
 
     def for_new_files(self) -> dict[str, Any]:
-        """What was said of the files' layout, as JSON holds it. Side files are of these samples alone."""
-        given = {name: getattr(self, name) for name in _LAYOUT if name not in self.side_files}
-        for name in ("header", "day_first"):
-            given[name] = {True: "yes", False: "no"}.get(given[name])
-        return {name: value for name, value in given.items() if value not in (None, [], {})}
+        """What was said of whole files, as JSON holds it. Side files are of these samples alone."""
+        given = {name: getattr(self, name) for name in _OF_WHOLE_FILES if name not in self.side_files}
+        given["header"] = {True: "yes", False: "no", None: None}[self.header]
+        given["stored_values"] = self.stored_values or None
+        return {name: value for name, value in given.items() if value not in (None, [])}
+
+    @cached_property
+    def text_columns(self) -> set[str | None]:
+        """The headings under which digits must stay as they were written."""
+        columns = (column for table in self.schema.tables for column in table.columns)
+        return {self.id_column, *(column.name for column in columns if column.type != "number")}
 
     def is_side_file(self, path: Path) -> bool:
         return any(path == side for side, _ in self.side_files.values())
 
 
+def _source_widths(schema: Schema) -> list[int] | None:
+    """How many columns each view has in its file."""
+    columns = view_columns(schema)
+    return [len(columns[name]) if name in columns else width for name, width in schema.widths.items()] or None
+
+
+def _items(value: Any) -> Sequence[Any]:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _whole_number(value: Any, name: str) -> int | None:
+    if value is not None and not str(value).removeprefix("-").isdecimal():
+        raise DataError(f"{option(name)} takes a whole number, not {value!r}.")
+    return None if value is None else int(value)
+
+
 def _name_list(value: str | Sequence[str] | None) -> list[str]:
-    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
-    return [part.strip() for item in items for part in str(item).split(",") if part.strip()]
+    return [part.strip() for item in _items(value) for part in str(item).split(",") if part.strip()]
 
 
 def _groups(value: Mapping[str, Any] | str | Sequence[str] | None) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ from .._data.spelling import folded
 
 if TYPE_CHECKING:
     from .._data.encoding import Encoded
+    from .._data.schema import Column
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,12 @@ class Variable:
     position: str = ""  # "first" or "last", for a column that stands there
     transposed: bool = False  # while its table was read
     ids: list[str] | None = None
+    has_checked_ids: bool = False  # each is known to occur once
+    has_guessed_ids: bool = False  # neither an option nor a schema named their column
     columns: list[str] | None = None
     header: list[str] | None = None  # as `columns`, but also where it only counts them
     encoded: Encoded | None = None
+    column: Column | None = None  # in the schema, for a side column
     cell: Variable | None = None
 
     @property

@@ -75,7 +75,7 @@ def unstack(views: list[Variable]) -> list[Variable]:
 
 def is_ids(variable: Variable) -> bool:
     values = (item.value for item in variable.items())
-    return names.is_id_column(variable.short_name) and not any(
+    return names.is_id_variable(variable.short_name) and not any(
         is_matrix(value) or (is_numeric(value) and not is_whole(value)) for value in values
     )
 

@@ -39,7 +39,7 @@ def sample_of(data: Views, view: int) -> Sample:
         block = np.concatenate([part.toarray() if sparse.issparse(part) else part for part in parts])
     sources = None
     if encoded := data._encoding(view):
-        sources = np.array([j for j, each in enumerate(encoded.encodings) for _ in each.features])
+        sources = np.array([j for j, each in enumerate(encoded.columns) for _ in each.features])
     limits = usual_limits(block)
     limits.tame(block, "drop")
     holes = np.isnan(cells(block))

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from . import format1
+from . import format1, format2
 from .atomic import atomic_path
 
 Contents = tuple[dict[str, np.ndarray], dict[str, Any]]  # arrays named by their meaning, and the document
@@ -76,7 +76,7 @@ class FileFormat:
         return int(version)
 
 
-MODEL = FileFormat("model", [format1.migrated_model])
+MODEL = FileFormat("model", [format1.migrated_model, format2.migrated_model])
 CHECKPOINT = FileFormat("checkpoint", [format1.migrated_checkpoint])
 
 

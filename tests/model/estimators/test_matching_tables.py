@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import gcfagg
 from gcfagg._cli import main
-from gcfagg._estimators.schema import Schema
+from gcfagg._estimators.layout import Layout
 
 N = 60
 CLASSES, rng = np.arange(N) % 2, np.random.default_rng(0)
@@ -95,7 +95,7 @@ def test_a_header_that_counts_the_columns_is_matched_by_name(tmp_path):
         return gcfagg.load(tmp_path)
 
     for fitted, new in (([0, 1, 2], [2, 0, 1]), ([2, 0, 1], [0, 1, 2])):
-        assert_array_equal(Schema.of(read(fitted)).match(read(new)).views[0], USAGE.iloc[:, fitted])
+        assert_array_equal(Layout.of(read(fitted)).match(read(new)).views[0], USAGE.iloc[:, fitted])
 
 
 def test_a_model_for_missing_views_does_without_a_table(model):

@@ -1,0 +1,194 @@
+"""The views and columns that a model was fitted on, and how new data is matched to them."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Views
+from .._data.encoding import Encoded, decimal_mark, encode
+from .._data.errors import listing
+from .._data.matrices import View, count_not_finite, dense
+from .._data.names import only_count
+from .._data.schema import Column, Schema, view_columns
+from .._data.spelling import as_text
+
+
+@dataclass
+class Layout:
+    view_names: list[str]
+    has_view_names: bool
+    widths: list[int]
+    column_names: list[list[str] | None]
+    batch_column: str | None
+    schema: Schema
+
+    @classmethod
+    def of(cls, data: Views) -> Layout:
+        names = list(map(data._names, range(data.n_views)))
+        schema = copy.deepcopy(data.schema)
+        layout = cls(
+            list(data.view_names), data._has_view_names, data.widths, names, data._batch_column, schema
+        )
+        for name, width, columns in zip(data.view_names, data.widths, layout.columns, strict=True):
+            if columns and sum(len(column.features) for column in columns) != width:
+                raise ValueError(
+                    f"The view '{name}' no longer fits the data's schema. To apply a changed schema, load the "
+                    "files again with schema=."
+                )
+        return layout
+
+    @cached_property
+    def columns(self) -> list[list[Column]]:
+        """Each view's columns as its table had them, or an empty list if they had no names."""
+        return _columns(self.schema, self.column_names)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the views and their columns. Numbers that only count the columns are no names."""
+        columns = [name for view in self.column_names for name in view or [] if not name.isdigit()]
+        return [*self.view_names, *columns]
+
+    def match(self, data: Views, *, may_lack_views: bool = False) -> Views:
+        """The data with its views and columns in the model's order, and encoded as in fit."""
+        found = _columns(data.schema, list(map(data._names, range(data.n_views))))
+        order, n = self._view_order(data, found, may_lack_views), len(data)
+        matched = data._with(
+            views=[sparse.csr_matrix((n, width)) for width in self.widths],
+            present=np.zeros((n, len(order)), bool),
+            view_names=list(self.view_names),
+            column_names=self.column_names,
+            _encoded=[None if _are_numbers(own) else Encoded(own, {}) for own in self.columns],
+            schema=self.schema,
+            _nan_cells=[0] * len(order),
+        )
+        for own, given in ((own, given) for own, given in enumerate(order) if given is not None):
+            matched.view_names[own], matched.present[:, own] = data.view_names[given], data.present[:, given]
+            view = matched.views[own] = self._features(own, data, given, found[given], matched)
+            nans = count_not_finite(view)[0] if view is not data.views[given] else None
+            matched._nan_cells[own] = (
+                data._nan_cells[given] if nans is None else int(nans[data.present[:, given]].sum())
+            )
+        return matched
+
+    def _view_order(self, data: Views, found: list[list[Column]], may_lack_views: bool) -> list[int | None]:
+        """For each of the model's views, the data's."""
+        mismatch = (
+            f"The model was fitted on the {len(self.widths)} views {listing(map(repr, self.view_names))}, "
+            f"but the data has the {data.n_views} views {listing(map(repr, data.view_names))}."
+        )
+        is_short = data.n_views < len(self.widths)
+        if data.n_views > len(self.widths) or (is_short and not may_lack_views):
+            raise ValueError(mismatch)
+        both_named = self.has_view_names and data._has_view_names
+        if both_named and set(data.view_names) <= set(self.view_names):
+            return [
+                data.view_names.index(name) if name in data.view_names else None for name in self.view_names
+            ]
+        # New samples often come in files with new names, so a view is also known by its columns.
+        own, given = (
+            [{column.name for column in view if column.type != "text"} - {self.batch_column} for view in side]
+            for side in (self.columns, found)
+        )
+        if all(columns and given.count(columns) == own.count(columns) == 1 for columns in given):
+            return [given.index(columns) if columns in given else None for columns in own]
+        if is_short:
+            raise ValueError(
+                f"{mismatch} To show which are absent, give the views the names or columns of fit."
+            )
+        if both_named and not self._is_plainly_renamed(data):
+            raise ValueError(
+                f"{mismatch} Give them the same names, or pass a plain list in the model's order."
+            )
+        return list(range(data.n_views))
+
+    def _is_plainly_renamed(self, data: Views) -> bool:
+        """No name is kept, and the widths allow this order and no other."""
+        one_order = data.widths == self.widths and len(set(self.widths)) == len(self.widths)
+        return one_order and set(data.view_names).isdisjoint(self.view_names)
+
+    def _features(self, own: int, data: Views, given: int, found: list[Column], matched: Views) -> View:
+        """Data that was read with the model's schema is ready. Any other is encoded again."""
+        view, encoded, name = data.views[given], data._encoding(given), f"View '{data.view_names[given]}'"
+        expected = self.columns[own]
+        names = [[column.name for column in side] for side in (expected, found)]
+        # Numbers that only count the columns are names if both sides have the same ones.
+        if not encoded and any(map(only_count, names)) and set(names[0]) != set(names[1]):
+            return self._of_width(own, view, name)
+        if not encoded and not _are_numbers(expected) and names[1] == self.column_names[own] != names[0]:
+            return self._of_width(own, view, name)  # the caller has encoded it
+        places = _places(name, expected, names[1], self.batch_column)
+        for ours, j in zip(expected, places, strict=True):
+            if ours.format in ("1,234.5", "1.234,5"):
+                _check_thousands(name, ours, found[j], view, data._names(given) or [])
+        is_alike = all(
+            j >= 0 and _encode_alike(ours, found[j]) for ours, j in zip(expected, places, strict=True)
+        )
+        if is_alike and places == list(range(len(found))):
+            return self._of_width(own, view, name)
+        if is_alike and not encoded and self.batch_column not in names[1]:
+            return view[:, places]
+        columns = encoded.cells(view) if encoded else list(dense(view).T)
+        if matched.batch is None and self.batch_column in names[1]:
+            matched.batch = as_text(columns[names[1].index(self.batch_column)])
+        cells = [np.full(len(data), np.nan) if j < 0 else columns[j] for j in places]
+        for k, j in enumerate(places):
+            if j >= 0 and found[j].type == "date":  # which has become days
+                cells[k] = np.round(cells[k] * 86_400e6).astype("m8[us]") + np.datetime64(0, "us")
+        return encode(expected, cells, lambda k, row: f"{name}, column {names[0][k]!r}, row {row},")[0]
+
+    def _of_width(self, own: int, view: View, name: str) -> View:
+        if view.shape[1] != self.widths[own]:
+            raise ValueError(
+                f"{name} has {view.shape[1]} columns, but the model's view '{self.view_names[own]}' "
+                f"has {self.widths[own]}."
+            )
+        return view
+
+
+def _columns(schema: Schema, feature_names: list[list[str] | None]) -> list[list[Column]]:
+    in_tables = view_columns(schema)
+    return [
+        in_tables.get(view) or [Column(name, "feature", "number") for name in names] if names else []
+        for view, names in zip(schema.widths, feature_names, strict=True)
+    ]
+
+
+def _are_numbers(columns: list[Column]) -> bool:
+    return all(column.type == "number" for column in columns)
+
+
+def _encode_alike(ours: Column, theirs: Column) -> bool:
+    is_alike = (ours.type, ours.levels or []) == (theirs.type, theirs.levels or [])
+    return is_alike and (ours.type != "words" or ours.inherited == theirs.inherited)
+
+
+def _check_thousands(name: str, ours: Column, theirs: Column, view: View, features: list[str]) -> None:
+    """Read without the model's schema, 19.738 may have become a decimal where fit saw thousands."""
+    if theirs.format in ("1234.5", "1234,5") and decimal_mark(ours) != decimal_mark(theirs):
+        if not (abs(view[:, features.index(theirs.name)]) >= 1000).any():
+            raise ValueError(
+                f"{name}, column {ours.name!r} was read with the decimal mark {decimal_mark(theirs)!r}, which "
+                "marked thousands in fit. Load the files with schema=model.schema_."
+            )
+
+
+def _places(name: str, expected: list[Column], found: list[str], batch_column: str | None) -> list[int]:
+    """Where each expected column is; -1 for one that is absent and was not used."""
+    wanted = [column.name for column in expected]
+    if wanted == found:
+        return list(range(len(found)))
+    position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, batch_column}
+    absent = [own.name for own in expected if own.name not in position and own.type != "text"]
+    unknown = [column for column in found if column not in allowed]
+    faults = [f"lacks the columns {listing(map(repr, absent))}"] * bool(absent)
+    faults += [f"has the unknown columns {listing(map(repr, unknown))}"] * bool(unknown)
+    if not faults and (len(position) < len(found) or len(set(wanted)) < len(wanted)):
+        faults = ["repeats a column name, so its columns must come in the order used in fit"]
+    if faults:
+        raise ValueError(f"{name} does not match the model: it {' and '.join(faults)}.")
+    return [position.get(column, -1) for column in wanted]

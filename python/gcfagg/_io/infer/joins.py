@@ -1,0 +1,133 @@
+"""Checks on the keys that were found, since a wrong join gives plausible clusters of nothing."""
+
+from __future__ import annotations
+
+from itertools import combinations, permutations
+
+import pandas as pd
+
+from ..._data import names
+from ..._data.errors import DataError, listing, option
+from ..._data.spelling import is_discrete
+from ..options import NONE
+from .candidates import GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
+from .summaries import is_summary_word
+from .table import Job, Table
+
+
+def check_keys(job: Job) -> None:
+    """A key names each row once, and a first column that could be one is no feature in silence."""
+    every = [own for table in job.tables for own in table.candidates]
+    for table in job.tables:
+        sheet = table.sheet
+        if not len(sheet):
+            raise DataError(f"{sheet.where} is empty: it has a header and no rows.")
+        last = sheet.columns[0][-1]
+        if (
+            sheet.width > 1
+            and isinstance(last, str)
+            and is_summary_word(last)
+            and last not in sheet.columns[0][:-1]
+        ):
+            raise DataError(f"{sheet.place(0, -1)}: the row, '{last}', is not a sample. Remove it.")
+        if table.key:
+            _check_each_once(table.key)
+        if table.undecided()[:1] == [0] and job.options.id_column != NONE and _may_be_ids(table, every):
+            raise DataError(
+                f"{sheet.where}: {sheet.column_text(0)} ({listing(sheet.text(0)[:3])}, ...) could be sample "
+                f"ids or a feature. Give {table.choice(0)} for {option('id_column')} or for {option('keep_columns')}."
+            )
+
+
+def _check_each_once(key: Candidate) -> None:
+    sheet = key.sheet
+    if "" in key.distinct:
+        raise DataError(f"{sheet.place(key.j, key.ids.index(''))}: the sample id is empty.")
+    if not key.is_unique:
+        row = int(pd.Index(key.ids).duplicated().argmax())
+        raise DataError(
+            f"{sheet.place(key.j, row)} has the duplicate id {key.ids[row]!r}, first seen at "
+            f"{sheet.line_word} {sheet.lines[key.ids.index(key.ids[row])]}. A sample needs one row, so sum or "
+            f"average its rows first, as table.groupby({sheet.heading(key.j) or 'id'!r}).sum() does in pandas. "
+            f"If the column is a feature, name it in {option('keep_columns')}."
+        )
+
+
+def _may_be_ids(table: Table, every: list[Candidate]) -> bool:
+    if table.sheet.header and not table.sheet.header[0]:
+        return not is_discrete(table.sheet.columns[0])
+    first = next((own for own in table.candidates if own.j == 0 and own.evidence == SHARED), None)
+    if first is None or not first.is_unique or table.key:
+        return bool(first and first.start is not None)
+    is_run = bool(first.numbers) and max(first.numbers) - min(first.numbers) == len(first.ids) - 1
+    return is_run or any(first.overlaps(other) for other in every if other.j == 0 or other.evidence < SHARED)
+
+
+def check_joins(job: Job) -> None:
+    keyed = {table: table.key for table in job.tables if table.key}
+    counters = [key for key in keyed.values() if key.evidence == ROW_NUMBERS and key.start is not None]
+    if len(counters) == len(job.tables) and len({len(key.ids) for key in counters}) > 1:
+        for table, key in keyed.items():  # they say nothing of which row a shorter table lacks
+            table.key, table.columns[key.j].role = None, "ignored"
+        return
+    for one, other in combinations(keyed.values(), 2):
+        if GIVEN not in (one.evidence, other.evidence):
+            _check_not_by_chance(one, other)
+    for (table, key), (other, theirs) in permutations(keyed.items(), 2):
+        if key.evidence != GIVEN:
+            _check_no_rival(table, key, other, theirs)
+    for one_table, other_table in combinations((table for table in job.tables if table not in keyed), 2):
+        sheets = one_table.sheet, other_table.sheet
+        is_in_doubt = not (job.options.views or one_table.known) and sheets[0].header == sheets[1].header
+        if is_in_doubt and all(sheet.kind == "Parquet" and sheet.heading(0) for sheet in sheets):
+            raise DataError(
+                f"{sheets[0].where} and {sheets[1].title} have the same columns and no ids. If they are parts "
+                f"of one table, put them in a folder whose name ends in .parquet. If they are views of the "
+                f"same samples, name them in {option('views')}."
+            )
+
+
+def _check_not_by_chance(one: Candidate, other: Candidate) -> None:
+    are_counts = {one.start, other.start} == {0, 1} and len(one.ids) == len(other.ids)
+    if are_counts and (one.heading != other.heading or one.evidence == ROW_NUMBERS):
+        one, other = (one, other) if one.start == 0 else (other, one)
+        raise DataError(
+            f"{one.sheet.where} numbers its rows from 0, and {other.sheet.title} from 1, as pandas and R "
+            f"do. To pair the rows in order, give 'none' for {option('id_column')}; to pair equal numbers, "
+            "give 'first'."
+        )
+    if not (one.may_coincide or other.may_coincide) or one.distinct.isdisjoint(other.distinct):
+        return
+    counts_rows = [own.only_counts and own.start is not None for own in (one, other)]
+    is_misplaced = (
+        any(counts_rows) and one.only_counts != other.only_counts and one.distinct != other.distinct
+    )
+    if is_misplaced or not one.is_alike(other):
+        choices = ",".join(f"{own.sheet.name}:{own.sheet.heading(own.j) or 'first'}" for own in (one, other))
+        raise DataError(
+            f"The {one} and the {other} may share their values by chance. If they name the same samples, "
+            f"give '{choices}' for {option('id_column')}; to pair the rows in order, give 'none'."
+        )
+
+
+def _check_no_rival(table: Table, key: Candidate, other: Table, theirs: Candidate) -> None:
+    """Another column of ids that joins the same two tables must pair their rows in the same way."""
+    for rival in table.candidates:
+        is_ids = rival.evidence == NAMED or not (rival.numbers or rival.are_dates)
+        owner = names.id_owner(rival.heading)
+        refers_to_other = bool(owner) and other.sheet.name.casefold().startswith(owner)
+        if rival is key or not is_ids or not (rival.is_unique or refers_to_other):
+            continue
+        twins = [own for own in other.candidates if own.heading == rival.heading and own.is_unique]
+        if not twins and not names.id_owner(theirs.heading):  # a bare id may be what the rival refers to
+            twins = [theirs]
+        for twin in filter(rival.joins, twins):
+            if not rival.is_unique:
+                _check_each_once(rival)
+            by_key, by_rival = (pd.Index(a.ids).get_indexer(b.ids) for a, b in ((theirs, key), (twin, rival)))
+            if (by_key != by_rival).mean() > 0.5:
+                raise DataError(
+                    f"{table.sheet.where} could be joined to {other.sheet.title} by its "
+                    f"{table.sheet.column_text(key.j)} or by its {table.sheet.column_text(rival.j)}, which "
+                    f"pair the rows differently. Name the ids with {option('id_column')}."
+                )

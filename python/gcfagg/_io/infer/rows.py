@@ -1,0 +1,212 @@
+"""Which rows are samples: not a header, units, footnotes or totals, and perhaps not the empty rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+
+import numpy as np
+import pandas as pd
+
+from ..._data import names
+from ..._data.errors import DataError, listing, option
+from ..._data.spelling import as_text, cell_text, holds_words, is_number, is_text, some
+from ..formats.sheet import Sheet
+from .summaries import is_summary_word, summary_rows
+from .table import ENOUGH_ROWS, Job
+
+_TOP_ROWS, _LAST_ROWS = 4, 24
+_LONG_TABLE = 5000
+_COLUMNS = 30  # enough to tell what a row is
+_REMARK = re.compile(r"[*†‡§#(¹²³]|.*:( |$)")
+_AMOUNT = re.compile(r"[<>≤≥~] ?\.?\d")
+_DIGITS = re.compile(r"\d+")
+
+
+def settle_headers(job: Job) -> None:
+    """A first row of numbers is a header if a schema, or the other files' numbers of samples, say so."""
+    sheets, known = [table.sheet for table in job.tables], job.options.schema.tables
+    sure = [sheet for sheet in sheets if not sheet.possible_header]
+    counts = job.array_lengths | {len(sheet) + gaps for sheet in sure for gaps in (0, len(sheet.gaps))}
+    for sheet in (sheet for sheet in sheets if sheet.possible_header):
+        cells = sheet.possible_header or []
+        is_known = any({column.name for column in own.columns} == set(cells) for own in known)
+        if is_known or (len(sheet) not in counts and len(sheet) - 1 in counts):
+            sheet.header, sheet.gaps = cells, [gap for gap in sheet.gaps if gap > sheet.lines[0]]
+            sheet.keep_lines(sheet.lines[1:])
+        elif len(sheet) not in counts and sheet.width > 1 and all(own.has_header for own in known):
+            raise DataError(
+                f"{sheet.where}, line {sheet.lines[0]} ({' '.join(cells[:8])}) could be a header of numbers "
+                f"or a sample. Give 'yes' or 'no' for {option('header')}."
+            )
+
+
+def drop_other_rows(job: Job) -> None:
+    found = [_Rows(table.sheet) for table in job.tables if len(table.sheet) > 1]
+    others = {own: sorted({*own.headings(job.options.header), *own.footnotes()}) for own in found}
+    for own in found:
+        others[own] = sorted(others[own] + own.summaries(others[own]))
+    for own, rows in others.items():
+        for other in (
+            other for other in found if rows and other is not own
+        ):  # what it has as a sample is one
+            samples = set(np.delete(other.names, others[other])) - {""}
+            rows = [row for row in rows if own.names[row] not in samples or is_summary_word(own.names[row])]
+        if rows:
+            own.drop(rows, job.notes)
+
+
+class _Rows:
+    """A row is known by its name, which is its id or first words, and by what it has where numbers belong."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        texts = [j for j, cells in enumerate(sheet.columns) if cells.dtype == object]
+        named = [j for j in texts if names.is_id_column(sheet.heading(j))]
+        self.worded = [j for j in texts[:: len(texts) // _COLUMNS + 1] if holds_words(sheet.columns[j])]
+        ends = as_text(sheet.columns[0][[0, -1]])
+        first = [0] if texts[:1] == [0] and any(map(is_text, ends)) else []
+        self.key = next(
+            iter([j for j in named if not names.is_running_number(sheet.heading(j))] or first or self.worded),
+            None,
+        )
+        if self.key is None and texts[:1] == [0] and all(cell.isdigit() or not cell for cell in ends):
+            self.key = 0 if len(set(ends)) > 1 and sheet.width > 1 and sheet.header else None
+        self.names = np.full(len(sheet), "", object) if self.key is None else sheet.text(self.key)
+        numeric = [j for j, cells in enumerate(sheet.columns) if j != self.key and cells.dtype.kind != "M"]
+        numeric = numeric[:: len(numeric) // _COLUMNS + 1]
+        self.numeric = [j for j in numeric if j not in self.worded and not holds_words(sheet.columns[j])]
+        self.odd = _odd_rows(self.names)
+
+    def cells(self, row: int, places: list[int]) -> list[str]:
+        return [text for j in places if (text := cell_text(self.sheet.columns[j][row]))]
+
+    def first_words(self, row: int) -> str:
+        texts = [j for j, cells in enumerate(self.sheet.columns) if cells.dtype == object]
+        return next(iter(self.cells(row, texts[:_COLUMNS])), "")
+
+    def has_number(self, row: int) -> bool:
+        return any(_AMOUNT.match(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
+
+    def stands_out(self, row: int) -> bool:
+        """Where the names follow no pattern, any row may."""
+        return row in self.odd if self.odd is not None else True
+
+    def headings(self, header: bool | None) -> list[int]:
+        """Units or questions below the header, and the header again where files were joined end to end."""
+        sheet = self.sheet
+        if sheet.header is None:
+            return []
+        rows = list(
+            takewhile(lambda row: self._is_heading(row, header), range(min(len(sheet) - 1, _TOP_ROWS)))
+        )
+        if rows and len(set(sheet.header)) < sheet.width:  # the upper row was the groups of columns
+            lower = [cell_text(cells[0]) for cells in sheet.columns]
+            if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
+                sheet.above, sheet.header = sheet.header, lower
+        again = np.flatnonzero(self.names == sheet.header[self.key]) if self.key is not None else []
+        return rows + [row for row in map(int, again) if self.names[row] and not self.has_number(row)]
+
+    def _is_heading(self, row: int, header: bool | None) -> bool:
+        if self.has_number(row):
+            return False
+        if any(map(is_text, self.cells(row, self.numeric))) or names.is_id_column(self.names[row]):
+            return self.stands_out(row)
+        # Among choices that all repeat, a row of values that never do is no sample.
+        below = [self.sheet.columns[j][_TOP_ROWS:] for j in self.worded if j != self.key]
+        choices = [
+            j
+            for j, cells in zip((j for j in self.worded if j != self.key), below, strict=True)
+            if _all_repeat(cells)
+        ]
+        foreign = [
+            j
+            for j in choices
+            if self.cells(row, [j]) and self.cells(row, [j])[0] not in self.sheet.columns[j][row + 1 :]
+        ]
+        if not foreign or foreign != choices or not self.stands_out(row) or header:
+            return False
+        if self.odd is None or len(foreign) < 2:
+            raise DataError(
+                f"{self.sheet.place(foreign[0], row)} has {self.cells(row, foreign)[0][:40]!r}, unlike any other "
+                f"row. If the line belongs to the header, remove it; if not, give 'yes' for {option('header')}."
+            )
+        return True
+
+    def footnotes(self) -> list[int]:
+        last = len(self.sheet) - 1
+        return list(takewhile(self._is_footnote, range(last, max(0, last - _LAST_ROWS), -1)))
+
+    def _is_footnote(self, row: int) -> bool:
+        """A row that fills in a category or a date is a sample, although it has no number."""
+        words = self.first_words(row)
+        if self.has_number(row) or self.sheet.width == 1 or not is_text(words):
+            return False
+        if _REMARK.match(words) and not _REMARK.match(self.first_words(row // 2)):
+            return True
+        filled = [j for j in range(self.sheet.width) if self.cells(row, [j])]
+        is_alone = words not in self.sheet.columns[filled[0]][:row] and set(filled[1:]) <= set(self.numeric)
+        is_phrase = words.count(" ") > self.first_words(row // 2).count(" ") or is_summary_word(words)
+        return is_alone and (is_phrase or row in (self.odd or []))
+
+    def summaries(self, others: list[int]) -> list[int]:
+        odd = None if self.odd is None else [row for row in self.odd if row not in others]
+        is_coded = self.key is not None and is_text(self.names[len(self.names) // 2])
+        if not self.numeric or (odd == [] and is_coded):
+            return []
+        rows = np.delete(np.arange(len(self.sheet)), others)
+        return summary_rows([self.sheet.columns[j] for j in self.numeric], self.names, rows, odd or [])
+
+    def drop(self, rows: list[int], notes: list[str]) -> None:
+        sheet = self.sheet
+        places = listing((f"{sheet.lines[row]} ({self.first_words(row)[:30]!r})" for row in rows), 40)
+        notes.append(f"{sheet.title}: left out {sheet.line_word} {places}, as not samples.")
+        sheet.keep_lines(np.delete(sheet.lines, rows))
+
+
+def _all_repeat(cells: np.ndarray) -> bool:
+    counts = np.bincount(pd.factorize(cells)[0])
+    return len(cells) > 2 * ENOUGH_ROWS and counts.min() > 1 and len(cells) > 4 * len(counts)
+
+
+def _odd_rows(ids: np.ndarray) -> list[int] | None:
+    """Where the ids follow a pattern, such as s1 or 2041, the few rows that break it."""
+    shapes = [_DIGITS.sub("0", word) for word in some(ids)]
+    usual = {own for own in set(shapes) if "0" in own and shapes.count(own) > min(3, len(shapes) / 4)}
+    if not usual or sum(own in usual for own in shapes) < min(len(shapes) / 2, len(shapes) - _LAST_ROWS // 2):
+        return None
+
+    def odd_among(rows: Iterable[int]) -> set[int]:
+        return {row for row in rows if _DIGITS.sub("0", ids[row]) not in usual and not is_number(ids[row])}
+
+    odd = odd_among([*range(len(ids))[:_TOP_ROWS], *range(len(ids))[-_LAST_ROWS:]])
+    if odd or len(ids) < _LONG_TABLE:  # one that has subtotals also ends with one
+        odd |= odd_among(row for row, word in enumerate(ids) if not _DIGITS.search(word))
+    return sorted(odd)[-200:]
+
+
+def restore_gaps(job: Job) -> None:
+    """Without ids, keep rows of bare separators, which is how pandas writes a missing view, if counts agree.
+
+    Dropping them there would pair the rows of different samples.
+    """
+    sheets, counts = [table.sheet for table in job.tables if table.ids is None], job.array_lengths
+    if not any(sheet.gaps for sheet in sheets):
+        return
+    lines = {sheet: np.union1d(sheet.lines, np.array(sheet.gaps, int)) for sheet in sheets}
+    with_gaps, without = {len(own) for own in lines.values()}, set(map(len, sheets))
+    counts = counts | {len(table.sheet) for table in job.tables if table.ids is not None}
+    n = max(np.sum(own <= sheet.lines[-1]) for sheet, own in lines.items())  # up to the last row of values
+    if len(with_gaps) == 1 and with_gaps <= counts:
+        n = min(with_gaps)
+    if n > min(with_gaps):
+        return
+    if len(without) == 1 and (not counts or without <= counts) and len(with_gaps) > 1:
+        return
+    for sheet, own in lines.items():
+        if restored := n - len(sheet):
+            sheet.keep_lines(own[:n])
+            job.notes.append(
+                f"{sheet.title}: {restored} row(s) of empty cells are samples that lack this view."
+            )

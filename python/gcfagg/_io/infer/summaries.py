@@ -1,0 +1,108 @@
+"""Totals, means and the like, which are known by their values and so in any language."""
+
+from __future__ import annotations
+
+import re
+import warnings
+
+import numpy as np
+
+from ..._data.spelling import as_number, as_text, proven_mark, some
+from .table import ENOUGH_ROWS
+
+_SUMMARY_WORD = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+_STATISTIC_WORD = re.compile(r"(min(imum)?|max(imum)?|median|sd|std|count|n)[.:]?", re.IGNORECASE)
+_MOST_AT_THE_END = 6
+# How unlikely the agreement must be, for a row whose id stands out and for one whose id says nothing.
+_CHANCE_IF_ODD, _CHANCE_OTHERWISE = 0.02, 1e-5
+
+
+def is_summary_word(name: str) -> bool:
+    return bool(_SUMMARY_WORD.fullmatch(name))
+
+
+def summary_rows(columns: list[np.ndarray], names: np.ndarray, rows: np.ndarray, odd: list[int]) -> list[int]:
+    """Those of `rows` that sum up others. They have odd names, or are the last."""
+    if not odd:
+        return _at_the_end(columns, names, rows)
+    matrix = np.column_stack(list(map(_values, columns)))
+    body, found = np.setdiff1d(rows, odd), list[int]()
+    whole = _Statistics(matrix[body], with_ranks=True)
+    for i, row in enumerate(odd):
+        chance = whole.chance(matrix[row])
+        parts = [body[(body < row) & (body > (odd[i - 1] if i else -1))]]  # for a subtotal
+        if i >= len(odd) - _MOST_AT_THE_END:  # a sample's id may stand out too
+            parts.append(np.setdiff1d(rows[rows < row], found))
+        for part in parts if chance >= _CHANCE_IF_ODD else []:
+            chance = min(chance, _Statistics(matrix[part]).chance(matrix[row]))
+        is_named = chance < np.inf and (is_summary_word(names[row]) or _STATISTIC_WORD.fullmatch(names[row]))
+        # Below a summary that closes the table stand others, of kinds that are not known here.
+        if chance < _CHANCE_IF_ODD or is_named or (found and len(body) and found[-1] > body[-1]):
+            found.append(row)
+    return found
+
+
+def _at_the_end(columns: list[np.ndarray], names: np.ndarray, rows: np.ndarray) -> list[int]:
+    """Two columns are looked at first, which spares most tables the rest."""
+    counts = range(min(_MOST_AT_THE_END, len(rows) - 2), 0, -1)
+    probes = [_values(columns[j])[rows] for j in {len(columns) // 2, len(columns) - 1}]
+    counts_left = [count for count in counts if any(_may_sum_up(probe, count) for probe in probes)]
+    matrix = np.column_stack(list(map(_values, columns)))[rows] if counts_left else np.zeros(0)
+    for count in counts_left:
+        chance = _Statistics(matrix[:-count]).chance(matrix[-count])
+        is_named = chance < np.inf and is_summary_word(names[rows[-count]])
+        if is_named or (chance < _CHANCE_OTHERWISE and len(rows) - count >= ENOUGH_ROWS):
+            return rows[-count:].tolist()
+    return []
+
+
+def _may_sum_up(values: np.ndarray, count: int) -> bool:
+    body = values[:-count][~np.isnan(values[:-count])]
+    distances = abs(values[-count] - body.sum() / np.array([1, max(1, len(body))]))
+    return bool(distances.min() <= _rounding(values[-count:][:1])[0])
+
+
+def _rounding(values: np.ndarray) -> np.ndarray:
+    """Half a unit of each value's last digit."""
+    digits = np.array([len(np.format_float_positional(value).partition(".")[2]) for value in values])
+    return 0.5001 * 10.0**-digits + 1e-7 * abs(values)
+
+
+def _values(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype == object:
+        mark = next(filter(None, map(proven_mark, as_text(some(cells)))), ".")
+        cells = np.array([as_number(cell, mark) if isinstance(cell, str) else cell for cell in cells], float)
+    return np.where(np.isfinite(cells), cells, np.nan)
+
+
+class _Statistics:
+    def __init__(self, body: np.ndarray, *, with_ranks: bool = False) -> None:
+        self.body, count = body, (body == body).sum(axis=0)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # about columns without values
+            self.mean, self.deviation = np.nanmean(body, axis=0), np.nanstd(body, axis=0, ddof=1)
+            self.known = [
+                self.mean * count,
+                self.mean,
+                self.deviation,
+                self.deviation * np.sqrt(1 - 1 / count),
+            ]
+            if with_ranks:
+                quartiles = np.nanquantile(body, [0, 0.25, 0.5, 0.75, 1], axis=0)
+                self.known += [*quartiles, count, self.deviation**2, self.deviation / np.sqrt(count)]
+
+    def chance(self, row: np.ndarray) -> float:
+        """That of a sample as near to some statistic as the row is. Infinite if it shows none."""
+        rounding = _rounding(row)
+        telling = (row == row) & ((self.deviation > 0) | (abs(row - self.mean) > rounding))
+        either = np.where(abs(row - self.known[0]) < abs(row - self.mean), self.known[0], self.mean)
+        best = np.inf
+        for statistic in (*self.known, either):
+            agrees = telling & (abs(row - statistic) <= rounding)
+            if agrees.any() and agrees.sum() >= 0.8 * telling.sum():
+                # Among counts and ratings, a sample may well have the usual value in every column.
+                rare = agrees & ~((row % 1 == 0) & (self.body == row).any(axis=0)) & (row != 0)
+                deviation = np.maximum(self.deviation, rounding)
+                chances = 2 * rounding / deviation / (1 + ((statistic - self.mean) / deviation) ** 4)
+                best = min(best, chances[rare].clip(0, 1).prod() if 2 * rare.sum() >= agrees.sum() else 1)
+        return best

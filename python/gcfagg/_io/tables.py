@@ -1,0 +1,139 @@
+"""From files of tables to variables: a matrix for each view, and the columns of labels and batches apart."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .._data import names
+from .._data.errors import DataError, listing, option
+from .._data.matrices import is_matrix
+from .._data.schema import view_columns
+from .formats.sheet import Sheet
+from .infer import FOR_FILES, Job, Table
+from .infer.candidates import GIVEN
+from .infer.classes import label_values
+from .infer.table import stand_in
+from .options import NONE, Options
+from .variable import Variable, matching
+
+IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
+
+
+def wanted_sheets(
+    read: Callable[[IsWanted], list[Sheet]], arrays: list[Variable], options: Options
+) -> list[Sheet]:
+    """With `views`, the other tables are read only for what those lack, so they cannot get in the way."""
+    asked = {
+        name: getattr(options, name) for name in ("labels", "batch", "mask") if name not in options.side_files
+    }
+    asked = {name: wanted for name, wanted in asked.items() if wanted not in (None, NONE)}
+    known = [table.name for table in options.schema.tables if not table.views()]
+
+    def is_named(sheet: Sheet) -> bool:
+        words = [*options.views, *known, *(wanted.partition(":")[0] for wanted in asked.values())]
+        is_aside = (
+            names.is_label_variable(sheet.name)
+            or names.is_sample_sheet(sheet.name)
+            or names.is_mask(sheet.name)
+        )
+        return (
+            is_aside
+            or options.is_side_file(sheet.path)
+            or any(matching([stand_in(sheet)], word) for word in words)
+        )
+
+    def holds(sheet: Sheet, wanted: str) -> bool:
+        return bool(matching([stand_in(sheet)], wanted) or Table.of(sheet).named(wanted))
+
+    if not options.views:
+        return read(lambda sheet: True)
+    sheets = read(is_named)
+    if not all(matching([*arrays, *map(stand_in, sheets)], wanted) for wanted in options.views):
+        return sheets + read(lambda sheet: not is_named(sheet))
+    lacking = [
+        wanted
+        for name, wanted in asked.items()
+        if not (
+            name in options.remembered
+            or matching(arrays, wanted)
+            or any(holds(own, wanted) for own in sheets)
+        )
+    ]
+    others = read(lambda sheet: not is_named(sheet)) if lacking else []
+    return sheets + [sheet for sheet in others if any(holds(sheet, wanted) for wanted in lacking)]
+
+
+def infer_tables(
+    sheets: list[Sheet], arrays: list[Variable], options: Options, notes: list[str]
+) -> list[Table]:
+    lengths = {n for v in arrays for item in v.items() if is_matrix(item.value) for n in item.value.shape}
+    tables = Job(list(map(Table, sheets)), options, notes, lengths).run(FOR_FILES).tables
+    if labels := [f"{t.sheet.name}:{t.word(j)}" for t in tables if t.is_view for j in t.having("labels")]:
+        notes.append(f"Columns kept out of the features, as labels: {listing(labels, 40)}.")
+    schema = options.schema
+    is_whole = schema.tables and all(
+        own.has_header and own.other_columns == "refuse" for own in schema.tables
+    )
+    if is_whole and set(schema.widths) <= set(view_columns(schema)):
+        for table in tables:
+            if table.views and not table.known and table.sheet.heading(-1) and not _is_aside(table, options):
+                raise DataError(
+                    f"{table.sheet.where} has the columns of none of the schema's tables "
+                    f"({listing(own.name for own in schema.tables)}). Leave it out, or choose with {option('views')}."
+                )
+    return tables
+
+
+def _is_aside(table: Table, options: Options) -> bool:
+    is_chosen = any(matching([stand_in(table.sheet)], wanted) for wanted in options.views)
+    is_named = names.is_mask(table.sheet.name) or names.is_label_variable(table.sheet.name)
+    return is_named or options.is_side_file(table.sheet.path) or (bool(options.views) and not is_chosen)
+
+
+def table_variables(table: Table) -> list[Variable]:
+    whole = replace(stand_in(table.sheet), from_table=True, ids=table.ids, has_checked_ids=True)
+    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
+    views = [_view(replace(whole, name=name), table) for name in table.views]
+    labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
+    if not views and len(labels) == 1:
+        labels = [replace(labels[0], name=whole.name, is_file=True)]
+    ids = (
+        replace(whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False)
+        if not views + labels + batch
+        else None
+    )
+    return [ids] if ids else views + labels + batch
+
+
+def _view(whole: Variable, table: Table) -> Variable:
+    matrix, encoded = table.encode(whole.name)
+    features = [name for j in table.views[whole.name] for name in table.columns[j].features]
+    header = features if table.sheet.header or encoded else None
+    return replace(
+        whole,
+        value=matrix,
+        columns=None if names.only_count(features) else header,
+        header=header,
+        encoded=encoded,
+        transposed=table.sheet.is_turned,
+        is_features=bool(encoded or table.known or whole.name != table.sheet.name),
+    )
+
+
+def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable]:
+    for j in table.having(role):
+        word, values = table.word(j), label_values(table.sheet.columns[j])
+        yield replace(
+            whole,
+            name=f"{whole.name}:{word}",
+            value=table.sheet.text(j).astype(str) if values.dtype == object else values,
+            key=word,
+            position=table.position(j),
+            is_file=False,
+            is_side_column=True,
+            is_labels=role == "labels" and bool(table.is_view or table.known or names.is_label_column(word)),
+            column=table.columns[j],
+        )

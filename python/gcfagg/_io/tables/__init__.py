@@ -1,1 +1,0 @@
-"""Tables in text files, workbooks and Parquet: where they lie, and what their rows and columns are."""
