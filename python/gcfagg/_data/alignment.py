@@ -24,12 +24,14 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
     if len(rows) < len(ids):
         twice = next(sample for row, sample in enumerate(ids) if rows[sample] != row)
         raise DataError(
-            f"{owner} has the duplicate id {twice!r}. A sample needs one row, so sum or average its rows first."
+            f"{owner} has the duplicate id {twice!r}. Sum or average the rows of each sample first."
         )
     return rows
 
 
-def align(views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (), *, is_guessed: bool = False) -> tuple[list[Any], Ids]:
+def align(
+    views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (), *, is_guessed: bool = False
+) -> tuple[list[Any], Ids]:
     """The views over every id, in `order` and then in order of first appearance.
 
     Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.

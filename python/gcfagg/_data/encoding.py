@@ -53,7 +53,7 @@ class Encoded:
 def encode(
     columns: list[Column], cells: list[np.ndarray], place: Callable[[int, int], str]
 ) -> tuple[np.ndarray, Encoded | None]:
-    """The matrix of features, and how it was made unless all are numbers. `place` takes a column and a row."""
+    """The features, and how they were made unless all are numbers. `place` takes a column and a row."""
     if not any(column.features for column in columns):
         raise DataError(
             f"{place(0, 0)} has text that differs in nearly every row, as names do, and its table has no "

@@ -68,7 +68,9 @@ def _schema_without(data: Views, kinds: list[dict[int, str]], part: Views) -> Sc
         for column in in_tables.get(view, []):
             if kind := kind_of.get(column.name) or (view not in part.view_names and own[min(own)]):
                 ignored[id(column)] = Column(column.name, "ignored", reason=f"bookkeeping: {kind}")
-    tables = [replace(t, columns=[ignored.get(id(own), own) for own in t.columns]) for t in data.schema.tables]
+    tables = [
+        replace(t, columns=[ignored.get(id(own), own) for own in t.columns]) for t in data.schema.tables
+    ]
     return replace(data.schema, tables=tables, widths=dict(zip(part.view_names, part.widths, strict=True)))
 
 

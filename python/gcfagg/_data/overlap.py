@@ -23,7 +23,9 @@ _OF_OTHER_IDS = (
 )
 
 
-def check_not_joined_by_chance(ids: Sequence[Collection[Hashable]], names: Sequence[str], *, is_guessed: bool) -> None:
+def check_not_joined_by_chance(
+    ids: Sequence[Collection[Hashable]], names: Sequence[str], *, is_guessed: bool
+) -> None:
     """Two views may share few ids if other views link them, as in a mosaic."""
     is_linked = np.zeros((len(ids), len(ids)), bool)
     doubts = []

@@ -37,8 +37,8 @@ class Layout:
         for name, width, columns in zip(data.view_names, data.widths, layout.columns, strict=True):
             if columns and sum(len(column.features) for column in columns) != width:
                 raise ValueError(
-                    f"The view '{name}' no longer fits the data's schema. To apply a changed schema, load the "
-                    "files again with schema=."
+                    f"The view '{name}' no longer fits the data's schema. To apply a changed schema, load "
+                    "the files again with schema=."
                 )
         return layout
 
@@ -169,12 +169,13 @@ def _encode_alike(ours: Column, theirs: Column) -> bool:
 
 def _check_thousands(name: str, ours: Column, theirs: Column, view: View, features: list[str]) -> None:
     """Read without the model's schema, 19.738 may have become a decimal where fit saw thousands."""
-    if theirs.format in ("1234.5", "1234,5") and decimal_mark(ours) != decimal_mark(theirs):
-        if not (abs(view[:, features.index(theirs.name)]) >= 1000).any():
-            raise ValueError(
-                f"{name}, column {ours.name!r} was read with the decimal mark {decimal_mark(theirs)!r}, which "
-                "marked thousands in fit. Load the files with schema=model.schema_."
-            )
+    if theirs.format not in ("1234.5", "1234,5") or decimal_mark(ours) == decimal_mark(theirs):
+        return
+    if not (abs(view[:, features.index(theirs.name)]) >= 1000).any():
+        raise ValueError(
+            f"{name}, column {ours.name!r} was read with the decimal mark {decimal_mark(theirs)!r}, which "
+            "marked thousands in fit. Load the files with schema=model.schema_."
+        )
 
 
 def _places(name: str, expected: list[Column], found: list[str], batch_column: str | None) -> list[int]:

@@ -48,7 +48,12 @@ class Reading:
 
 
 def assemble(
-    variables: list[Variable], tables: list[TableSchema], options: Options, notes: list[str], *, allow_nan: bool | None
+    variables: list[Variable],
+    tables: list[TableSchema],
+    options: Options,
+    notes: list[str],
+    *,
+    allow_nan: bool | None,
 ) -> Reading:
     asked_labels = _asked(variables, options, "labels")
     asked_masks = _asked(variables, options, "mask")
@@ -105,7 +110,9 @@ def assemble(
 
 
 def _tables_used(tables: list[TableSchema], data: Views) -> list[TableSchema]:
-    return [table for table in tables if not table.views() or not set(table.views()).isdisjoint(data.view_names)]
+    return [
+        table for table in tables if not table.views() or not set(table.views()).isdisjoint(data.view_names)
+    ]
 
 
 def _record_roles(reading: Reading, options: Options) -> None:
@@ -130,7 +137,9 @@ def _keep_usable(reading: Reading, options: Options, *, allow_nan: bool | None) 
         *options.groups,
     ]
     keep += [name for group in options.groups.values() for name in group]
-    keep += [name for view, own in view_columns(options.schema).items() for name in (view, *(c.name for c in own))]
+    keep += [
+        name for view, own in view_columns(options.schema).items() for name in (view, *(c.name for c in own))
+    ]
     data = measurements(reading.data, keep + (reading.data.view_names if options.views else []))
     reading.data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
     kept = [v for v, view in enumerate(reading.views) if view.name in data.view_names]

@@ -83,7 +83,7 @@ def _table(frame: pd.DataFrame, name: str) -> Table:
 def _features(frame: pd.DataFrame, table: Table) -> tuple[Any, list[str], Encoded | None]:
     if len(table.views) != 1:
         raise DataError(
-            f"View '{table.sheet.name}' holds {len(table.views)} of the schema's views. Pass one DataFrame for each."
+            f"{table.sheet.where} holds {len(table.views)} of the model's views. Pass a DataFrame for each."
         )
     (places,) = table.views.values()
     columns = [table.columns[j] for j in places]

@@ -47,7 +47,7 @@ class Options:
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any], schema: Schema) -> Options:
-        """From arguments of `load`, which win over the schema's options. One that is absent counts as None."""
+        """From arguments of `load`, which win over the schema's options unless they are None."""
         known = [own.name for own in fields(cls)]
         known = known[: known.index("schema")]
         if unknown := set(schema.options) - set(known):

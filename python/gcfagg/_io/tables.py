@@ -82,7 +82,8 @@ def infer_tables(
             if table.views and not table.known and table.sheet.heading(-1) and not _is_aside(table, options):
                 raise DataError(
                     f"{table.sheet.where} has the columns of none of the schema's tables "
-                    f"({listing(own.name for own in schema.tables)}). Leave it out, or choose with {option('views')}."
+                    f"({listing(own.name for own in schema.tables)}). Leave it out, or choose with "
+                    f"{option('views')}."
                 )
     return tables
 

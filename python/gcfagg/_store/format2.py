@@ -1,4 +1,4 @@
-"""From format 2, which kept a model's encodings and the options of `load`, to format 3, which keeps a schema."""
+"""From format 2, which kept encodings and the options of `load`, to format 3, which keeps a schema."""
 
 from typing import Any
 

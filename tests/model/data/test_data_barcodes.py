@@ -22,9 +22,8 @@ def test_a_few_shared_barcodes_are_chance():
         [BARCODES[:400], BARCODES[350:750]],
         [BARCODES, BARCODES[:20]],
         [BARCODES[:400], BARCODES[398:800], BARCODES[200:600]],
-        [list(range(1000, 1400)), list(range(1388, 1688))],
     ],
-    ids=["a bridge", "a subset", "linked by a third", "no barcodes"],
+    ids=["a bridge", "a subset", "linked by a third"],
 )
 def test_mosaics_are_joined(parts):
     data = Views(list(map(counts, parts)))

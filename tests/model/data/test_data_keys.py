@@ -56,7 +56,7 @@ def test_row_numbers_are_not_joined_to_other_ids(folder):
     path = folder(
         a=pd.DataFrame({"x": X}).to_csv(), b=pd.DataFrame({"customer_id": OWNER, "u": X}).to_csv(index=False)
     )
-    with pytest.raises(DataError, match="by chance.*--id-column"):
+    with pytest.raises(DataError, match=r"by chance.*--id-column"):
         load(path)
 
 
@@ -69,7 +69,7 @@ def test_repeated_ids_are_to_be_summed(tables, own):
 
 
 def test_repeated_ids_of_a_dataframe_are_to_be_summed():
-    with pytest.raises(DataError, match=r"duplicate id 'c1'.*sum"):
+    with pytest.raises(DataError, match=r"duplicate id 'c1'.*Sum"):
         Views(pd.DataFrame({"amount": [1.5, 2.5, 3.5]}, ["c1", "c2", "c1"]))
 
 

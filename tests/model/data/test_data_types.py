@@ -211,7 +211,7 @@ def test_questions_below_the_header_are_no_samples(folder, ids):
     if ids is IDS:
         assert (len(load(path)), load(path).widths) == (N, [5])
     else:
-        with pytest.raises(DataError, match="line 3.*--header"):
+        with pytest.raises(DataError, match=r"line 3.*--header"):
             load(path)
 
 

@@ -66,7 +66,7 @@ def _records(text: Text, separator: str) -> Iterator[tuple[int, Row]]:
 
 def _head(sheet: Sheet, text: Text, options: Options) -> dict[int, Row]:
     """The first rows that hold something, by line."""
-    head, n_cells = {}, 0
+    head, n_cells = dict[int, Row](), 0
     for line, cells in _records(text, sheet.separator):
         if any(row := list(map(str.strip, cells))) and (head or not row[0].startswith("sep=")):
             head[line] = row
@@ -162,7 +162,7 @@ class _Parser:
         self, sheet: Sheet, samples: list[tuple[str, ...]], options: Options, *, has_spaces: bool
     ) -> None:
         self.sheet, self.width = sheet, len(samples)
-        self.texts, digits, amounts = [], [], {}
+        self.texts, digits, amounts = list[int](), list[int](), {}
         for j, cells in enumerate(samples):
             distinct, heading = sorted(set(cells).difference(_MISSING)), sheet.heading(j)
             joined = "\n".join(distinct)

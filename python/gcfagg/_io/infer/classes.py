@@ -61,13 +61,14 @@ def refuse_ids_and_labels(job: Job) -> None:
                 names.is_id_column(heading) and is_discrete(table.sheet.columns[j])
             ):
                 raise DataError(
-                    f"Column '{heading}' of view '{table.sheet.name}' is named like an id or a label, and would "
-                    "become a feature. Move it to the index (set_index), drop it, or rename it if it is a feature."
+                    f"Column '{heading}' of view '{table.sheet.name}' is named like an id or a label, and "
+                    "would become a feature. Move it to the index (set_index), drop it, or rename it if it "
+                    "is a feature."
                 )
 
 
 def find_label_tables(job: Job) -> None:
-    """A table lists the samples' classes if its name says so, or if it is only words and no view is lacking."""
+    """A table lists classes if its name says so, or if it is only words and no view is lacking."""
     options, mask = job.options, job.options.side_files.get("mask", (None,))[0]
     undecided = [table for table in job.tables if table.sheet.path != mask and not job.is_chosen(table)]
     for table in undecided:
@@ -153,8 +154,8 @@ def find_unnamed_labels(job: Job) -> None:
     suspects = {table: _among_measurements(table) for table in views}
     found = [(table, j) for table in job.tables for j in table.having("labels")]
     for table in (table for table in views if len(table.having(None, "feature")) > 1):
-        first, last = table.undecided()[:1], table.undecided()[-1:]
-        places = dict.fromkeys(first + last + job.shared_headings(table) + suspects[table])
+        ends = table.undecided()[:1] + table.undecided()[-1:]
+        places = dict.fromkeys(ends + job.shared_headings(table) + suspects[table])
         found += [(table, j) for j in places if _may_repeat(table.sheet.columns[j])]
     for (table, j), (other, k) in permutations(found, 2):
         if table.columns[j].role is None and other is not table and _same_classes(table, j, other, k):

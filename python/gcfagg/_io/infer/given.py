@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import accumulate
 
 from ..._data.errors import DataError, listing, option
 from ..._data.schema import Column, TableSchema
@@ -16,24 +15,26 @@ from .table import Job, Table
 
 
 def name_columns(job: Job) -> None:
-    """A heading that repeats is told apart by the one above it, as under merged cells, or by a number."""
     is_inherited = any(column.inherited for table in job.options.schema.tables for column in table.columns)
     for table in job.tables:
-        sheet, seen = table.sheet, Counter[str]()
-        names = sheet.header or [""] * sheet.width
-        repeated = [name for name, count in Counter(names).items() if count > 1 and is_text(name)]
-        if sheet.above and not is_inherited and (repeated or len(set(sheet.above)) > 2 < names.count("") + 2):
-            spread = accumulate(sheet.above, lambda left, own: own or left)
-            names = [
-                f"{top} {name}".strip() if name in repeated else name or own
-                for top, own, name in zip(spread, sheet.above, names, strict=True)
-            ]
-        if repeated and not is_inherited:
-            for j, name in enumerate(names):
-                seen[name] += 1
-                names[j] = f"{name} ({seen[name]})" if seen[name] > 1 and is_text(name) else name
-        sheet.header = sheet.header and names
-        table.columns = Table.of(sheet).columns
+        if table.sheet.header and not is_inherited:
+            table.sheet.header = _distinct(table.sheet.header, table.sheet.above or [""] * table.sheet.width)
+        table.columns = Table.of(table.sheet).columns
+
+
+def _distinct(header: list[str], above: list[str]) -> list[str]:
+    """A heading that repeats is told apart by the one above it, as under merged cells, or by a number."""
+    repeated = {name for name, count in Counter(header).items() if count > 1 and is_text(name)}
+    is_title = len(set(above) - {""}) < 2
+    if not repeated and is_title:
+        return header
+    names, seen, group = [], Counter[str](), ""
+    for name, top in zip(header, above, strict=True):
+        group = "" if is_title else top or group
+        name = f"{group} {name}".strip() if name in repeated else name or top
+        seen[name] += 1
+        names.append(f"{name} ({seen[name]})" if seen[name] > 1 and is_text(name) else name)
+    return names
 
 
 def apply_options(job: Job) -> None:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import is_discrete
+from ..._data.spelling import cell_text, is_discrete
+from ..formats.sheet import Sheet
 from ..options import NONE
 from .candidates import GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
 from .summaries import is_summary_word
@@ -22,34 +23,30 @@ def check_keys(job: Job) -> None:
         sheet = table.sheet
         if not len(sheet):
             raise DataError(f"{sheet.where} is empty: it has a header and no rows.")
-        last = sheet.columns[0][-1]
-        if (
-            sheet.width > 1
-            and isinstance(last, str)
-            and is_summary_word(last)
-            and last not in sheet.columns[0][:-1]
-        ):
+        last = cell_text(sheet.columns[0][-1])
+        if sheet.width > 1 and is_summary_word(last) and last not in sheet.text(0)[:-1]:
             raise DataError(f"{sheet.place(0, -1)}: the row, '{last}', is not a sample. Remove it.")
         if table.key:
             _check_each_once(table.key)
         if table.undecided()[:1] == [0] and job.options.id_column != NONE and _may_be_ids(table, every):
             raise DataError(
                 f"{sheet.where}: {sheet.column_text(0)} ({listing(sheet.text(0)[:3])}, ...) could be sample "
-                f"ids or a feature. Give {table.choice(0)} for {option('id_column')} or for {option('keep_columns')}."
+                f"ids or a feature. Give {table.choice(0)} for {option('id_column')} or for "
+                f"{option('keep_columns')}."
             )
 
 
 def _check_each_once(key: Candidate) -> None:
     sheet = key.sheet
     if "" in key.distinct:
-        raise DataError(f"{sheet.place(key.j, key.ids.index(''))}: the sample id is empty.")
+        raise DataError(f"{sheet.place_of(key.j, '')}: the sample id is empty.")
     if not key.is_unique:
         row = int(pd.Index(key.ids).duplicated().argmax())
         raise DataError(
             f"{sheet.place(key.j, row)} has the duplicate id {key.ids[row]!r}, first seen at "
-            f"{sheet.line_word} {sheet.lines[key.ids.index(key.ids[row])]}. A sample needs one row, so sum or "
-            f"average its rows first, as table.groupby({sheet.heading(key.j) or 'id'!r}).sum() does in pandas. "
-            f"If the column is a feature, name it in {option('keep_columns')}."
+            f"{sheet.line_word} {sheet.lines[key.ids.index(key.ids[row])]}. A sample needs one row, so sum "
+            f"or average its rows first, as table.groupby({sheet.heading(key.j) or 'id'!r}).sum() does in "
+            f"pandas. If the column is a feature, name it in {option('keep_columns')}."
         )
 
 
@@ -73,17 +70,20 @@ def check_joins(job: Job) -> None:
     for one, other in combinations(keyed.values(), 2):
         if GIVEN not in (one.evidence, other.evidence):
             _check_not_by_chance(one, other)
-    for (table, key), (other, theirs) in permutations(keyed.items(), 2):
+    for (table, key), (partner, theirs) in permutations(keyed.items(), 2):
         if key.evidence != GIVEN:
-            _check_no_rival(table, key, other, theirs)
-    for one_table, other_table in combinations((table for table in job.tables if table not in keyed), 2):
-        sheets = one_table.sheet, other_table.sheet
-        is_in_doubt = not (job.options.views or one_table.known) and sheets[0].header == sheets[1].header
-        if is_in_doubt and all(sheet.kind == "Parquet" and sheet.heading(0) for sheet in sheets):
+            _check_no_rival(table, key, partner, theirs)
+    if not job.options.views:
+        _check_not_parts([table.sheet for table in job.tables if not table.key and not table.known])
+
+
+def _check_not_parts(sheets: list[Sheet]) -> None:
+    for one, other in combinations((own for own in sheets if own.kind == "Parquet" and own.heading(0)), 2):
+        if one.header == other.header:
             raise DataError(
-                f"{sheets[0].where} and {sheets[1].title} have the same columns and no ids. If they are parts "
-                f"of one table, put them in a folder whose name ends in .parquet. If they are views of the "
-                f"same samples, name them in {option('views')}."
+                f"{one.where} and {other.title} have the same columns and no ids. If they are parts of one "
+                "table, put them in a folder whose name ends in .parquet. If they are views of the same "
+                f"samples, name them in {option('views')}."
             )
 
 
@@ -98,10 +98,8 @@ def _check_not_by_chance(one: Candidate, other: Candidate) -> None:
         )
     if not (one.may_coincide or other.may_coincide) or one.distinct.isdisjoint(other.distinct):
         return
-    counts_rows = [own.only_counts and own.start is not None for own in (one, other)]
-    is_misplaced = (
-        any(counts_rows) and one.only_counts != other.only_counts and one.distinct != other.distinct
-    )
+    numbers_rows = any(own.only_counts and own.start is not None for own in (one, other))
+    is_misplaced = numbers_rows and one.only_counts != other.only_counts and one.distinct != other.distinct
     if is_misplaced or not one.is_alike(other):
         choices = ",".join(f"{own.sheet.name}:{own.sheet.heading(own.j) or 'first'}" for own in (one, other))
         raise DataError(

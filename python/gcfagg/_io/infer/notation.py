@@ -1,31 +1,22 @@
-"""How numbers and dates are written. What a file's cells prove wins; a schema settles what they leave open."""
+"""How numbers and dates are written. What the cells prove wins, and a schema settles the rest."""
 
 from __future__ import annotations
 
 import datetime
 import re
+from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from ..._data import dates
 from ..._data.encoding import decimal_mark
 from ..._data.errors import DataError, option
 from ..._data.schema import Column
-from ..._data.spelling import (
-    GROUPED,
-    OTHER_MARK,
-    as_number,
-    as_text,
-    bare,
-    could_be_lists,
-    is_number,
-    proven_mark,
-    unit,
-)
+from ..._data.spelling import GROUPED, OTHER_MARK, as_text, bare, could_be_lists, is_number, proven_mark, unit
 from ..formats.sheet import Sheet
 from .table import Job, Table
 
+_SHARE = re.compile(r"-?0?[.,]0*[1-9]\d*")
 _FORMATS = {(".", False): "1234.5", (",", False): "1234,5", (".", True): "1,234.5", (",", True): "1.234,5"}
 
 
@@ -39,79 +30,68 @@ def find_number_formats(job: Job) -> None:
         mark = job.options.decimal or _decimal_mark(table, written)
         for j in places:
             column, joined = table.columns[j], "".join(written.get(j, ""))
-            _find_unit(sheet, j, column, as_text(distinct[j]) if j in distinct else np.array([], object))
-            if (
-                mark in joined
-                or OTHER_MARK[mark] in joined
-                or (sheet.decimal and sheet.columns[j].dtype.kind == "f")
-            ):
+            if (j in distinct or column.unit) and not column.inherited:
+                _find_unit(sheet, j, column, as_text(distinct.get(j, sheet.columns[j])).tolist())
+            was_parsed = sheet.decimal and sheet.columns[j].dtype.kind == "f"
+            if was_parsed or "." in joined or "," in joined:
                 column.format = _FORMATS[mark, OTHER_MARK[mark] in joined]
             column.format = column.format or "1234"
 
 
 def _decimal_mark(table: Table, written: dict[int, list[str]]) -> str:
     sheet = table.sheet
-    for j, cells in written.items():
-        if (
-            table.columns[j].format is None
-            and not table.columns[j].inherited
-            and could_be_lists(cells, sheet.separator)
-        ):
-            cell = next(cell for cell in cells if "," in cell)
+    marked = {j: [cell for cell in cells if "." in cell or "," in cell] for j, cells in written.items()}
+    for j in (j for j in written if not (table.columns[j].format or table.columns[j].inherited)):
+        if could_be_lists(written[j], sheet.separator):
+            cell = next(cell for cell in marked[j] if "," in cell)
             raise DataError(
                 f"{sheet.place_of(j, cell)}: {cell!r} could be a number or a list of choices. For numbers, "
                 f"name the decimal mark with {option('decimal')}. For choices, give the column the type "
                 f"category in {option('schema')}."
             )
-    if sheet.decimal:
-        return sheet.decimal
-    doubtful: dict[str, tuple[int, str]] = {}
-    for j, cell in (
-        (j, cell) for j, cells in written.items() for cell in cells if "." in cell or "," in cell
-    ):
-        if mark := proven_mark(cell):
-            return mark
-        for mark in (mark for mark, grouped in GROUPED.items() if grouped.fullmatch(bare(cell))):
-            doubtful.setdefault(mark, (j, cell))
-    for mark, (j, cell) in doubtful.items():
-        stored = [column for column in (table.columns[j], *table.columns) if mark in (column.format or "")]
-        if stored:
-            return decimal_mark(stored[0])
-        is_usual = mark == "," if sheet.separator == ";" else mark == "." and sheet.kind != "workbook"
-        if cell[0] in "$£" or (mark == "." and table.columns[j].inherited):
-            return "."
-        if is_usual and len(doubtful) == 1:
-            return mark
-    for mark, (j, cell) in doubtful.items():
-        raise DataError(
-            f"{sheet.place_of(j, cell)}: the {mark!r} in {cell!r} could mark decimals or thousands. "
-            f"Name the decimal mark with {option('decimal')}."
-        )
+    if proven := sheet.decimal or next(filter(None, map(proven_mark, chain(*marked.values()))), None):
+        return proven
+    for j, cell in ((j, cell) for j, cells in marked.items() for cell in cells):
+        for mark, grouped in GROUPED.items():
+            if grouped.fullmatch(bare(cell)):
+                return _settled(table, j, cell, mark)
     return "."
 
 
-def _find_unit(sheet: Sheet, j: int, column: Column, cells: np.ndarray) -> None:
-    """15% is 15, so a plain number beside it, or in its place in a later file, is in doubt."""
-    marked = cells.tolist() if re.search(r"[^-+\d.,e]", "".join(cells)) else []
-    units = {unit(cell): cell for cell in marked[::-1] if is_number(cell) and unit(cell)}
-    shares = [
-        cell
-        for cell in marked
-        if "%" in units and not unit(cell) and 0 < abs(as_number(cell.replace(",", "."), ".") or 0) < 1
-    ]
-    if (
-        len(unlike := [cell for cell in marked if cell in units.values()] + shares[:1]) > 1
-        and not column.inherited
-    ):
+def _settled(table: Table, j: int, cell: str, mark: str) -> str:
+    """The decimal mark where the cells, such as 1.234, do not show it."""
+    sheet = table.sheet
+    for column in (table.columns[j], *table.columns):
+        if mark in (column.format or ""):
+            return decimal_mark(column)
+    if cell[0] in "$£" or (mark == "." and table.columns[j].inherited):
+        return "."
+    if mark == ("," if sheet.separator == ";" else ".") and sheet.kind != "workbook":
+        return mark
+    raise DataError(
+        f"{sheet.place_of(j, cell)}: the {mark!r} in {cell!r} could mark decimals or thousands. "
+        f"Name the decimal mark with {option('decimal')}."
+    )
+
+
+def _find_unit(sheet: Sheet, j: int, column: Column, cells: list[str]) -> None:
+    """15% is 15, so 0.2 beside it is in doubt, and so is a plain number in its place in a later file."""
+    units = {}
+    if unit("".join(cells)):
+        units = {unit(cell): cell for cell in cells[::-1] if unit(cell) and is_number(cell)}
+    unlike = [cell for cell in cells if cell in units.values() or ("%" in units and _SHARE.fullmatch(cell))]
+    if len(unlike) > 1:
+        one, other = unlike[:2] if unit(unlike[0]) else (units["%"], unlike[0])
         raise DataError(
-            f"{sheet.place_of(j, unlike[1])}: {unlike[1]!r} is not in the unit of {unlike[0]!r}. Use one unit in a column."
+            f"{sheet.place_of(j, other)}: {other!r} is not in the unit of {one!r}. Use one unit in a column."
         )
     found = next(iter(units), None)
     is_other = found != column.unit and ((found and column.unit) or "%" in (found, column.unit))
-    if column.format and not column.inherited and is_other and any(map(is_number, sheet.text(j))):
+    if column.format and is_other and any(map(is_number, cells)):
         raise DataError(
-            f"{sheet.where}, {sheet.column_text(j)} is in {found or 'plain numbers'}, but the schema has it in "
-            f"{column.unit or 'plain numbers'}. Write it as before, or change its unit in {option('schema')}."
+            f"{sheet.where}, {sheet.column_text(j)} is in {found or 'plain numbers'}, but the schema has it "
+            f"in {column.unit or 'plain numbers'}. Write it as before, or change its unit in "
+            f"{option('schema')}."
         )
     column.unit = found or column.unit
 
@@ -140,6 +120,7 @@ def _check_century(sheet: Sheet, j: int, cells: list[str]) -> None:
     for cell in cells:
         if (short := dates.short_year(cell)) and (year := dates.full_year(short[1], None)) > this_year:
             raise DataError(
-                f"{sheet.place_of(j, cell)}: {cell!r} gives no century, and could be in {year - 100} or {year}. "
-                f"Give the last year that two digits can mean, such as {this_year}, for {option('last_year')}."
+                f"{sheet.place_of(j, cell)}: {cell!r} gives no century, and could be in {year - 100} or "
+                f"{year}. Give the last year that two digits can mean, such as {this_year}, for "
+                f"{option('last_year')}."
             )

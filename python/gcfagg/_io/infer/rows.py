@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 from itertools import takewhile
@@ -10,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from ..._data import names
+from ..._data.dates import is_date
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import as_text, cell_text, holds_words, is_number, is_text, some
+from ..._data.spelling import cell_text, holds_words, is_discrete, is_number, is_text, some
 from ..formats.sheet import Sheet
 from .summaries import is_summary_word, summary_rows
-from .table import ENOUGH_ROWS, Job
+from .table import Job
 
 _TOP_ROWS, _LAST_ROWS = 4, 24
+_UNLIKELY = 0.005
 _LONG_TABLE = 5000
 _COLUMNS = 30  # enough to tell what a row is
 _REMARK = re.compile(r"[*†‡§#(¹²³]|.*:( |$)")
@@ -43,18 +46,16 @@ def settle_headers(job: Job) -> None:
 
 
 def drop_other_rows(job: Job) -> None:
-    found = [_Rows(table.sheet) for table in job.tables if len(table.sheet) > 1]
-    others = {own: sorted({*own.headings(job.options.header), *own.footnotes()}) for own in found}
-    for own in found:
-        others[own] = sorted(others[own] + own.summaries(others[own]))
-    for own, rows in others.items():
-        for other in (
-            other for other in found if rows and other is not own
-        ):  # what it has as a sample is one
-            samples = set(np.delete(other.names, others[other])) - {""}
-            rows = [row for row in rows if own.names[row] not in samples or is_summary_word(own.names[row])]
-        if rows:
-            own.drop(rows, job.notes)
+    """Whatever another table has as a sample is one."""
+    found = {_Rows(table.sheet): list[int]() for table in job.tables if len(table.sheet) > 1}
+    for own, rows in found.items():
+        rows += sorted({*own.headings(job.options.header), *own.footnotes()})
+        rows += own.summaries(rows)
+    for own, rows in found.items():
+        others = [other for other in found if rows and other is not own]
+        samples = {name for other in others for name in np.delete(other.names, found[other]) if name}
+        if rows := [row for row in rows if own.names[row] not in samples or is_summary_word(own.names[row])]:
+            own.drop(sorted(rows), job.notes)
 
 
 class _Rows:
@@ -62,77 +63,65 @@ class _Rows:
 
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
-        texts = [j for j, cells in enumerate(sheet.columns) if cells.dtype == object]
-        named = [j for j in texts if names.is_id_column(sheet.heading(j))]
-        self.worded = [j for j in texts[:: len(texts) // _COLUMNS + 1] if holds_words(sheet.columns[j])]
-        ends = as_text(sheet.columns[0][[0, -1]])
-        first = [0] if texts[:1] == [0] and any(map(is_text, ends)) else []
-        self.key = next(
-            iter([j for j in named if not names.is_running_number(sheet.heading(j))] or first or self.worded),
-            None,
-        )
-        if self.key is None and texts[:1] == [0] and all(cell.isdigit() or not cell for cell in ends):
-            self.key = 0 if len(set(ends)) > 1 and sheet.width > 1 and sheet.header else None
+        self.texts = [j for j, cells in enumerate(sheet.columns) if cells.dtype == object][:_COLUMNS]
+        worded = [j for j in self.texts if holds_words(sheet.columns[j])]
+        named = [j for j in self.texts if names.is_id_column(sheet.heading(j))]
+        named = [j for j in named if not names.is_running_number(sheet.heading(j))]
+        first = [0] if 0 in self.texts and sheet.width > 1 and is_discrete(some(sheet.columns[0])) else []
+        if not sheet.header and not any(map(is_text, sheet.text(0)[[0, -1]])):
+            first = []
+        self.key = next(iter(named + first + worded), None)
         self.names = np.full(len(sheet), "", object) if self.key is None else sheet.text(self.key)
-        numeric = [j for j, cells in enumerate(sheet.columns) if j != self.key and cells.dtype.kind != "M"]
-        numeric = numeric[:: len(numeric) // _COLUMNS + 1]
-        self.numeric = [j for j in numeric if j not in self.worded and not holds_words(sheet.columns[j])]
         self.odd = _odd_rows(self.names)
+        self.worded = [j for j in worded if j != self.key]
+        others = [j for j in range(0, sheet.width, sheet.width // _COLUMNS + 1) if j != self.key]
+        self.numeric = [
+            j for j in others if sheet.columns[j].dtype.kind != "M" and not holds_words(sheet.columns[j])
+        ]
 
     def cells(self, row: int, places: list[int]) -> list[str]:
         return [text for j in places if (text := cell_text(self.sheet.columns[j][row]))]
 
     def first_words(self, row: int) -> str:
-        texts = [j for j, cells in enumerate(self.sheet.columns) if cells.dtype == object]
-        return next(iter(self.cells(row, texts[:_COLUMNS])), "")
+        return next(iter(self.cells(row, self.texts)), "")
 
     def has_number(self, row: int) -> bool:
         return any(_AMOUNT.match(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
 
-    def stands_out(self, row: int) -> bool:
-        """Where the names follow no pattern, any row may."""
-        return row in self.odd if self.odd is not None else True
-
     def headings(self, header: bool | None) -> list[int]:
         """Units or questions below the header, and the header again where files were joined end to end."""
-        sheet = self.sheet
+        sheet, top = self.sheet, range(min(len(self.sheet) - 1, _TOP_ROWS))
         if sheet.header is None:
             return []
-        rows = list(
-            takewhile(lambda row: self._is_heading(row, header), range(min(len(sheet) - 1, _TOP_ROWS)))
-        )
-        if rows and len(set(sheet.header)) < sheet.width:  # the upper row was the groups of columns
-            lower = [cell_text(cells[0]) for cells in sheet.columns]
-            if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
-                sheet.above, sheet.header = sheet.header, lower
-        again = np.flatnonzero(self.names == sheet.header[self.key]) if self.key is not None else []
-        return rows + [row for row in map(int, again) if self.names[row] and not self.has_number(row)]
+        rows = list(takewhile(lambda row: self._is_heading(row, header), top))
+        lower = [cell_text(cells[0]) for cells in sheet.columns] if rows else sheet.header
+        if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
+            sheet.above, sheet.header = sheet.header, lower  # the upper row only grouped the columns
+        heading = "" if self.key is None else sheet.header[self.key]
+        again = np.flatnonzero(self.names == heading).tolist() if heading else []
+        return rows + [row for row in again if not self.has_number(row)]
 
     def _is_heading(self, row: int, header: bool | None) -> bool:
-        if self.has_number(row):
+        """Its name breaks the others' pattern, if they have one, and its cells do not suit their columns."""
+        if self.has_number(row) or (self.odd is not None and row not in self.odd):
             return False
-        if any(map(is_text, self.cells(row, self.numeric))) or names.is_id_column(self.names[row]):
-            return self.stands_out(row)
-        # Among choices that all repeat, a row of values that never do is no sample.
-        below = [self.sheet.columns[j][_TOP_ROWS:] for j in self.worded if j != self.key]
-        choices = [
-            j
-            for j, cells in zip((j for j in self.worded if j != self.key), below, strict=True)
-            if _all_repeat(cells)
+        dated = [j for j in self.worded if is_date(cell_text(self.sheet.columns[j][len(self.sheet) // 2]))]
+        words = [
+            cell for cell in self.cells(row, self.numeric + dated) if is_text(cell) and not is_date(cell)
         ]
-        foreign = [
-            j
-            for j in choices
-            if self.cells(row, [j]) and self.cells(row, [j])[0] not in self.sheet.columns[j][row + 1 :]
-        ]
-        if not foreign or foreign != choices or not self.stands_out(row) or header:
+        if words or names.is_id_column(self.names[row]):
+            return True
+        choices = [self.sheet.columns[j] for j in self.worded]
+        if header or any(cells[row] == "" or cells[row] in cells[row + 1 :] for cells in choices):
             return False
-        if self.odd is None or len(foreign) < 2:
+        is_unlikely = math.prod(map(_share_of_singles, choices)) < _UNLIKELY
+        if is_unlikely and self.odd is None:
             raise DataError(
-                f"{self.sheet.place(foreign[0], row)} has {self.cells(row, foreign)[0][:40]!r}, unlike any other "
-                f"row. If the line belongs to the header, remove it; if not, give 'yes' for {option('header')}."
+                f"{self.sheet.place(self.worded[0], row)} has {self.cells(row, self.worded)[0][:40]!r}, in a "
+                "row unlike any other. If that belongs to the header, remove it; if it is a sample, give "
+                f"'yes' for {option('header')}."
             )
-        return True
+        return self.odd is not None and (is_unlikely or row > 0)
 
     def footnotes(self) -> list[int]:
         last = len(self.sheet) - 1
@@ -165,9 +154,10 @@ class _Rows:
         sheet.keep_lines(np.delete(sheet.lines, rows))
 
 
-def _all_repeat(cells: np.ndarray) -> bool:
-    counts = np.bincount(pd.factorize(cells)[0])
-    return len(cells) > 2 * ENOUGH_ROWS and counts.min() > 1 and len(cells) > 4 * len(counts)
+def _share_of_singles(cells: np.ndarray) -> float:
+    """The chance that a sample's value is one that no other has."""
+    counts = np.bincount(pd.factorize(cells[_TOP_ROWS:])[0])
+    return (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
 
 
 def _odd_rows(ids: np.ndarray) -> list[int] | None:

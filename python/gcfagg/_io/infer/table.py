@@ -119,7 +119,7 @@ class Job:
         return bool(expected) and (expected <= found or found <= expected)
 
     def shared_headings(self, table: Table) -> list[int]:
-        """The open columns that another table has too, if they are few: ids or labels, and not measurements."""
+        """The open columns that another table has too, if they are too few to be its measurements."""
         elsewhere = {folded(name) for other in self.others(table) for name in other.sheet.header or []}
         shared = [j for j in table.undecided() if folded(table.columns[j].name) in elsewhere]
         shared = [j for j in shared if table.sheet.heading(j)]

@@ -70,6 +70,12 @@ def check_rows_are_samples(job: Job) -> None:
     if job.options.samples_in or job.options.widths:
         return
     sheets = [table.sheet for table in job.tables if not job.options.views or job.is_chosen(table)]
+    for sheet in sheets if len(job.tables) == 1 and job.tables[0].key else []:
+        if sheet.width > 2 and names.is_feature_heading(sheet.heading(0)) and holds_words(sheet.columns[0]):
+            raise DataError(
+                f"{sheet.where} has a row for each {sheet.heading(0)}. If its columns are the samples, give "
+                f"'columns' for {option('samples_in')}, and else 'rows'."
+            )
     for sheet, other in permutations((sheet for sheet in sheets if sheet.header and sheet.width > 2), 2):
         shared = [
             name for name in set((sheet.header or [])[1:]) & set(other.header or []) if not is_number(name)

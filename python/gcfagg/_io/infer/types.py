@@ -68,8 +68,9 @@ def _type_of(table: Table, j: int) -> tuple[str, str]:
         return "number", "numbers"
     if is_worded and not sheet.heading(j) and not table.columns[j].reason and sheet.kind != "DataFrame":
         raise DataError(
-            f"{sheet.where}: {sheet.column_text(j)} has words and no heading, so it could be labels, ids or a feature. "
-            f"Give {table.choice(j)} for {option('labels')}, {option('id_column')} or {option('keep_columns')}."
+            f"{sheet.where}: {sheet.column_text(j)} has words and no heading, so it could be labels, ids or "
+            f"a feature. Give {table.choice(j)} for {option('labels')}, {option('id_column')} or "
+            f"{option('keep_columns')}."
         )
     counts = _counts(sheet, j)
     repeats = len(counts) <= max(10, counts.total() / 2)
