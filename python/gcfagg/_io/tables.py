@@ -69,8 +69,8 @@ def wanted_sheets(
 def infer_tables(
     sheets: list[Sheet], arrays: list[Variable], options: Options, notes: list[str]
 ) -> list[Table]:
-    lengths = {n for v in arrays for item in v.items() if is_matrix(item.value) for n in item.value.shape}
-    tables = Job(list(map(Table, sheets)), options, notes, lengths).run(FOR_FILES).tables
+    shapes = [item.value.shape for v in arrays for item in v.items() if is_matrix(item.value)]
+    tables = Job(list(map(Table, sheets)), options, notes, shapes).run(FOR_FILES).tables
     if labels := [f"{t.sheet.name}:{t.word(j)}" for t in tables if t.is_view for j in t.having("labels")]:
         notes.append(f"Columns kept out of the features, as labels: {listing(labels, 40)}.")
     schema = options.schema

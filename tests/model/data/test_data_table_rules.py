@@ -68,6 +68,7 @@ def test_rows_numbered_from_0_and_from_1_need_a_choice(folder):
         (",mg/l,mmol\n", "* measured twice,,\n"),
         ("unit,%,kg\n", "\nSource: a survey\nAll values are rounded, and final, as agreed, today\n"),
         ("", "id,x,y\n"),
+        (",-,-\n", ""),
     ],
 )
 def test_what_is_not_a_sample_is_left_out_and_listed(folder, above, below):

@@ -80,7 +80,7 @@ def find_label_tables(job: Job) -> None:
         else:
             table.is_view = not (names.is_label_variable(sheet.name) and n_open == 1)
     words = [t for t in undecided if t.is_view and not t.having("feature") and _is_only_words(t)]
-    n_views = sum(table.is_view for table in job.tables) - len(words) + bool(job.array_lengths)
+    n_views = sum(table.is_view for table in job.tables) - len(words) + len(job.array_shapes)
     for table in words:
         table.is_view = _are_features(job, table, n_views)
         if not table.is_view and len(table.undecided()) > 1 and not options.views:
@@ -116,7 +116,7 @@ def _are_features(job: Job, table: Table, n_views: int) -> bool:
         return False
     if len(undecided) == 1 and (classes or len(sheet) < 4):
         return len(job.tables) == 1 and not n_views
-    if (n_views < 2 and not job.options.groups and not job.array_lengths) or (
+    if (n_views < 2 and not job.options.groups) or (
         sheet.is_one_of_several and table.key
     ):
         return True

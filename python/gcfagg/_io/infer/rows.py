@@ -13,7 +13,7 @@ import pandas as pd
 from ..._data import names
 from ..._data.dates import is_date
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import cell_text, holds_words, is_discrete, is_number, is_text, some
+from ..._data.spelling import cell_text, holds_words, is_discrete, is_missing, is_number, is_text, some
 from ..formats.sheet import Sheet
 from .summaries import is_summary_word, summary_rows
 from .table import Job
@@ -109,7 +109,8 @@ class _Rows:
         words = [
             cell for cell in self.cells(row, self.numeric + dated) if is_text(cell) and not is_date(cell)
         ]
-        if words or names.is_id_column(self.names[row]):
+        is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # by dashes
+        if words or is_ruled or names.is_id_column(self.names[row]):
             return True
         choices = [self.sheet.columns[j] for j in self.worded]
         if header or any(cells[row] == "" or cells[row] in cells[row + 1 :] for cells in choices):

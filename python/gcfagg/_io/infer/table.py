@@ -99,7 +99,12 @@ class Job:
     tables: list[Table]
     options: Options
     notes: list[str]
-    array_lengths: set[int] = field(default_factory=set)  # the numbers of samples that other files allow
+    array_shapes: Sequence[tuple[int, ...]] = ()  # of the matrices in other files
+
+    @property
+    def array_lengths(self) -> set[int]:
+        """The numbers of samples that those allow."""
+        return {n for shape in self.array_shapes for n in shape}
 
     def run(self, rules: Sequence[Callable[[Job], None]]) -> Job:
         for rule in rules:
