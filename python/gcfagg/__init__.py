@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import compat, datasets, metrics, nn, plots, tl
     from ._compare import compare
-    from ._data import Views
+    from ._data import Schema, Views
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
     from ._io import load
 
@@ -14,6 +14,7 @@ __all__ = [
     "DSIMVC",
     "DSIMVCPlusPlus",
     "GCFAgg",
+    "Schema",
     "Views",
     "compare",
     "compat",
@@ -30,6 +31,7 @@ _HOMES = {
     "DSIMVC": "._estimators",
     "DSIMVCPlusPlus": "._estimators",
     "GCFAgg": "._estimators",
+    "Schema": "._data",
     "Views": "._data",
     "compare": "._compare",
     "load": "._io",

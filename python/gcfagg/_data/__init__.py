@@ -1,7 +1,8 @@
-"""`Views` and its checks. Nothing here imports torch."""
+"""`Schema`, `Views` and their checks. Nothing here imports torch."""
 
 from .errors import DataError
+from .schema import Schema
 from .validation import as_views
 from .views import Views
 
-__all__ = ["DataError", "Views", "as_views"]
+__all__ = ["DataError", "Schema", "Views", "as_views"]

@@ -58,7 +58,8 @@ def align(
             raise DataError(
                 f"View '{name}' shares no sample id with another view: it has {listing(map(repr, own), 3)}, "
                 f"and another has {listing(map(repr, others[0]), 3)}. Spell the ids alike in every view. "
-                f"If tables have their samples in columns, say so with {option('samples_in')}."
+                f"If tables have their samples in columns, say so with {option('samples_in')}; "
+                f"if these are no ids, give 'none' for {option('id_column')}."
             )
         if list(own) != union:
             view = _spread(view, np.array([row_of[sample] for sample in own], np.intp), len(union))
@@ -91,14 +92,32 @@ def presence(ids: Sequence[Ids | None], union: Ids) -> np.ndarray:
 
 def _check_spelling(union: Ids, known: list[dict[Hashable, int]]) -> None:
     """007 in one view and 7 in another is one sample, which a spreadsheet or R has respelled."""
+    lone = [sample for sample in union if not all(sample in own for own in known)]
+
+    def are_apart(one: Hashable, other: Hashable) -> bool:
+        return not any(one in own and other in own for own in known)
+
     first: dict[str, Hashable] = {}
-    for sample in (sample for sample in union if not all(sample in own for own in known)):
-        twin = first.setdefault(_essence(str(sample)), sample)
-        if twin != sample and not any(twin in own and sample in own for own in known):
-            raise DataError(
-                f"The id {twin!a} in one view and {sample!a} in another look like one sample. "
-                "Spell the ids alike in every view."
-            )
+    twins = [(first.setdefault(_essence(str(sample)), sample), sample) for sample in lone]
+    twins = [pair for pair in twins if are_apart(*pair)]
+    if not twins:  # one id may begin or end with another by chance, but most do not
+        parts = ((_essence(part), sample) for sample in lone for part in _without_an_end(str(sample)))
+        twins = [
+            (first[part], sample)
+            for part, sample in parts
+            if part in first and are_apart(first[part], sample)
+        ]
+        twins = twins if len({twin for twin, _ in twins}) > max(2, len(lone) / 4) else []
+    if twins:
+        raise DataError(
+            f"The id {twins[0][0]!a} in one view and {twins[0][1]!a} in another look like one sample. "
+            "Spell the ids alike in every view."
+        )
+
+
+def _without_an_end(sample: str) -> list[str]:
+    cuts = [found.start() for found in re.finditer(r"[\W_]", sample)]
+    return [sample[: cuts[-1]], sample[cuts[0] :]] if cuts else []
 
 
 def _essence(sample: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _FORMATTED = re.compile(
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _SPREAD = (np.arange(100) + np.random.default_rng(0).random(100) / 2) / 100
+_MOST_BOXES = 20
 _TRUTHS = {"true": 1.0, "false": 0.0}
 OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # in threes, or in twos as in India
@@ -82,6 +84,11 @@ def is_text(cell: str) -> bool:
     return not is_missing(cell) and not is_number(cell)
 
 
+def is_limit(cell: str) -> bool:
+    """<0.5 and the like."""
+    return bool(re.match(r"[<>≤≥]=? ?[.,]?\d", cell))
+
+
 def cell_text(cell: object) -> str:
     if isinstance(cell, str):
         return cell
@@ -131,10 +138,12 @@ def holds_words(cells: np.ndarray) -> bool:
     sample = as_text(some(cells))
     if not all(sample):
         sample = as_text(some(cells[cells != ""]))
+    if 2 * sum(map(is_limit, sample)) > len(sample):
+        return not any(map(is_number, set(as_text(cells))))
     numbers = [cell for cell in sample if is_number(cell) and not is_date(cell)]
     others = [cell for cell in sample if is_text(cell) or is_date(cell)]
-    # Most cells may lie below a limit of detection, but they all say so in the same few ways.
-    return len(others) > len(numbers) and len(set(others)) >= len(set(numbers))
+    # Most cells may say "trace" or "not found", but they do so in few ways.
+    return len(others) > len(numbers) and 2 * len(set(others)) >= len(set(numbers))
 
 
 def as_number(cell: str, decimal: str) -> float | None:
@@ -159,10 +168,15 @@ def proven_mark(cell: str) -> str | None:
 
 
 def could_be_lists(cells: Collection[str], separator: str) -> bool:
-    """Whether cells such as 1,3 could list the boxes that were ticked, as 1 and 3 also stand alone."""
+    """Whether cells such as 1,3 could list the boxes that were ticked. Semicolons speak for decimals."""
     lists = [cell.split(",") for cell in cells if "," in cell]
-    if not lists or not all(part.isdecimal() and len(part) < 3 for parts in lists for part in parts):
+    if not lists or not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
         return False
     tails = {parts[-1] for parts in lists}
-    is_rising = all(parts == sorted(parts, key=int) for parts in lists) and tails != {"5"}  # not halves
-    return 2 * len(tails.intersection(cells)) >= len(tails) and (is_rising or separator == ",")
+    stand_alone = 2 * len(tails.intersection(cells)) >= len(tails)
+    rise = all(int(a) < int(b) for parts in lists for a, b in pairwise(parts)) and tails != {
+        "5"
+    }  # not halves
+    if separator == ";":
+        return stand_alone and rise
+    return (stand_alone and (rise or separator == ",")) or (rise and max(map(int, tails)) < _MOST_BOXES)

@@ -15,6 +15,7 @@ from .files import Paths, list_files, read_files
 from .masks import could_be_mask, is_folds
 from .options import NONE, Options
 from .sizes import SizeLimit
+from .tables import check_all_known
 from .variable import Variable, matching
 
 Name = str | os.PathLike[str] | bool | None
@@ -102,7 +103,9 @@ def read(
     variables, tables = read_files(files, options, SizeLimit(max_bytes), notes)
     options = _without_absent(options, variables)
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
-    return assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
+    reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
+    check_all_known(tables, reading.data.view_names, options.schema)
+    return reading
 
 
 def _without_absent(options: Options, variables: list[Variable]) -> Options:

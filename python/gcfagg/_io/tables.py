@@ -10,7 +10,7 @@ import numpy as np
 from .._data import names
 from .._data.errors import DataError, listing, option
 from .._data.matrices import is_matrix
-from .._data.schema import view_columns
+from .._data.schema import Schema, view_columns
 from .formats.sheet import Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
@@ -73,30 +73,26 @@ def infer_tables(
     tables = Job(list(map(Table, sheets)), options, notes, shapes).run(FOR_FILES).tables
     if labels := [f"{t.sheet.name}:{t.word(j)}" for t in tables if t.is_view for j in t.having("labels")]:
         notes.append(f"Columns kept out of the features, as labels: {listing(labels, 40)}.")
-    schema = options.schema
-    is_whole = schema.tables and all(
-        own.has_header and own.other_columns == "refuse" for own in schema.tables
-    )
-    if is_whole and set(schema.widths) <= set(view_columns(schema)):
-        for table in tables:
-            if table.views and not table.known and table.sheet.heading(-1) and not _is_aside(table, options):
-                raise DataError(
-                    f"{table.sheet.where} has the columns of none of the schema's tables "
-                    f"({listing(own.name for own in schema.tables)}). Leave it out, or choose with "
-                    f"{option('views')}."
-                )
     return tables
 
 
-def _is_aside(table: Table, options: Options) -> bool:
-    is_chosen = any(matching([stand_in(table.sheet)], wanted) for wanted in options.views)
-    is_named = names.is_mask(table.sheet.name) or names.is_label_variable(table.sheet.name)
-    return is_named or options.is_side_file(table.sheet.path) or (bool(options.views) and not is_chosen)
+def check_all_known(tables: list[Table], view_names: list[str], schema: Schema) -> None:
+    """Where a schema lists every column, a view must be one of its tables."""
+    is_whole = all(own.has_header and own.other_columns == "refuse" for own in schema.tables)
+    if not (schema.tables and is_whole and set(schema.widths) <= set(view_columns(schema))):
+        return
+    for table in tables:
+        if not table.known and table.sheet.heading(-1) and not set(table.views).isdisjoint(view_names):
+            raise DataError(
+                f"{table.sheet.where} has the columns of none of the schema's tables "
+                f"({listing(own.name for own in schema.tables)}). Leave it out, or choose with "
+                f"{option('views')}."
+            )
 
 
 def table_variables(table: Table) -> list[Variable]:
     whole = replace(stand_in(table.sheet), from_table=True, ids=table.ids, has_checked_ids=True)
-    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
+    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not table.is_inherited)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     if not views and len(labels) == 1:
@@ -120,7 +116,7 @@ def _view(whole: Variable, table: Table) -> Variable:
         header=header,
         encoded=encoded,
         transposed=table.sheet.is_turned,
-        is_features=bool(encoded or table.known or whole.name != table.sheet.name),
+        is_features=bool(encoded or table.known or table.having("labels") or whole.name != table.sheet.name),
     )
 
 

@@ -112,3 +112,15 @@ def test_a_small_overlap_is_refused_unless_the_key_is_named(tables):
     assert len(load(path, id_column="id")) == 2 * N - 2
     with pytest.raises(DataError, match="share only 2"):
         Views([pd.DataFrame(X, ours), pd.DataFrame(X, theirs)])
+
+
+@pytest.mark.parametrize("respell", ["{}-01", "site_{}"])
+def test_many_ids_that_gained_a_part_are_refused(tables, respell):
+    theirs = [name if i % 3 else respell.format(name) for i, name in enumerate(NAMES[:N])]
+    with pytest.raises(DataError, match="look like one sample"):
+        load(tables(a={"id": NAMES[:N], "x": X}, b={"id": theirs, "u": X}))
+
+
+def test_another_tables_ids_under_another_heading_are_no_feature(tables):
+    with pytest.raises(DataError, match="Give 'b:client' for id_column"):
+        load(tables(a={"id": NUMBER, "x": X}, b={"u": X, "client": OWNER}))

@@ -107,7 +107,13 @@ def test_values_beyond_a_limit_never_make_amounts_categories(read, limit, rows):
 
 
 @pytest.mark.parametrize(
-    "ticks", [("1", "2", "1,2", "3", "2,3"), ("1", "2", "1,2"), ("1", "4", "10", "4,10", "1,4,10")]
+    "ticks",
+    [
+        ("1", "2", "1,2", "3", "2,3"),
+        ("1,2", "2,3", "1,4"),
+        ("1", "2", "1,2"),
+        ("1", "4", "10", "4,10", "1,4,10"),
+    ],
 )
 def test_ticked_boxes_are_no_decimals(read, ticks):
     with pytest.raises(DataError, match=r"'channels'.*list of choices.*--decimal"):
@@ -271,3 +277,28 @@ def test_a_null_record_in_parquet_is_empty_cells(tmp_path):
     data = load(tmp_path)
     found = pd.DataFrame(data.views[0], columns=data.column_names[0])
     assert_array_equal(found[["box_w", "box_size_h"]], [[np.nan, np.nan], [1.5, 2.5], [3.5, np.nan]])
+
+
+def test_several_limits_beside_few_values_are_still_amounts(read):
+    with pytest.raises(DataError, match=r"has the text '<0\.1' where a number belongs"):
+        read(lead=["2.7", *(f"<0.{1 + i % 8}" for i in range(N - 1))])
+
+
+def test_sizes_of_both_kinds_are_categories(read):
+    assert read(size=repeated("S", "M", "38", "40", "S", "L", "M", "42", "S", "44")).widths == [8]
+
+
+def test_keep_columns_makes_codes_numbers(folder):
+    assert load(folder(a="x,zip\n1.5,02139\n2.5,10001\n"), keep_columns="zip").views[0][0, 1] == 2139
+
+
+def test_a_lone_table_of_genes_needs_its_orientation(folder):
+    path = folder(a=pd.DataFrame(np.eye(4), list("ABCD"), IDS[:4]).to_csv(index_label="gene"))
+    with pytest.raises(DataError, match="--samples-in"):
+        load(path)
+    assert load(path, samples_in="columns").sample_ids.tolist() == IDS[:4]
+
+
+def test_a_table_of_dates_or_words_beside_one_other_is_a_view(folder):
+    assert load(folder(a="born\n" + "2024-01-31\n2020-02-28\n" * 30, b=np.eye(N))).widths == [1, N]
+    assert load(folder(a="plan,town\n" + "a,x\nb,x\nb,y\n" * 20)).widths == [4, N]

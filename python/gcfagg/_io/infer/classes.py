@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data import names
+from ..._data.dates import is_date
 from ..._data.errors import DataError, option
 from ..._data.spelling import (
     NO_LABEL,
@@ -101,7 +102,10 @@ def _is_only_words(table: Table) -> bool:
     """Doses such as 10% count as words, unless they are too many to be classes."""
 
     def is_words(cells: np.ndarray) -> bool:
-        numbers = [cell for cell in set(as_text(some(cells))) if is_number(cell)]
+        sample = set(as_text(some(cells)))
+        if any(map(is_date, sample)):
+            return False
+        numbers = list(filter(is_number, sample))
         return not numbers or (not any(map(is_plain_number, numbers)) and has_classes(as_text(cells)))
 
     columns = [table.sheet.columns[j] for j in table.undecided()]
@@ -116,9 +120,7 @@ def _are_features(job: Job, table: Table, n_views: int) -> bool:
         return False
     if len(undecided) == 1 and (classes or len(sheet) < 4):
         return len(job.tables) == 1 and not n_views
-    if (n_views < 2 and not job.options.groups) or (
-        sheet.is_one_of_several and table.key
-    ):
+    if (n_views < 2 and not job.options.groups) or (sheet.is_one_of_several and table.key):
         return True
     is_named = sheet.path in job.options.named_files and not sheet.is_one_of_several
     return is_named and not classes and others == undecided and not job.options.widths

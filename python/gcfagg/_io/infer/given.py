@@ -87,10 +87,10 @@ def apply_schema(job: Job) -> None:
         if job.options.groups:  # one wide table may stand for several
             others = (c for other in job.options.schema.tables if other is not known for c in other.columns)
             known = replace(known, columns=[*known.columns, *others], groups={}, other_columns="infer")
-        table.known, places = known, _places(table, known)
-        for j, stored in (
-            (j, stored) for j, stored in zip(places, known.columns, strict=True) if j is not None
-        ):
+        places = _places(table, known)
+        found = {j: stored for j, stored in zip(places, known.columns, strict=True) if j is not None}
+        table.known, table.known_places = known, list(found)
+        for j, stored in found.items():
             own = table.columns[j]
             table.columns[j] = replace(stored, role=own.role, reason=own.reason)
             if stored.role == "key" and (table.having("key") or job.options.id_column == NONE):

@@ -17,7 +17,7 @@ from .table import Job, Table
 
 
 def check_keys(job: Job) -> None:
-    """A key names each row once, and a first column that could be one is no feature in silence."""
+    """A key names each row once, and a column that could be one is no feature in silence."""
     every = [own for table in job.tables for own in table.candidates]
     for table in job.tables:
         sheet = table.sheet
@@ -28,12 +28,13 @@ def check_keys(job: Job) -> None:
             raise DataError(f"{sheet.place(0, -1)}: the row, '{last}', is not a sample. Remove it.")
         if table.key:
             _check_each_once(table.key)
-        if table.undecided()[:1] == [0] and job.options.id_column != NONE and _may_be_ids(table, every):
-            raise DataError(
-                f"{sheet.where}: {sheet.column_text(0)} ({listing(sheet.text(0)[:3])}, ...) could be sample "
-                f"ids or a feature. Give {table.choice(0)} for {option('id_column')} or for "
-                f"{option('keep_columns')}."
-            )
+        for j in table.undecided() if job.options.id_column != NONE else []:
+            if _may_be_ids(table, j, every):
+                raise DataError(
+                    f"{sheet.where}: {sheet.column_text(j)} ({listing(sheet.text(j)[:3])}, ...) could be "
+                    f"sample ids or a feature. Give {table.choice(j)} for {option('id_column')} or for "
+                    f"{option('keep_columns')}."
+                )
 
 
 def _check_each_once(key: Candidate) -> None:
@@ -50,14 +51,15 @@ def _check_each_once(key: Candidate) -> None:
         )
 
 
-def _may_be_ids(table: Table, every: list[Candidate]) -> bool:
-    if table.sheet.header and not table.sheet.header[0]:
+def _may_be_ids(table: Table, j: int, every: list[Candidate]) -> bool:
+    if j == 0 and table.sheet.header and not table.sheet.header[0]:
         return not is_discrete(table.sheet.columns[0])
-    first = next((own for own in table.candidates if own.j == 0 and own.evidence == SHARED), None)
-    if first is None or not first.is_unique or table.key:
-        return bool(first and first.start is not None)
-    is_run = bool(first.numbers) and max(first.numbers) - min(first.numbers) == len(first.ids) - 1
-    return is_run or any(first.overlaps(other) for other in every if other.j == 0 or other.evidence < SHARED)
+    own = next((own for own in table.candidates if own.j == j and own.evidence == SHARED), None)
+    if own is None or not own.is_unique or table.key:
+        return bool(own and j == 0 and own.start is not None)
+    is_run = bool(own.numbers) and max(own.numbers) - min(own.numbers) == len(own.ids) - 1
+    keys = (other for other in every if other.j == j == 0 or other.evidence < SHARED)
+    return (is_run and j == 0) or any(map(own.overlaps, keys))
 
 
 def check_joins(job: Job) -> None:
@@ -67,6 +69,7 @@ def check_joins(job: Job) -> None:
         for table, key in keyed.items():  # they say nothing of which row a shorter table lacks
             table.key, table.columns[key.j].role = None, "ignored"
         return
+    keyed = {table: key for table, key in keyed.items() if not table.is_inherited}
     for one, other in combinations(keyed.values(), 2):
         if GIVEN not in (one.evidence, other.evidence):
             _check_not_by_chance(one, other)

@@ -93,7 +93,8 @@ def _are_names(table: Table) -> bool:
     if cells.dtype != object or names.is_label_column(heading) or names.is_code_column(heading):
         return False
     sample = as_text(some(cells))
-    if 2 * sum(is_date(cell) or cell.count(" ") >= _LONGEST_NAME for cell in sample) > len(sample):
+    n_features = sum(is_date(cell) or cell.count(" ") >= _LONGEST_NAME for cell in sample)
+    if 2 * n_features > len(sample) and not table.is_inherited:
         return False
     is_padded = all(map(str.isdigit, sample)) and any(cell[0] == "0" != cell for cell in sample)
     return (holds_words(cells) or is_padded) and 2 * len(set(cells.tolist())) > len(cells)

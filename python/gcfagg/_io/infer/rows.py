@@ -13,17 +13,25 @@ import pandas as pd
 from ..._data import names
 from ..._data.dates import is_date
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import cell_text, holds_words, is_discrete, is_missing, is_number, is_text, some
+from ..._data.spelling import (
+    cell_text,
+    holds_words,
+    is_discrete,
+    is_limit,
+    is_missing,
+    is_number,
+    is_text,
+    some,
+)
 from ..formats.sheet import Sheet
 from .summaries import is_summary_word, summary_rows
 from .table import Job
 
 _TOP_ROWS, _LAST_ROWS = 4, 24
-_UNLIKELY = 0.005
+_UNLIKELY, _UNUSUAL = 0.005, 0.2
 _LONG_TABLE = 5000
 _COLUMNS = 30  # enough to tell what a row is
 _REMARK = re.compile(r"[*†‡§#(¹²³]|.*:( |$)")
-_AMOUNT = re.compile(r"[<>≤≥~] ?\.?\d")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -86,7 +94,7 @@ class _Rows:
         return next(iter(self.cells(row, self.texts)), "")
 
     def has_number(self, row: int) -> bool:
-        return any(_AMOUNT.match(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
+        return any(is_limit(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
 
     def headings(self, header: bool | None) -> list[int]:
         """Units or questions below the header, and the header again where files were joined end to end."""
@@ -112,17 +120,23 @@ class _Rows:
         is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # by dashes
         if words or is_ruled or names.is_id_column(self.names[row]):
             return True
-        choices = [self.sheet.columns[j] for j in self.worded]
-        if header or any(cells[row] == "" or cells[row] in cells[row + 1 :] for cells in choices):
+        if header or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
             return False
-        is_unlikely = math.prod(map(_share_of_singles, choices)) < _UNLIKELY
-        if is_unlikely and self.odd is None:
+        chance = math.prod(_share_of_singles(self.sheet.columns[j]) for j in {*self.worded, self.key or 0})
+        if self.odd is not None and (chance < _UNLIKELY or row > 0):
+            return True
+        if self.worded and chance < (_UNLIKELY if self.odd is None else _UNUSUAL):
             raise DataError(
                 f"{self.sheet.place(self.worded[0], row)} has {self.cells(row, self.worded)[0][:40]!r}, in a "
                 "row unlike any other. If that belongs to the header, remove it; if it is a sample, give "
                 f"'yes' for {option('header')}."
             )
-        return self.odd is not None and (is_unlikely or row > 0)
+        return False
+
+    def _recurs(self, row: int) -> bool:
+        """Whether another row has any of its words."""
+        columns = (self.sheet.columns[j] for j in self.texts if j not in self.numeric)
+        return any(cells[row] != "" and np.count_nonzero(cells == cells[row]) > 1 for cells in columns)
 
     def footnotes(self) -> list[int]:
         last = len(self.sheet) - 1
@@ -131,14 +145,14 @@ class _Rows:
     def _is_footnote(self, row: int) -> bool:
         """A row that fills in a category or a date is a sample, although it has no number."""
         words = self.first_words(row)
-        if self.has_number(row) or self.sheet.width == 1 or not is_text(words):
+        if self.has_number(row) or self.sheet.width == 1 or not is_text(words) or self._recurs(row):
             return False
-        if _REMARK.match(words) and not _REMARK.match(self.first_words(row // 2)):
+        usual = self.first_words(row // 2)
+        if _REMARK.match(words) and not _REMARK.match(usual):
             return True
         filled = [j for j in range(self.sheet.width) if self.cells(row, [j])]
-        is_alone = words not in self.sheet.columns[filled[0]][:row] and set(filled[1:]) <= set(self.numeric)
-        is_phrase = words.count(" ") > self.first_words(row // 2).count(" ") or is_summary_word(words)
-        return is_alone and (is_phrase or row in (self.odd or []))
+        is_phrase = words.count(" ") > usual.count(" ") or is_summary_word(words)
+        return set(filled[1:]) <= set(self.numeric) and (is_phrase or row in (self.odd or []))
 
     def summaries(self, others: list[int]) -> list[int]:
         odd = None if self.odd is None else [row for row in self.odd if row not in others]

@@ -16,6 +16,7 @@ from ..options import Options
 from ..variable import Variable, matching
 from .candidates import Candidate
 
+KEPT = "named in keep_columns"
 ENOUGH_ROWS = 5  # with fewer, any column can look like ids or classes
 
 
@@ -24,6 +25,7 @@ class Table:
     sheet: Sheet
     columns: list[Column] = field(default_factory=list)  # one for each of the sheet's
     known: TableSchema | None = None  # what a schema says of it
+    known_places: list[int] = field(default_factory=list)  # of that one's columns
     views: dict[str, list[int]] = field(default_factory=dict)  # the columns of each, in order
     candidates: list[Candidate] = field(default_factory=list)  # for its key
     key: Candidate | None = None
@@ -37,6 +39,11 @@ class Table:
     @property
     def ids(self) -> list[str] | None:
         return self.key.ids if self.key else None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Read for a model of format 1 or 2, which kept no key. Its release accepted the join."""
+        return bool(self.known and any(column.inherited for column in self.known.columns))
 
     def having(self, *roles: str | None) -> list[int]:
         return [j for j, column in enumerate(self.columns) if column.role in roles]
@@ -79,16 +86,13 @@ class Table:
         return encode(columns, cells, lambda k, row: self.sheet.place(places[k], row))
 
     def schema(self) -> TableSchema:
+        """Its columns come in the order of the schema that it was read by, and else in its own."""
+        order = list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
         groups = {view: [self.columns[j].name for j in own] for view, own in self.views.items()}
-        order = dict.fromkeys(self.having("key"))
-        for places in (*self.views.values(), range(self.sheet.width)):
-            order |= dict.fromkeys(places)
+        is_whole = self.views == {self.sheet.name: [j for j in order if self.columns[j].is_in_view]}
+        columns = [self.columns[j] for j in order]
         return TableSchema(
-            self.sheet.name,
-            [self.columns[j] for j in (order if self.sheet.header else sorted(order))],
-            has_header=self.sheet.header is not None,
-            groups={} if list(groups) == [self.sheet.name] else groups,
-            other_columns="refuse",
+            self.sheet.name, columns, self.sheet.header is not None, {} if is_whole else groups, "refuse"
         )
 
 

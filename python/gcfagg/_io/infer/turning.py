@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import permutations, takewhile
 
 import numpy as np
@@ -47,8 +48,9 @@ def _turn(sheet: Sheet, notes: list[str]) -> None:
         return is_named or names.is_id_column(heading) or holds_words(sheet.columns[j])
 
     n_names = len(list(takewhile(describes_genes, range(sheet.width - 1))))
-    if not n_names and sheet.header and not sheet.header[0]:
-        n_names = 1
+    shapes = [re.sub(r"\d+", "0", heading) for heading in (sheet.header or [])[:3]]
+    if not n_names and shapes and (not shapes[0] or shapes[0] != shapes[-1] == shapes[len(shapes) // 2]):
+        n_names = 1  # genes that go by numbers, under a heading that is not a sample's
     if n_names > 1:
         left_out = listing(map(sheet.column_text, range(1, n_names)))
         notes.append(f"{sheet.title}: left out {left_out}, as not samples.")

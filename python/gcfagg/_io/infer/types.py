@@ -13,7 +13,7 @@ from ..._data.encoding import FLAGS, category_key, words
 from ..._data.errors import DataError, listing, option
 from ..._data.spelling import as_text, folded, holds_words, is_discrete, is_error, is_missing, some
 from ..formats.sheet import UNCALCULATED, Sheet
-from .table import Job, Table
+from .table import KEPT, Job, Table
 
 _MOST_CATEGORIES = 50
 _MOST_WORDS = 200
@@ -64,7 +64,7 @@ def _type_of(table: Table, j: int) -> tuple[str, str]:
     is_worded = holds_words(cells)
     if not is_worded and table.columns[j].name in sheet.categorical:
         return "category", "stored as categories"
-    if not is_worded and not _are_codes(sheet, j):
+    if not is_worded and (table.columns[j].reason == KEPT or not _are_codes(sheet, j)):
         return "number", "numbers"
     if is_worded and not sheet.heading(j) and not table.columns[j].reason and sheet.kind != "DataFrame":
         raise DataError(
