@@ -58,6 +58,7 @@ class TableSchema:
     has_header: bool = True
     groups: dict[str, list[str]] = field(default_factory=dict)  # without any, its features are one view
     other_columns: str = "infer"  # or refuse, or ignore
+    below_header: list[str] = field(default_factory=list)  # how its rows of units or questions begin
 
     def views(self) -> dict[str, list[Column]]:
         if not self.groups:
@@ -224,6 +225,7 @@ _KINDS = {  # of the fields that are not text
         lambda x: isinstance(x, dict) and all(map(_is_texts, x.values())),
     ),
     "levels": ("a list of texts, each once", lambda x: _is_texts(x) and len(set(x)) == len(x)),
+    "below_header": ("a list of texts", _is_texts),
     "last_year": ("a year", lambda x: type(x) is int and 1800 <= x <= 2200),
     "has_header": ("true or false", lambda x: isinstance(x, bool)),
     "inherited": ("true or false", lambda x: isinstance(x, bool)),

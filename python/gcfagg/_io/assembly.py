@@ -73,7 +73,7 @@ def assemble(
         _refuse_no_view(rest, notes)
 
     values, turned = orient(views, counts or label_counts(list(filter(could_be_labels, rest))), options)
-    values, ids = _match_rows(views, values, notes)
+    values, ids = _match_rows(views, values, options, notes)
     data = gather(
         values,
         [view.name for view in views],
@@ -184,14 +184,16 @@ def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
     raise DataError(" ".join([f"The data has no view.{others}", *notes]))
 
 
-def _match_rows(views: list[Variable], values: list[Any], notes: list[str]) -> tuple[list[Any], Ids | None]:
+def _match_rows(
+    views: list[Variable], values: list[Any], options: Options, notes: list[str]
+) -> tuple[list[Any], Ids | None]:
     ids = [view.ids for view in views if view.ids is not None]
     if not ids:
         return values, None
     if len(ids) == len(views) and all(view.has_checked_ids and view.ids is ids[0] for view in views):
         return values, ids[0]
     if len(ids) == len(views):
-        is_guessed = any(view.has_guessed_ids for view in views)
+        is_guessed = any(view.has_guessed_ids for view in views) and not options.inherited
         return align(values, ids, [view.name for view in views], is_guessed=is_guessed)
     without = listing(view.name for view in views if view.ids is None)
     if any(own != ids[0] for own in ids):

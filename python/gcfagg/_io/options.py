@@ -38,7 +38,7 @@ class Options:
     encoding: str | None
     samples_in: str | None
     widths: list[int] | None
-    stored_values: bool  # of workbooks, as models of format 2 read them: 15% is 0.15
+    inherited: bool  # from a model of format 1 or 2, whose files are read as its release read them
     schema: Schema
     remembered: set[str]  # the options that only the schema gives, which these files may have no use for
     named_files: list[Path] = field(default_factory=list)  # not those found in a folder
@@ -78,7 +78,7 @@ class Options:
             encoding=_name_or_none(given.get("encoding"), "encoding"),
             samples_in=_one_of(given.get("samples_in"), "samples_in", "rows", "columns"),
             widths=None if given.get("widths") is None else list(given["widths"]),
-            stored_values=bool(given.get("stored_values")),
+            inherited=bool(given.get("inherited")),
             schema=schema,
             remembered=set(stored),
         )
@@ -87,7 +87,7 @@ class Options:
         """What was said of whole files, as JSON holds it. Side files are of these samples alone."""
         given = {name: getattr(self, name) for name in _OF_WHOLE_FILES if name not in self.side_files}
         given["header"] = {True: "yes", False: "no", None: None}[self.header]
-        given["stored_values"] = self.stored_values or None
+        given["inherited"] = self.inherited or None
         return {name: value for name, value in given.items() if value not in (None, [])}
 
     @cached_property

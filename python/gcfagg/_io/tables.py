@@ -92,7 +92,7 @@ def check_all_known(tables: list[Table], view_names: list[str], schema: Schema) 
 
 def table_variables(table: Table) -> list[Variable]:
     whole = replace(stand_in(table.sheet), from_table=True, ids=table.ids, has_checked_ids=True)
-    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not table.is_inherited)
+    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     if not views and len(labels) == 1:

@@ -34,7 +34,7 @@ def migrated_model(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, di
     schema = {
         "tables": list(tables.values()),
         "widths": dict(zip(layout["view_names"], layout["widths"], strict=True)),
-        "options": options | {"batch": layout["batch_column"], "stored_values": True},
+        "options": options | {"batch": layout["batch_column"], "inherited": True},
     }
     return arrays, {key: x for key, x in document.items() if key != "reading"} | {
         "layout": layout,

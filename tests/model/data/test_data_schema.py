@@ -166,3 +166,18 @@ def test_a_file_that_is_no_schema(first, tmp_path, text, message):
     (tmp_path / "schema.json").write_text(text)
     with pytest.raises(DataError, match=message):
         load(tmp_path, schema=tmp_path / "schema.json")
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("id,Q1,Q2\nWho,Happy?,How often?\n", lambda i: f"s{i},{'ab'[i % 2]}x,{'cde'[i % 3]}x"),
+        ("400,410,420,430,440,450\n", lambda i: f"{i}.5,2.5,1.5,0.5,0.25,0.125"),
+    ],
+    ids=["questions", "wavelengths"],
+)
+def test_one_later_row_stands_below_the_same_headings(folder, top, row):
+    first = load(folder(a=top + "".join(f"{row(i)}\n" for i in range(60)), b=np.eye(60)))
+    assert_array_equal(
+        load(folder(a=f"{top}{row(0)}\n") / "a.csv", schema=first.schema).views, [first.views[0][:1]]
+    )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise, takewhile
 
 from ..._data import names
+from ..._data.schema import TableSchema
 from ..._data.spelling import is_number, is_plain_number, is_text, unit
 from ..options import Options
 from .sheet import Sheet
@@ -24,8 +25,10 @@ def usual_width(rows: Iterable[Row]) -> int:
 
 def read_top(sheet: Sheet, rows: list[Row], options: Options, notes: list[str]) -> tuple[int, int]:
     """From the first rows that hold something: how many stand above the samples, and the table's width."""
-    known = [{c.name for c in table.columns if c.is_in_view} for table in options.schema.tables]
-    headers = (i for i, row in enumerate(rows[:SAMPLE_ROWS]) if any(_is_among(own, row) for own in known))
+    tables = options.schema.tables
+    headers = (
+        i for i, row in enumerate(rows[:SAMPLE_ROWS]) if any(_is_header_of(own, row) for own in tables)
+    )
     start = next(headers, None)
     is_headed = True if start is not None and options.header is None else options.header
     if start is None:
@@ -54,8 +57,11 @@ def read_top(sheet: Sheet, rows: list[Row], options: Options, notes: list[str]) 
     return start + bool(is_headed), width
 
 
-def _is_among(headings: set[str], row: Row) -> bool:
-    return any(map(is_text, headings)) and headings.issubset(row)
+def _is_header_of(table: TableSchema, row: Row) -> bool:
+    """Headings that are numbers could be a sample's values, unless the row has nothing else."""
+    headings = {column.name for column in table.columns if column.is_in_view}
+    is_complete = bool(headings) and headings.issubset(row)
+    return is_complete and (any(map(is_text, headings)) or len(row) == len(table.columns) > 1)
 
 
 def _is_title(rows: list[Row], width: int) -> bool:

@@ -25,6 +25,7 @@ class Sheet:
     is_one_of_several: bool = False  # in its workbook
     header: list[str] | None = None
     above: list[str] | None = None  # the row over the header
+    below: list[str] = field(default_factory=list)  # the first words of each row of units or questions
     possible_header: list[str] | None = None  # the first row, where only other files can tell
     columns: list[np.ndarray] = field(default_factory=list)
     categorical: set[str] = field(default_factory=set)  # the headings of columns that are declared so

@@ -128,7 +128,7 @@ def _value(cell: Any, options: Options) -> Any:
         value = datetime.timedelta(hours=value.hour, minutes=value.minute, seconds=value.second)
     if isinstance(value, datetime.timedelta):
         return value / datetime.timedelta(days=1)
-    if isinstance(value, datetime.date) or options.stored_values:
+    if isinstance(value, datetime.date) or options.inherited:
         return value
     shown = cell.number_format or ""
     if "%" in shown and "%" in re.sub(r'"[^"]*"|[\\_].', "", shown):

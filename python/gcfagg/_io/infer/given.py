@@ -15,9 +15,8 @@ from .table import Job, Table
 
 
 def name_columns(job: Job) -> None:
-    is_inherited = any(column.inherited for table in job.options.schema.tables for column in table.columns)
     for table in job.tables:
-        if table.sheet.header and not is_inherited:
+        if table.sheet.header and not job.options.inherited:
             table.sheet.header = _distinct(table.sheet.header, table.sheet.above or [""] * table.sheet.width)
         table.columns = Table.of(table.sheet).columns
 

@@ -69,7 +69,8 @@ def check_joins(job: Job) -> None:
         for table, key in keyed.items():  # they say nothing of which row a shorter table lacks
             table.key, table.columns[key.j].role = None, "ignored"
         return
-    keyed = {table: key for table, key in keyed.items() if not table.is_inherited}
+    if job.options.inherited:  # its release accepted the join, and kept no key
+        return
     for one, other in combinations(keyed.values(), 2):
         if GIVEN not in (one.evidence, other.evidence):
             _check_not_by_chance(one, other)

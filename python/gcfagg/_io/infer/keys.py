@@ -74,7 +74,12 @@ def _candidates(job: Job, table: Table) -> list[Candidate]:
             j == 0 or folded(heading) == "id" or is_discrete(some(sheet.columns[j]))
         ):
             evidence[j] = NAMED
-    if sheet.width > 1 and undecided[:1] == [0] and 0 not in evidence and _are_names(table):
+    if (
+        sheet.width > 1
+        and undecided[:1] == [0]
+        and 0 not in evidence
+        and _are_names(table, job.options.inherited)
+    ):
         evidence[0] = FIRST
     if sheet.width > 1 and len(sheet) >= ENOUGH_ROWS and (table.known or not job.fits_widths()):
         shared, has_key = job.shared_headings(table), min(evidence.values(), default=SHARED) < SHARED
@@ -87,14 +92,14 @@ def _candidates(job: Job, table: Table) -> list[Candidate]:
     return [Candidate(sheet, j, own) for j, own in evidence.items()]
 
 
-def _are_names(table: Table) -> bool:
+def _are_names(table: Table, is_inherited: bool) -> bool:
     """Mostly distinct words, or digits with leading zeros. Dates and sentences are features."""
     cells, heading = table.sheet.columns[0], table.sheet.heading(0)
     if cells.dtype != object or names.is_label_column(heading) or names.is_code_column(heading):
         return False
     sample = as_text(some(cells))
     n_features = sum(is_date(cell) or cell.count(" ") >= _LONGEST_NAME for cell in sample)
-    if 2 * n_features > len(sample) and not table.is_inherited:
+    if 2 * n_features > len(sample) and not is_inherited:
         return False
     is_padded = all(map(str.isdigit, sample)) and any(cell[0] == "0" != cell for cell in sample)
     return (holds_words(cells) or is_padded) and 2 * len(set(cells.tolist())) > len(cells)

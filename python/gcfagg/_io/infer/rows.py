@@ -24,6 +24,7 @@ from ..._data.spelling import (
     some,
 )
 from ..formats.sheet import Sheet
+from ..options import Options
 from .summaries import is_summary_word, summary_rows
 from .table import Job
 
@@ -36,14 +37,13 @@ _DIGITS = re.compile(r"\d+")
 
 
 def settle_headers(job: Job) -> None:
-    """A first row of numbers is a header if a schema, or the other files' numbers of samples, say so."""
+    """A first row of numbers is a header if the other files' numbers of samples say so."""
     sheets, known = [table.sheet for table in job.tables], job.options.schema.tables
     sure = [sheet for sheet in sheets if not sheet.possible_header]
     counts = job.array_lengths | {len(sheet) + gaps for sheet in sure for gaps in (0, len(sheet.gaps))}
     for sheet in (sheet for sheet in sheets if sheet.possible_header):
         cells = sheet.possible_header or []
-        is_known = any({column.name for column in own.columns} == set(cells) for own in known)
-        if is_known or (len(sheet) not in counts and len(sheet) - 1 in counts):
+        if len(sheet) not in counts and len(sheet) - 1 in counts:
             sheet.header, sheet.gaps = cells, [gap for gap in sheet.gaps if gap > sheet.lines[0]]
             sheet.keep_lines(sheet.lines[1:])
         elif len(sheet) not in counts and sheet.width > 1 and all(own.has_header for own in known):
@@ -57,7 +57,7 @@ def drop_other_rows(job: Job) -> None:
     """Whatever another table has as a sample is one."""
     found = {_Rows(table.sheet): list[int]() for table in job.tables if len(table.sheet) > 1}
     for own, rows in found.items():
-        rows += sorted({*own.headings(job.options.header), *own.footnotes()})
+        rows += sorted({*own.headings(job.options), *own.footnotes()})
         rows += own.summaries(rows)
     for own, rows in found.items():
         others = [other for other in found if rows and other is not own]
@@ -96,12 +96,15 @@ class _Rows:
     def has_number(self, row: int) -> bool:
         return any(is_limit(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
 
-    def headings(self, header: bool | None) -> list[int]:
+    def headings(self, options: Options) -> list[int]:
         """Units or questions below the header, and the header again where files were joined end to end."""
         sheet, top = self.sheet, range(min(len(self.sheet) - 1, _TOP_ROWS))
         if sheet.header is None:
             return []
-        rows = list(takewhile(lambda row: self._is_heading(row, header), top))
+        known = {words for table in options.schema.tables for words in table.below_header}
+        is_sure = bool(options.header) or options.inherited  # that the header is one row
+        rows = list(takewhile(lambda row: self._is_heading(row, known, is_sure), top))
+        sheet.below = list(map(self.first_words, rows))
         lower = [cell_text(cells[0]) for cells in sheet.columns] if rows else sheet.header
         if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
             sheet.above, sheet.header = sheet.header, lower  # the upper row only grouped the columns
@@ -109,7 +112,7 @@ class _Rows:
         again = np.flatnonzero(self.names == heading).tolist() if heading else []
         return rows + [row for row in again if not self.has_number(row)]
 
-    def _is_heading(self, row: int, header: bool | None) -> bool:
+    def _is_heading(self, row: int, known: set[str], is_sure: bool) -> bool:
         """Its name breaks the others' pattern, if they have one, and its cells do not suit their columns."""
         if self.has_number(row) or (self.odd is not None and row not in self.odd):
             return False
@@ -118,9 +121,9 @@ class _Rows:
             cell for cell in self.cells(row, self.numeric + dated) if is_text(cell) and not is_date(cell)
         ]
         is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # by dashes
-        if words or is_ruled or names.is_id_column(self.names[row]):
+        if words or is_ruled or names.is_id_column(self.names[row]) or self.first_words(row) in known:
             return True
-        if header or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
+        if is_sure or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
             return False
         chance = math.prod(_share_of_singles(self.sheet.columns[j]) for j in {*self.worded, self.key or 0})
         if self.odd is not None and (chance < _UNLIKELY or row > 0):

@@ -40,11 +40,6 @@ class Table:
     def ids(self) -> list[str] | None:
         return self.key.ids if self.key else None
 
-    @property
-    def is_inherited(self) -> bool:
-        """Read for a model of format 1 or 2, which kept no key. Its release accepted the join."""
-        return bool(self.known and any(column.inherited for column in self.known.columns))
-
     def having(self, *roles: str | None) -> list[int]:
         return [j for j, column in enumerate(self.columns) if column.role in roles]
 
@@ -90,9 +85,13 @@ class Table:
         order = list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
         groups = {view: [self.columns[j].name for j in own] for view, own in self.views.items()}
         is_whole = self.views == {self.sheet.name: [j for j in order if self.columns[j].is_in_view]}
-        columns = [self.columns[j] for j in order]
         return TableSchema(
-            self.sheet.name, columns, self.sheet.header is not None, {} if is_whole else groups, "refuse"
+            self.sheet.name,
+            [self.columns[j] for j in order],
+            has_header=self.sheet.header is not None,
+            groups={} if is_whole else groups,
+            other_columns="refuse",
+            below_header=self.sheet.below,
         )
 
 
