@@ -215,3 +215,8 @@ def test_loading_takes_little_more_than_the_matrix(saved):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.6 * (matrix.data.nbytes + matrix.indices.nbytes)
+
+
+def test_a_schema_reads_files_of_other_names(saved, rna, prot):
+    schema = load([saved(rna, "rna"), saved(prot, "adt")], views="adt,rna").schema
+    assert load([saved(rna, "new_rna"), saved(prot, "new_adt")], schema=schema).widths == [30, 6]

@@ -110,8 +110,10 @@ def view_columns(schema: Schema) -> dict[str, list[Column]]:
 
 
 def _rows(table: TableSchema) -> Iterator[tuple[str, ...]]:
+    groups = {view: set(names) for view, names in table.groups.items()}
+
     def described(column: Column) -> tuple[str, ...]:
-        views = [view for view, names in table.groups.items() if column.name in names]
+        views = [view for view, names in groups.items() if column.name in names]
         role = f"feature of {listing(views)}" if views and column.role == "feature" else column.role
         form = " ".join(str(part) for part in (column.format, column.unit, column.last_year) if part)
         return role or "", column.type or "", form, listing(column.levels or [], 3), column.reason

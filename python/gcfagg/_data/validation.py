@@ -63,6 +63,8 @@ def as_views(
     if present is not None:
         data.present = data.present & _as_mask(present, data)
     if not isinstance(views, Views):
+        if data._batch_column:
+            data.schema.options["batch"] = data._batch_column
         data = measurements(data, keep)
     data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
     if data._given is not None:

@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from .infer import Table
 from .options import Options
 from .sizes import SizeLimit
 from .tables import IsWanted, infer_tables, table_variables, wanted_sheets
-from .variable import Unreadable, Variable
+from .variable import Unreadable, Variable, matching
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -71,7 +72,7 @@ def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
     if not files or (
         len(files) == 1 and files[0].suffix.lower() in (".npy", ".csv", ".tsv", *_TEXT_SUFFIXES)
     ):
-        files = [p for p in visible if p in files or (p.is_file() and _PACKED_TABLE.search(p.name))]
+        files = [p for p in visible if p in files or _PACKED_TABLE.search(p.name)]
     if not files:
         suffixes = listing((*_SUFFIXES, *_TEXT_SUFFIXES, ".xlsx", ".parquet", ".csv.gz"), 20)
         raise DataError(f"The folder {folder} holds no data file ({suffixes}).")
@@ -117,7 +118,11 @@ def read_files(
     if cell_kinds:
         from .cells import cell_variables
 
-        variables += cell_variables(cell_kinds, names, variables, options, limit, notes)
+        cells = cell_variables(cell_kinds, names, variables, options, limit, notes)
+        if "views" in options.remembered and not any(matching(cells, name) for name in options.views):
+            # The schema knows the modalities by other names, so none has been read yet.
+            cells = cell_variables(cell_kinds, names, variables, replace(options, views=[]), limit, notes)
+        variables += cells
     elif options.layer and "layer" not in options.remembered:
         raise DataError(f"{option('layer')} is for AnnData and MuData, and the data has none.")
     return sorted(variables, key=lambda variable: files.index(variable.path)), found

@@ -69,3 +69,12 @@ def test_round_thousands_in_a_later_file_stay_thousands(gcfagg, fit, tmp_path, m
     np.testing.assert_allclose(*embeddings, atol=1e-5)
     with pytest.raises(ValueError, match="decimal mark"):  # read without the schema
         package.GCFAgg.load(tmp_path / "run/model.safetensors").predict(package.load(new))
+
+
+def test_a_model_of_dataframes_reads_files_and_their_batches(gcfagg, tmp_path):
+    table = USAGE.assign(site=["north", "south"] * 30)
+    model = package.GCFAgg(3, settings={"steps": 2}, random_state=0).fit(table, batch="site")
+    model.save(tmp_path / "model")
+    table.to_csv(tmp_path / "new.csv")
+    assert gcfagg("predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "out").status == 0
+    np.testing.assert_allclose(np.load(tmp_path / "out/embedding.npy"), model.embedding_, atol=1e-5)

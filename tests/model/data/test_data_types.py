@@ -302,3 +302,13 @@ def test_a_lone_table_of_genes_needs_its_orientation(folder):
 def test_a_table_of_dates_or_words_beside_one_other_is_a_view(folder):
     assert load(folder(a="born\n" + "2024-01-31\n2020-02-28\n" * 30, b=np.eye(N))).widths == [1, N]
     assert load(folder(a="plan,town\n" + "a,x\nb,x\nb,y\n" * 20)).widths == [4, N]
+
+
+def test_a_folder_of_parquet_data_sets(tmp_path):
+    pytest.importorskip("pyarrow")
+    for name in "ab":
+        (tmp_path / f"{name}.parquet").mkdir()
+        for i in range(2):
+            pd.DataFrame({name: X[i::2]}, IDS[i::2]).to_parquet(tmp_path / f"{name}.parquet/{i}.parquet")
+    data = load(tmp_path)
+    assert (data.view_names, len(data), data.is_complete) == (["a", "b"], N, True)

@@ -102,8 +102,7 @@ class _Rows:
         if sheet.header is None:
             return []
         known = {words for table in options.schema.tables for words in table.below_header}
-        is_sure = bool(options.header) or options.inherited  # that the header is one row
-        rows = list(takewhile(lambda row: self._is_heading(row, known, is_sure), top))
+        rows = list(takewhile(lambda row: self._is_heading(row, known, options), top))
         sheet.below = list(map(self.first_words, rows))
         lower = [cell_text(cells[0]) for cells in sheet.columns] if rows else sheet.header
         if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
@@ -112,7 +111,7 @@ class _Rows:
         again = np.flatnonzero(self.names == heading).tolist() if heading else []
         return rows + [row for row in again if not self.has_number(row)]
 
-    def _is_heading(self, row: int, known: set[str], is_sure: bool) -> bool:
+    def _is_heading(self, row: int, known: set[str], options: Options) -> bool:
         """Its name breaks the others' pattern, if they have one, and its cells do not suit their columns."""
         if self.has_number(row) or (self.odd is not None and row not in self.odd):
             return False
@@ -123,12 +122,12 @@ class _Rows:
         is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # by dashes
         if words or is_ruled or names.is_id_column(self.names[row]) or self.first_words(row) in known:
             return True
-        if is_sure or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
+        if options.header or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
             return False
         chance = math.prod(_share_of_singles(self.sheet.columns[j]) for j in {*self.worded, self.key or 0})
         if self.odd is not None and (chance < _UNLIKELY or row > 0):
             return True
-        if self.worded and chance < (_UNLIKELY if self.odd is None else _UNUSUAL):
+        if self.worded and not options.inherited and chance < (_UNLIKELY if self.odd is None else _UNUSUAL):
             raise DataError(
                 f"{self.sheet.place(self.worded[0], row)} has {self.cells(row, self.worded)[0][:40]!r}, in a "
                 "row unlike any other. If that belongs to the header, remove it; if it is a sample, give "
