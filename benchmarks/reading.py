@@ -30,7 +30,7 @@ def measure(folder: Path, rows: int, columns: int, are_counts: bool) -> dict[str
         frame.to_csv(path, index_label="id")
     np.testing.assert_array_equal(gcfagg.load(paths).views[1], values)
     ways = {"load": lambda: gcfagg.load(paths), "read_csv": lambda: [pd.read_csv(path) for path in paths]}
-    return {"rows": rows, "columns": columns, "ms": timing.interleaved(ways, 0, fewest_rounds=5)}
+    return {"rows": rows, "columns": columns, "ms": timing.interleaved(ways, 20, fewest_rounds=5)}
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -64,10 +65,7 @@ def encode(
         for j, (column, own) in enumerate(zip(columns, cells, strict=True))
     ]
     if all(column.type == "number" for column in columns):
-        matrix = np.empty((len(parts[0]), len(parts)))
-        for rows in (slice(start, start + _BLOCK_ROWS) for start in range(0, len(matrix), _BLOCK_ROWS)):
-            matrix[rows] = np.array([part[rows] for part in parts]).T
-        return matrix, None
+        return _side_by_side(parts), None
     matrix = np.column_stack(parts).astype(float, copy=False)
     is_amount = [column.type in ("number", "date") for column in columns]
     texts = {j: as_text(own) for j, own in enumerate(cells) if not is_amount[j]}
@@ -78,6 +76,19 @@ def encode(
         ]
         matrix[np.all(empty, axis=0)] = np.nan
     return matrix, Encoded(columns, texts)
+
+
+def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
+    """On two threads, since most of the time goes into touching new memory."""
+    matrix = np.empty((len(parts[0]), len(parts)))
+
+    def fill(start: int, end: int) -> None:
+        for rows in (slice(at, min(at + _BLOCK_ROWS, end)) for at in range(start, end, _BLOCK_ROWS)):
+            matrix[rows] = np.array([part[rows] for part in parts]).T
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, (0, len(matrix) // 2), (len(matrix) // 2, len(matrix))))
+    return matrix
 
 
 def decimal_mark(column: Column) -> str:

@@ -114,8 +114,8 @@ class Sheet:
         self.header, self.above, self.possible_header = (
             row and [row[j] for j in kept] for row in (self.header, self.above, self.possible_header)
         )
-        blank = np.flatnonzero(is_blank(self.columns[0])) if kept else np.arange(len(self))
-        for cells in self.columns[1:] if len(blank) else []:
+        blank = np.flatnonzero(is_blank(self.columns[-1])) if kept else np.arange(len(self))
+        for cells in self.columns[:-1] if len(blank) else []:
             blank = blank[is_blank(cells[blank])]
         if len(blank):
             self.gaps = self.lines[blank].tolist()

@@ -107,7 +107,8 @@ class _Rows:
         lower = [cell_text(cells[0]) for cells in sheet.columns] if rows else sheet.header
         if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
             sheet.above, sheet.header = sheet.header, lower  # the upper row only grouped the columns
-        heading = "" if self.key is None else sheet.header[self.key]
+        is_all_text = len(self.texts) == min(sheet.width, _COLUMNS)  # as a second header would make it
+        heading = sheet.header[self.key] if self.key is not None and is_all_text else ""
         again = np.flatnonzero(self.names == heading).tolist() if heading else []
         return rows + [row for row in again if not self.has_number(row)]
 
