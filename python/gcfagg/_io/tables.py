@@ -26,42 +26,26 @@ def wanted_sheets(
     read: Callable[[IsWanted], list[Sheet]], arrays: list[Variable], options: Options
 ) -> list[Sheet]:
     """With `views`, the other tables are read only for what those lack, so they cannot get in the way."""
-    asked = {
-        name: getattr(options, name) for name in ("labels", "batch", "mask") if name not in options.side_files
-    }
-    asked = {name: wanted for name, wanted in asked.items() if wanted not in (None, NONE)}
-    known = [table.name for table in options.schema.tables if not table.views()]
+    if not options.views:
+        return read(lambda sheet: True)
+    roles = [role for role in ("labels", "batch", "mask") if role not in options.side_files]
+    asked = {role: wanted for role in roles if (wanted := getattr(options, role)) not in (None, NONE)}
+    words = [*options.views, *(wanted.partition(":")[0] for wanted in asked.values())]
+    words += [table.name for table in options.schema.tables if not table.views()]
 
     def is_named(sheet: Sheet) -> bool:
-        words = [*options.views, *known, *(wanted.partition(":")[0] for wanted in asked.values())]
-        is_aside = (
-            names.is_label_variable(sheet.name)
-            or names.is_sample_sheet(sheet.name)
-            or names.is_mask(sheet.name)
-        )
-        return (
-            is_aside
-            or options.is_side_file(sheet.path)
-            or any(matching([stand_in(sheet)], word) for word in words)
-        )
+        if any(test(sheet.name) for test in (names.is_label_variable, names.is_sample_sheet, names.is_mask)):
+            return True
+        return options.is_side_file(sheet.path) or any(matching([stand_in(sheet)], word) for word in words)
 
     def holds(sheet: Sheet, wanted: str) -> bool:
         return bool(matching([stand_in(sheet)], wanted) or Table.of(sheet).named(wanted))
 
-    if not options.views:
-        return read(lambda sheet: True)
     sheets = read(is_named)
     if not all(matching([*arrays, *map(stand_in, sheets)], wanted) for wanted in options.views):
         return sheets + read(lambda sheet: not is_named(sheet))
-    lacking = [
-        wanted
-        for name, wanted in asked.items()
-        if not (
-            name in options.remembered
-            or matching(arrays, wanted)
-            or any(holds(own, wanted) for own in sheets)
-        )
-    ]
+    needed = [wanted for role, wanted in asked.items() if role not in options.remembered]
+    lacking = [x for x in needed if not matching(arrays, x) and not any(holds(own, x) for own in sheets)]
     others = read(lambda sheet: not is_named(sheet)) if lacking else []
     return sheets + [sheet for sheet in others if any(holds(sheet, wanted) for wanted in lacking)]
 
@@ -97,12 +81,9 @@ def table_variables(table: Table) -> list[Variable]:
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     if not views and len(labels) == 1:
         labels = [replace(labels[0], name=whole.name, is_file=True)]
-    ids = (
-        replace(whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False)
-        if not views + labels + batch
-        else None
-    )
-    return [ids] if ids else views + labels + batch
+    if views or labels or batch:
+        return views + labels + batch
+    return [replace(whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False)]
 
 
 def _view(whole: Variable, table: Table) -> Variable:

@@ -181,3 +181,15 @@ def test_one_later_row_stands_below_the_same_headings(folder, top, row):
     assert_array_equal(
         load(folder(a=f"{top}{row(0)}\n") / "a.csv", schema=first.schema).views, [first.views[0][:1]]
     )
+
+
+def test_fields_that_are_left_out_are_inferred(first, tmp_path):
+    plan = first.schema.tables[0].columns[2]
+    plan.role = plan.type = plan.levels = None
+    assert load(tmp_path, schema=first.schema).column_names == first.column_names
+
+
+def test_a_written_schema_must_name_a_table(first, tmp_path):
+    (tmp_path / "s.json").write_text('{"tables": [{"name": "profil", "columns": [{"name": "tier"}]}]}')
+    with pytest.raises(DataError, match="names the table 'profil', but the data's tables are profile, usage"):
+        load(tmp_path, schema=tmp_path / "s.json")

@@ -4,7 +4,7 @@ Each rule decides only what is still open, and gives its reason. So options win 
 schema leaves nothing to guess. Where the evidence is weak, a rule stops with the option that settles it.
 """
 
-from . import classes, given, joins, keys, notation, rows, turning, types
+from . import classes, given, joins, keys, known, notation, rows, turning, types
 from .table import Job, Table
 
 FOR_FILES = (
@@ -13,7 +13,7 @@ FOR_FILES = (
     rows.drop_other_rows,
     given.name_columns,
     given.apply_options,
-    given.apply_schema,
+    known.apply_schema,
     keys.find_keys,
     keys.drop_side_sheets,
     turning.check_rows_are_samples,
@@ -23,6 +23,7 @@ FOR_FILES = (
     classes.find_label_tables,
     classes.find_named_labels,
     classes.find_unnamed_labels,
+    known.close_unlisted,
     given.close_roles,
     types.find_types,
     notation.find_number_formats,
@@ -31,8 +32,9 @@ FOR_FILES = (
 # A DataFrame has its header, its rows and its key, the index, and its columns are meant as features.
 FOR_FRAMES = (
     given.name_columns,
-    given.apply_schema,
+    known.apply_schema,
     classes.refuse_ids_and_labels,
+    known.close_unlisted,
     given.close_roles,
     types.find_types,
     notation.find_number_formats,

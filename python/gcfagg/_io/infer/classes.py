@@ -75,7 +75,7 @@ def find_label_tables(job: Job) -> None:
     for table in undecided:
         sheet, n_open = table.sheet, len(table.having(None, "feature"))
         if table.known and table.known.other_columns != "infer":
-            table.is_view = bool(table.views)
+            table.is_view = any(table.columns[j].role in (None, "feature") for j in table.known_places)
         elif options.is_side_file(sheet.path) or names.is_sample_sheet(sheet.name) or not n_open:
             table.is_view = _is_one_hot(table)
         else:

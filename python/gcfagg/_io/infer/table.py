@@ -46,6 +46,14 @@ class Table:
     def undecided(self) -> list[int]:
         return self.having(None)
 
+    def unlisted(self) -> list[int]:
+        """The open columns that no schema lists."""
+        return sorted(set(self.undecided()) - set(self.known_places))
+
+    def order(self) -> list[int]:
+        """That of the schema by which it is read, and else its own."""
+        return list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
+
     def decide(self, places: Iterable[int], role: str, reason: str) -> None:
         """An earlier decision stands."""
         for column in (self.columns[j] for j in places):
@@ -81,8 +89,7 @@ class Table:
         return encode(columns, cells, lambda k, row: self.sheet.place(places[k], row))
 
     def schema(self) -> TableSchema:
-        """Its columns come in the order of the schema that it was read by, and else in its own."""
-        order = list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
+        order = self.order()
         groups = {view: [self.columns[j].name for j in own] for view, own in self.views.items()}
         is_whole = self.views == {self.sheet.name: [j for j in order if self.columns[j].is_in_view]}
         return TableSchema(
