@@ -312,3 +312,11 @@ def test_a_folder_of_parquet_data_sets(tmp_path):
             pd.DataFrame({name: X[i::2]}, IDS[i::2]).to_parquet(tmp_path / f"{name}.parquet/{i}.parquet")
     data = load(tmp_path)
     assert (data.view_names, len(data), data.is_complete) == (["a", "b"], N, True)
+
+
+def test_years_below_merged_headings(book):
+    rows = [["id", "Sales", None, "Costs", None], [None, 2023, 2024, 2023, 2024]]
+    path = book(["A1:A2", "B1:C1", "D1:E1"], a=rows + [[sample, 0.5, 1.5, 2.5, 3.5] for sample in IDS])
+    data = load(path)
+    assert data.column_names == [["Sales 2023", "Sales 2024", "Costs 2023", "Costs 2024"]]
+    assert load(path, schema=data.schema).column_names == data.column_names

@@ -21,7 +21,7 @@ def name_columns(job: Job) -> None:
 
 def _distinct(header: list[str], above: list[str]) -> list[str]:
     """A heading that repeats is told apart by the one above it, as under merged cells, or by a number."""
-    repeated = {name for name, count in Counter(header).items() if count > 1 and is_text(name)}
+    repeated = {name for name, count in Counter(header).items() if count > 1 and name}
     is_title = len(set(above) - {""}) < 2
     if not repeated and is_title:
         return header
