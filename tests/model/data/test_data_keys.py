@@ -52,6 +52,23 @@ def test_a_join_that_could_be_chance_needs_the_key_named(tables, ours, theirs, c
     assert load(path, id_column=choice).present.sum() == 2 * N
 
 
+def test_first_columns_of_names_under_two_headings_must_list_the_same_samples(tables):
+    born = {"birthplace": NAMES[:N], "x": X}
+    assert len(load(tables(a=born, b={"residence": NAMES[1:N], "u": X[1:]}))) == N
+    path = tables(a=born, b={"residence": NAMES[1:], "u": X})
+    with pytest.raises(DataError, match=r"by chance.*a:birthplace,b:residence"):
+        load(path)
+    assert len(load(path, id_column="a:birthplace,b:residence")) == N + 1
+
+
+def test_parts_of_a_text_table_are_not_taken_for_views(tables):
+    parts = {"part-00000": {"x": X, "y": X + 1}, "part-00001": {"x": X + 2, "y": X + 3}}
+    path = tables(**parts)
+    with pytest.raises(DataError, match=r"parts of one table.*--views"):
+        load(path)
+    assert load(path, views=list(parts)).widths == [2, 2]
+
+
 def test_row_numbers_are_not_joined_to_other_ids(folder):
     path = folder(
         a=pd.DataFrame({"x": X}).to_csv(), b=pd.DataFrame({"customer_id": OWNER, "u": X}).to_csv(index=False)

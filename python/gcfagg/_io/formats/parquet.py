@@ -21,6 +21,10 @@ _PART = re.compile(
 )
 
 
+def is_named_as_part(path: Path) -> bool:
+    return bool(_PART.fullmatch(path.name.partition(".")[0]))
+
+
 def table_of_part(path: Path) -> str | None:
     """The name of the table that the file is a part of, if it is one."""
     folder = path.absolute().parent
@@ -34,7 +38,8 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
     for path, (part, _) in zip(paths, parts, strict=True):
         if set(part.columns) != set(parts[0][0].columns):
             raise DataError(
-                f"{paths[0]} and {path.name} are named as parts of one table, but have other columns."
+                f"{paths[0]} and {path.name} are named as parts of one table, but have other columns. "
+                "If they are views, rename them."
             )
     frame = pd.concat([part for part, _ in parts if len(part)] or [parts[0][0]])
     if frame.empty:

@@ -9,9 +9,10 @@ import pandas as pd
 from ..._data import names
 from ..._data.errors import DataError, listing, option
 from ..._data.spelling import cell_text, is_discrete
+from ..formats.parquet import is_named_as_part
 from ..formats.sheet import Sheet
 from ..options import NONE
-from .candidates import GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
+from .candidates import FIRST, GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
 from .summaries import is_summary_word
 from .table import Job, Table
 
@@ -82,12 +83,15 @@ def check_joins(job: Job) -> None:
 
 
 def _check_not_parts(sheets: list[Sheet]) -> None:
-    for one, other in combinations((own for own in sheets if own.kind == "Parquet" and own.heading(0)), 2):
-        if one.header == other.header:
+    suspects = [own for own in sheets if own.kind == "Parquet" or is_named_as_part(own.path)]
+    for one, other in combinations(suspects, 2):
+        if one.heading(0) and one.header == other.header:
+            cure = (
+                "put them in a folder whose name ends in .parquet" if one.kind == "Parquet" else "stack them"
+            )
             raise DataError(
                 f"{one.where} and {other.title} have the same columns and no ids. If they are parts of one "
-                "table, put them in a folder whose name ends in .parquet. If they are views of the same "
-                f"samples, name them in {option('views')}."
+                f"table, {cure}. If they are views of the same samples, name them in {option('views')}."
             )
 
 
@@ -100,11 +104,18 @@ def _check_not_by_chance(one: Candidate, other: Candidate) -> None:
             f"do. To pair the rows in order, give 'none' for {option('id_column')}; to pair equal numbers, "
             "give 'first'."
         )
-    if not (one.may_coincide or other.may_coincide) or one.distinct.isdisjoint(other.distinct):
+    # As birthplace and residence do, two first columns of names may draw on one list.
+    are_two_lists = (
+        one.evidence == other.evidence == FIRST
+        and len({one.heading, other.heading} - {""}) == 2
+        and not (one.distinct <= other.distinct or other.distinct <= one.distinct)
+    )
+    may_coincide = one.may_coincide or other.may_coincide or are_two_lists
+    if not may_coincide or one.distinct.isdisjoint(other.distinct):
         return
     numbers_rows = any(own.only_counts and own.start is not None for own in (one, other))
     is_misplaced = numbers_rows and one.only_counts != other.only_counts and one.distinct != other.distinct
-    if is_misplaced or not one.is_alike(other):
+    if is_misplaced or are_two_lists or not one.is_alike(other):
         choices = ",".join(f"{own.sheet.name}:{own.sheet.heading(own.j) or 'first'}" for own in (one, other))
         raise DataError(
             f"The {one} and the {other} may share their values by chance. If they name the same samples, "
