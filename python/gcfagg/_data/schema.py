@@ -34,6 +34,7 @@ class Column:
     type: str | None = None
     format: str | None = None  # settles cells that have two readings, such as 1.234 and 01/02/2024
     unit: str | None = None
+    stores_shares: bool | None = None  # as a workbook does, whose 15% is 0.15 inside
     last_year: int | None = None  # of the hundred that two digits can mean
     levels: list[str] | None = None  # the categories or words, one feature each
     inherited: bool | None = None  # from a model of format 1 or 2, and read as that release did
@@ -229,8 +230,9 @@ _KINDS = {  # of the fields that are not text
     "levels": ("a list of texts, each once", lambda x: _is_texts(x) and len(set(x)) == len(x)),
     "below_header": ("a list of texts", _is_texts),
     "last_year": ("a year", lambda x: type(x) is int and 1800 <= x <= 2200),
-    "has_header": ("true or false", lambda x: isinstance(x, bool)),
-    "inherited": ("true or false", lambda x: isinstance(x, bool)),
+    **dict.fromkeys(
+        ("has_header", "stores_shares", "inherited"), ("true or false", lambda x: isinstance(x, bool))
+    ),
 }
 
 

@@ -139,6 +139,8 @@ class Layout:
         for k, j in enumerate(places):
             if j >= 0 and found[j].type == "date":  # which has become days
                 cells[k] = np.round(cells[k] * 86_400e6).astype("m8[us]") + np.datetime64(0, "us")
+            elif j >= 0 and _was_fitted_on_shares(expected[k], found[j]):
+                cells[k] = cells[k] / 100
         return encode(expected, cells, lambda k, row: f"{name}, column {names[0][k]!r}, row {row},")[0]
 
     def _of_width(self, own: int, view: View, name: str) -> View:
@@ -164,7 +166,13 @@ def _are_numbers(columns: list[Column]) -> bool:
 
 def _encode_alike(ours: Column, theirs: Column) -> bool:
     is_alike = (ours.type, ours.levels or []) == (theirs.type, theirs.levels or [])
-    return is_alike and (ours.type != "words" or ours.inherited == theirs.inherited)
+    are_words_alike = ours.type != "words" or ours.inherited == theirs.inherited
+    return is_alike and are_words_alike and not _was_fitted_on_shares(ours, theirs)
+
+
+def _was_fitted_on_shares(ours: Column, theirs: Column) -> bool:
+    """Releases with models of formats 1 and 2 read a workbook's 15% as 0.15."""
+    return bool(ours.inherited and theirs.stores_shares)
 
 
 def _check_thousands(name: str, ours: Column, theirs: Column, view: View, features: list[str]) -> None:

@@ -31,6 +31,14 @@ def test_a_released_model_has_a_schema_for_load(name):
     np.testing.assert_allclose(model.transform(data), np.load(SAVED / name / "embedding.npy"), atol=1e-5)
 
 
+def test_a_released_model_gets_a_workbooks_percentages_as_shares_without_its_schema():
+    saved = SAVED / "percentages-format2"
+    data = package.load(saved / "data")
+    assert data.views[0][:, 0].min() > 1
+    model = package.GCFAgg.load(saved / "model.safetensors")
+    np.testing.assert_allclose(model.transform(data), np.load(saved / "embedding.npy"), atol=1e-5)
+
+
 def test_a_released_run_resumes(gcfagg, tmp_path):
     saved = SAVED / "interrupted-format2"
     shutil.copy(saved / "checkpoint.safetensors", tmp_path)

@@ -12,7 +12,17 @@ from ..._data import dates
 from ..._data.encoding import decimal_mark
 from ..._data.errors import DataError, option
 from ..._data.schema import Column
-from ..._data.spelling import GROUPED, OTHER_MARK, as_text, bare, could_be_lists, is_number, proven_mark, unit
+from ..._data.spelling import (
+    GROUPED,
+    OTHER_MARK,
+    Percent,
+    as_text,
+    bare,
+    could_be_lists,
+    is_number,
+    proven_mark,
+    unit,
+)
 from ..formats.sheet import Sheet
 from .table import Job, Table
 
@@ -32,6 +42,7 @@ def find_number_formats(job: Job) -> None:
             column, joined = table.columns[j], "".join(written.get(j, ""))
             if (j in distinct or column.unit) and not column.inherited:
                 _find_unit(sheet, j, column, as_text(distinct.get(j, sheet.columns[j])).tolist())
+            column.stores_shares = any(isinstance(cell, Percent) for cell in distinct.get(j, ())) or None
             was_parsed = sheet.decimal and sheet.columns[j].dtype.kind == "f"
             if was_parsed or "." in joined or "," in joined:
                 column.format = _FORMATS[mark, OTHER_MARK[mark] in joined]
