@@ -54,7 +54,7 @@ MACHINE := $(shell uname -m)
 	$(WHEEL_TOOLS)/pip install --quiet --requirement $<
 	touch $@
 
-tools: .venv/cuda-tools $(patsubst %,.venv/%/ready,manylinux actionlint arm-python wheel-tools)
+tools: $(patsubst %,.venv/%/ready,manylinux actionlint arm-python wheel-tools) .venv/newest/conda/bin/python
 
 DIST ?= dist
 
