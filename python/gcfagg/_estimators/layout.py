@@ -194,8 +194,11 @@ def _places(name: str, expected: list[Column], found: list[str], batch_column: s
     position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, batch_column}
     absent = [own.name for own in expected if own.name not in position and own.type != "text"]
     unknown = [column for column in found if column not in allowed]
-    faults = [f"lacks the columns {listing(map(repr, absent))}"] * bool(absent)
-    faults += [f"has the unknown columns {listing(map(repr, unknown))}"] * bool(unknown)
+    faults = []
+    if absent:
+        faults.append(f"lacks the columns {listing(map(repr, absent))}")
+    if unknown:
+        faults.append(f"has the unknown columns {listing(map(repr, unknown))}")
     if not faults and (len(position) < len(found) or len(set(wanted)) < len(wanted)):
         faults = ["repeats a column name, so its columns must come in the order used in fit"]
     if faults:
