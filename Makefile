@@ -90,7 +90,7 @@ include tests/newest.mk
 # The lowest versions that pyproject.toml allows, but for torch's, which is a download of gigabytes.
 .venv/oldest/ready: .venv/requirements pyproject.toml
 	$(OVERLAY)
-	grep -E '^  "|^office' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed '/torch/d; s/>=/==/; s/$$/.*/' > $(@D)/pins.txt
+	sed -n '/^dependencies/,/^]/p; /^office/p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed '/torch/d; s/>=/==/; s/$$/.*/' > $(@D)/pins.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $(@D)/pins.txt
 	touch $@
 
