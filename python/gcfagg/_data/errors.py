@@ -38,6 +38,12 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(texts[:limit]) + more
 
 
+def column_faults(absent: Sequence[str], unknown: Sequence[str]) -> str:
+    """How a table's columns differ from those expected, to follow "it". Empty if they do not."""
+    faults = {"lacks the columns": absent, "has the unknown columns": unknown}
+    return " and ".join(f"{fault} {listing(map(repr, names))}" for fault, names in faults.items() if names)
+
+
 def shape_text(shape: Iterable[int]) -> str:
     return " x ".join(map(str, shape)) or "scalar"
 

@@ -90,7 +90,7 @@ def is_id_column(name: str) -> bool:
 
 
 def is_id_variable(name: str) -> bool:
-    """Wider than for columns, where IDS is a gene."""
+    """Whether an array is named like sample ids. "ids" counts here, but above a column it may be a gene."""
     return is_id_column(name) or _plain(name) == "ids"
 
 

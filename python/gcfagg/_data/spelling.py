@@ -174,9 +174,8 @@ def could_be_lists(cells: Collection[str], separator: str) -> bool:
         return False
     tails = {parts[-1] for parts in lists}
     stand_alone = 2 * len(tails.intersection(cells)) >= len(tails)
-    rise = all(int(a) < int(b) for parts in lists for a, b in pairwise(parts)) and tails != {
-        "5"
-    }  # not halves
+    are_halves = tails == {"5"}
+    rise = not are_halves and all(int(a) < int(b) for parts in lists for a, b in pairwise(parts))
     if separator == ";":
         return stand_alone and rise
     return (stand_alone and (rise or separator == ",")) or (rise and max(map(int, tails)) < _MOST_BOXES)

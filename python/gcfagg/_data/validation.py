@@ -199,9 +199,7 @@ def _split(views: Any) -> tuple[list[Any], list[str]]:
 
 def _take_column(values: list[Any], column: str) -> tuple[list[Any], Any]:
     """The views without that column, and its values."""
-    holders = [
-        value for value in values if is_instance(value, "pandas", "DataFrame") and column in value.columns
-    ]
+    holders = [value for value in values if _has_column(value, column)]
     if not holders:
         raise DataError(f"batch= names {column!r}, but no DataFrame has that column.")
     merged = holders[0][column]
@@ -210,19 +208,20 @@ def _take_column(values: list[Any], column: str) -> tuple[list[Any], Any]:
         if ((ours != theirs) & ours.notna() & theirs.notna()).any():
             raise DataError(f"The views disagree on {column!r}, which batch= names.")
         merged = ours.where(ours.notna(), theirs)
-    rest = [value.drop(columns=column) if any(value is x for x in holders) else value for value in values]
+    rest = [value.drop(columns=column) if _has_column(value, column) else value for value in values]
     return rest, merged
 
 
 def frames_have_column(views: Any, column: str | None) -> bool:
-    values = (
-        views.values()
-        if isinstance(views, Mapping)
-        else views
-        if isinstance(views, list | tuple)
-        else [views]
+    if isinstance(views, Mapping):
+        views = list(views.values())
+    return any(
+        _has_column(value, column) for value in (views if isinstance(views, list | tuple) else [views])
     )
-    return any(is_instance(value, "pandas", "DataFrame") and column in value.columns for value in values)
+
+
+def _has_column(value: Any, column: str | None) -> bool:
+    return is_instance(value, "pandas", "DataFrame") and column in value.columns
 
 
 def _check_row_counts(views: list[View], names: list[str]) -> None:

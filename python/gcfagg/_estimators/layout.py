@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._data import Views
 from .._data.encoding import Encoded, decimal_mark, encode
-from .._data.errors import listing
+from .._data.errors import column_faults, listing
 from .._data.matrices import View, count_not_finite, dense
 from .._data.names import only_count
 from .._data.schema import Column, Schema, view_columns
@@ -194,13 +194,9 @@ def _places(name: str, expected: list[Column], found: list[str], batch_column: s
     position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, batch_column}
     absent = [own.name for own in expected if own.name not in position and own.type != "text"]
     unknown = [column for column in found if column not in allowed]
-    faults = []
-    if absent:
-        faults.append(f"lacks the columns {listing(map(repr, absent))}")
-    if unknown:
-        faults.append(f"has the unknown columns {listing(map(repr, unknown))}")
+    faults = column_faults(absent, unknown)
     if not faults and (len(position) < len(found) or len(set(wanted)) < len(wanted)):
-        faults = ["repeats a column name, so its columns must come in the order used in fit"]
+        faults = "repeats a column name, so its columns must come in the order used in fit"
     if faults:
-        raise ValueError(f"{name} does not match the model: it {' and '.join(faults)}.")
+        raise ValueError(f"{name} does not match the model: it {faults}.")
     return [position.get(column, -1) for column in wanted]

@@ -58,7 +58,10 @@ def read_top(sheet: Sheet, rows: list[Row], options: Options, notes: list[str]) 
 
 
 def _is_header_of(table: TableSchema, row: Row) -> bool:
-    """Headings that are numbers could be a sample's values, unless the row has nothing else."""
+    """Whether the row lists the headings of a schema's table.
+
+    Numeric headings could be a sample's values by chance, so they count only if the row has no extra cells.
+    """
     headings = {column.name for column in table.columns if column.is_in_view}
     is_complete = bool(headings) and headings.issubset(row)
     return is_complete and (any(map(is_text, headings)) or len(row) == len(table.columns) > 1)

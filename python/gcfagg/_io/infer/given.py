@@ -36,11 +36,11 @@ def _distinct(header: list[str], above: list[str]) -> list[str]:
 
 def apply_options(job: Job) -> None:
     options = job.options
-    for name, role in (("labels", "labels"), ("batch", "batch")):
-        path, wanted = options.side_files.get(name, (None, getattr(options, name)))
+    for role in ("labels", "batch"):
+        path, wanted = options.side_files.get(role, (None, getattr(options, role)))
         for table in job.tables if wanted and wanted != NONE else []:
             if path in (None, table.sheet.path):
-                table.decide(table.named(wanted), role, f"named in {name}")
+                table.decide(table.named(wanted), role, f"named in {role}")
     for wanted in options.ignore_columns:
         _decide_everywhere(job, wanted, "ignore_columns", "ignored")
     for table in job.tables:

@@ -86,9 +86,9 @@ def _check_not_parts(sheets: list[Sheet]) -> None:
     suspects = [own for own in sheets if own.kind == "Parquet" or is_named_as_part(own.path)]
     for one, other in combinations(suspects, 2):
         if one.heading(0) and one.header == other.header:
-            cure = (
-                "put them in a folder whose name ends in .parquet" if one.kind == "Parquet" else "stack them"
-            )
+            cure = "stack them"
+            if one.kind == "Parquet":
+                cure = "put them in a folder whose name ends in .parquet"
             raise DataError(
                 f"{one.where} and {other.title} have the same columns and no ids. If they are parts of one "
                 f"table, {cure}. If they are views of the same samples, name them in {option('views')}."

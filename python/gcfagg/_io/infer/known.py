@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ..._data.errors import DataError, listing, option
+from ..._data.errors import DataError, column_faults, listing, option
 from ..._data.schema import Column, TableSchema
 from ..._data.spelling import folded
 from ..options import NONE
@@ -101,12 +101,9 @@ def close_unlisted(job: Job) -> None:
 
 
 def _mismatch(table: Table, absent: list[str]) -> DataError:
-    faults, unknown = [], [table.columns[j].name for j in table.unlisted()]
-    if absent:
-        faults.append(f"lacks the columns {listing(map(repr, absent))}")
-    if unknown and table.known and table.known.other_columns == "refuse":
-        faults.append(f"has the unknown columns {listing(map(repr, unknown))}")
-    message = f"{table.sheet.where} does not match the schema: it {' and '.join(faults)}."
+    refuses_others = table.known and table.known.other_columns == "refuse"
+    unknown = [table.columns[j].name for j in table.unlisted()] if refuses_others else []
+    message = f"{table.sheet.where} does not match the schema: it {column_faults(absent, unknown)}."
     if not absent and table.sheet.kind != "DataFrame":
         message += f" Leave those out with {option('ignore_columns')}."
     return DataError(message)

@@ -92,7 +92,7 @@ class _Statistics:
                 self.known += [*quartiles, count, self.deviation**2, self.deviation / np.sqrt(count)]
 
     def chance(self, row: np.ndarray) -> float:
-        """That of a sample as near to some statistic as the row is. Infinite if it shows none."""
+        """The probability that a sample matches a statistic as closely as the row. Infinite if none fits."""
         rounding = _rounding(row)
         telling = (row == row) & ((self.deviation > 0) | (abs(row - self.mean) > rounding))
         either = np.where(abs(row - self.known[0]) < abs(row - self.mean), self.known[0], self.mean)
