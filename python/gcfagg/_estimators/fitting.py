@@ -136,7 +136,7 @@ def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray,
     else:
         weights = _view_weights(format1_agreement(inputs, seed) if stored else found.view_weights, settings)
     inputs.weigh(weights)
-    return preparation, weights, inputs, found.has_structure
+    return preparation, weights, inputs, found.has_structure and not preparation.is_unrelated
 
 
 def _view_weights(found: list[float], settings: Settings) -> np.ndarray:

@@ -24,7 +24,10 @@ _FEWEST_COLUMNS_DRAWN_IN = 8
 _RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
 
 
-def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, seed: int) -> ViewPreparation:
+def fit_view(
+    data: Views, view: int, scaling: str, most_columns: int | None, seed: int, weights: np.ndarray | None = None
+) -> ViewPreparation:
+    """Each column's variance is multiplied by its entry of `weights`."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
     chosen = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
     stored = repeatable(lambda: blocks(data, view, chosen))
@@ -54,6 +57,9 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
     columns = raw if unchanged else column_statistics(read(), width)
     if rescales:
         fitted.offset, fitted.spread = _scale(scaling, columns, sample, steady)
+    if weights is not None:
+        with np.errstate(divide="ignore"):
+            fitted.spread = fitted.spread / np.sqrt(weights)
     if most_columns is not None:
         _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
     reduced: Iterable[np.ndarray] = fitted.reduced(read())

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data import Views
+from .._seeds import bounded_sample
 from .batches import check_batches
 from .fitting import fit_view
+from .relevance import WEIGHED_SCALINGS, WIDEST_WEIGHED, column_weights
 from .view import ViewPreparation
+
+_JUDGED_ROWS = 2048
 
 
 def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int]:
@@ -21,6 +25,7 @@ def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int
 @dataclass(eq=False)
 class Preparation:
     views: list[ViewPreparation]
+    is_unrelated: bool = False  # the data holds nothing but discrete columns, of which no two agree
 
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
@@ -28,7 +33,22 @@ class Preparation:
         components, and brought to a mean variance of 1 per column. What `data.batch` adds is taken out."""
         if data.batch is not None:
             check_batches(data.batch)
-        return cls([fit_view(data, v, name, most_columns, seed) for v, name in enumerate(scalings)])
+        tables = [
+            v
+            for v, name in enumerate(scalings)
+            if most_columns and name in WEIGHED_SCALINGS and data.widths[v] <= WIDEST_WEIGHED
+        ]
+        others = [v for v in range(data.n_views) if v not in tables]
+        fitted = {v: fit_view(data, v, scalings[v], most_columns, seed) for v in others}
+        if not tables:
+            return cls(list(fitted.values()))
+        rows = bounded_sample(len(data), _JUDGED_ROWS, 0, "column weights")
+        weights = column_weights(data, rows, tables, {v: fitted[v].rows(data, v, rows) for v in others})
+        # Such a table has no groups, but must still be cut if that is asked.
+        is_unrelated = not others and not any(map(np.any, weights))
+        for v, own in zip(tables, weights, strict=True):
+            fitted[v] = fit_view(data, v, scalings[v], most_columns, seed, None if is_unrelated else own)
+        return cls([fitted[v] for v in range(data.n_views)], is_unrelated)
 
     @property
     def widths(self) -> list[int]:
@@ -48,7 +68,8 @@ class Preparation:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Named "{view}/{meaning}"."""
-        return {f"{v}/{name}": a for v, view in enumerate(self.views) for name, a in view.arrays().items()}
+        arrays = {f"{v}/{name}": a for v, view in enumerate(self.views) for name, a in view.arrays().items()}
+        return arrays | {"is_unrelated": np.array(self.is_unrelated)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], scalings: Sequence[str]) -> Preparation:
@@ -56,4 +77,5 @@ class Preparation:
             prefix = f"{view}/"
             return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
-        return cls([ViewPreparation.from_arrays(scaling, of(v)) for v, scaling in enumerate(scalings)])
+        views = [ViewPreparation.from_arrays(scaling, of(v)) for v, scaling in enumerate(scalings)]
+        return cls(views, bool(arrays.get("is_unrelated", False)))

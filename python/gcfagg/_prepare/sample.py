@@ -37,10 +37,7 @@ def sample_of(data: Views, view: int) -> Sample:
         block = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
     else:
         block = np.concatenate([part.toarray() if sparse.issparse(part) else part for part in parts])
-    sources = None
-    if encoded := data._encoding(view):
-        sources = np.array([j for j, each in enumerate(encoded.columns) for _ in each.features])
-    limits = usual_limits(block)
+    sources, limits = encoded_sources(data, view), usual_limits(block)
     limits.tame(block, "drop")
     holes = np.isnan(cells(block))
     if sparse.issparse(block):
@@ -52,3 +49,10 @@ def sample_of(data: Views, view: int) -> Sample:
         known = np.sort(block[~holes[:, j], j])
         block[holes[:, j], j] = known[len(known) // 2] if len(known) else 0
     return Sample(block, limits, ~holes.any(axis=1), sources)
+
+
+def encoded_sources(data: Views, view: int) -> np.ndarray | None:
+    """For each feature of a table, the column that it was made from."""
+    if encoded := data._encoding(view):
+        return np.array([j for j, each in enumerate(encoded.columns) for _ in each.features])
+    return None

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._data import Views
 from .blocks import Block, by_column, by_row, cells, row_sums
 from .columns import Columns
-from .sample import Sample
+from .sample import Sample, encoded_sources
 
 _VARIABLE_COLUMNS = 2000
 _HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
@@ -156,6 +157,13 @@ def _mixed_spread(columns: Columns, sample: Sample) -> np.ndarray:
     sources = _one_hot_groups(sample.rows, flags) if sample.sources is None else sample.sources
     together = np.bincount(sources, columns.variance * flags)[sources]
     return np.where(flags, np.sqrt(np.maximum(together, 0.25)) / deviation, ranges)
+
+
+def column_sources(data: Views, view: int, sample: Block) -> np.ndarray:
+    """Numbers a view's features from 0, so that those made from one category or text share a number."""
+    sources = encoded_sources(data, view)
+    sources = _one_hot_groups(sample, two_valued(sample)) if sources is None else sources
+    return np.unique(sources, return_inverse=True)[1]
 
 
 def _one_hot_groups(sample: Block, flags: np.ndarray) -> np.ndarray:

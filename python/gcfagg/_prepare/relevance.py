@@ -1,0 +1,109 @@
+"""Weights for flags, categories and ratings, from their mutual information with the other columns.
+
+Such a column cuts the samples into cells whether or not it means anything, so it counts only as far as some
+other column agrees with it. Measurements keep their weight, because their gaps are evidence in themselves.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from .._data import Views
+from .scalings import column_sources
+
+WEIGHED_SCALINGS = ("mixed", "binary", "view")
+WIDEST_WEIGHED = 256
+
+_SMALLEST_STEP = 0.25  # between a discrete column's values, in standard deviations
+_BINS, _MOST_LEVELS = 5, 16
+_LEADING_COMPONENTS = 8
+_MOST_PARTNERS = 256
+_FALSE_ALARMS = 0.01  # for each column, over all its partners
+_FULL_WEIGHT_QUANTILE = 0.75
+
+
+def column_weights(
+    data: Views, rows: np.ndarray, views: Sequence[int], components: Mapping[int, np.ndarray]
+) -> list[np.ndarray]:
+    """A weight from 0 to 1 for each feature of the given `views`, judged on `rows`.
+
+    `components` holds those rows of the other views, prepared.
+    """
+    codes, is_discrete, places = [], [], []
+    for view in views:
+        values = data._rows(view, rows, dtype=np.float64)
+        values[~data.present[rows, view]] = np.nan
+        sources = column_sources(data, view, np.nan_to_num(values))
+        places.append(len(codes) + sources)
+        for source in range(sources.max() + 1):
+            features = values[:, sources == source]
+            is_discrete.append(features.shape[1] > 1 or _is_discrete(features[:, 0]))
+            codes.append(_levels(features) if is_discrete[-1] else _bins(features[:, 0]))
+    if not any(is_discrete):
+        return [np.ones(len(own)) for own in places]
+    for view, prepared in components.items():
+        leading = np.where(data.present[rows, view, None], prepared[:, :_LEADING_COMPONENTS], np.nan)
+        codes += map(_bins, leading.T)
+    agreement = _best_information(codes)
+    full = np.quantile(agreement[agreement > 0], _FULL_WEIGHT_QUANTILE) if agreement.any() else 1
+    weights = np.where(is_discrete, (agreement[: len(is_discrete)] / full).clip(max=1), 1)
+    return [weights[own] for own in places]
+
+
+def _is_discrete(column: np.ndarray) -> bool:
+    known = column[~np.isnan(column)]
+    distinct = np.unique(known)
+    if len(distinct) < 2:
+        return True
+    return bool(2 * len(distinct) <= len(known) and np.diff(distinct).min() > _SMALLEST_STEP * known.std())
+
+
+def _bins(column: np.ndarray) -> np.ndarray:
+    """Each row's quantile bin, or -1 where it has no value."""
+    known, codes = ~np.isnan(column), np.full(len(column), -1)
+    if known.any():
+        borders = np.quantile(column[known], np.arange(1, _BINS) / _BINS)
+        codes[known] = np.searchsorted(borders, column[known])
+    return codes
+
+
+def _levels(features: np.ndarray) -> np.ndarray:
+    """Each row's level, or -1 where it has none. The rarest levels are pooled."""
+    known, codes = ~np.isnan(features).any(axis=1), np.full(len(features), -1)
+    values = features[known, 0] if features.shape[1] == 1 else _first_set(features[known])
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    codes[known] = np.argsort(np.argsort(-counts, kind="stable"))[levels].clip(max=_MOST_LEVELS - 1)
+    return codes
+
+
+def _first_set(flags: np.ndarray) -> np.ndarray:
+    return np.column_stack([flags != 0, np.ones(len(flags), bool)]).argmax(axis=1)
+
+
+def _best_information(codes: list[np.ndarray]) -> np.ndarray:
+    """Each column's largest mutual information with another, among those that pass a G-test."""
+    partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
+    best = np.zeros(len(codes))
+    for column, tables in enumerate(_contingency_tables(codes, partners)):
+        rows, columns, totals = tables.sum(axis=2), tables.sum(axis=1), tables.sum(axis=(1, 2))
+        statistic = 2 * (
+            xlogy(tables, tables).sum(axis=(1, 2))
+            - xlogy(rows, rows).sum(axis=1)
+            - xlogy(columns, columns).sum(axis=1)
+            + xlogy(totals, totals)
+        )
+        freedom = (np.count_nonzero(rows, axis=1) - 1) * (np.count_nonzero(columns, axis=1) - 1)
+        is_real = chdtrc(freedom, statistic) < _FALSE_ALARMS / len(partners)
+        is_real &= (partners != column) & (freedom > 0)
+        best[column] = ((statistic - freedom)[is_real] / (2 * totals[is_real])).max(initial=0)
+    return best
+
+
+def _contingency_tables(codes: list[np.ndarray], partners: np.ndarray) -> Iterator[np.ndarray]:
+    """For each column, [partners, its levels, their levels], over the rows where both have a value."""
+    side = _MOST_LEVELS + 1  # the first place takes the rows without a value
+    theirs = np.array([codes[j] for j in partners]) + 1 + side**2 * np.arange(len(partners))[:, None]
+    for own in codes:
+        counts = np.bincount((theirs + side * (own + 1)).ravel(), minlength=len(partners) * side**2)
+        yield counts.reshape(len(partners), side, side)[:, 1:, 1:].astype(np.float64)
