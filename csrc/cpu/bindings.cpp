@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "communities.h"
 #include "kernels.h"
 #include "team.h"
 
@@ -168,15 +167,6 @@ PYBIND11_MODULE(_cpu_kernels, module) {
             kernels.take_steps(program.schedule(), first_step, steps);
           },
           WithoutGil());
-  module.def(
-      "move_nodes",
-      [](int32_t nodes, Address starts, Address ends, Address weights, Address volumes, Address order,
-         Address labels, double crowding) {
-        cpu::move_nodes({nodes, pointer<int32_t>(starts), pointer<int32_t>(ends), pointer<double>(weights),
-                         pointer<double>(volumes)},
-                        crowding, pointer<int32_t>(order), pointer<int32_t>(labels));
-      },
-      WithoutGil());
   module.def("instruction_sets", instruction_sets);
   module.def("prefer_huge_pages", prefer_huge_pages);
   module.def("use_openmp", cpu::use_openmp);

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="session")
 def kernel_cases():
     """The files that test compiled CPU code."""
-    return [*sorted(ROOT.glob("tests/ext/test_kernel_*.py")), ROOT / "tests/model/graph/test_communities.py"]
+    return sorted(ROOT.glob("tests/ext/test_kernel_*.py"))
 
 
 @pytest.fixture(scope="session")

@@ -1,59 +1,100 @@
 """From the training samples' embedding to a model's clusters, and all that an estimator says of them."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
+from .._blocks import dense_blocks
 from .._engine.inputs import Inputs
-from .._graph.clustering import Clustering, SampleGraph, cluster_graph
+from .._graph.clusters import Clusters, repeated
 from .._graph.kmeans import Centres, best_candidate, refitted_stability
+from .._graph.levels import Levels
 from .._graph.neighbours import LEAST_VIEW_WEIGHT, Joined
+from .._graph.prototypes import Prototypes
+from .._graph.sample_graph import SampleGraph
 from .model import Model
+from .parameters import Counts
 
 
 def cluster(
-    models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, candidates: Sequence[int], seed: int
+    models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, counts: Counts, seed: int
 ) -> tuple[int, dict[str, Any]]:
     """Which model is kept, with its `clusters` set, and the estimator's attributes by name."""
-    best, model, embedding, settings = 0, models[0], embeddings[0], models[0].settings
-    if settings.clustering == "graph":
-        graph = SampleGraph.of(embedding, _views_in(embedding, inputs), candidates, seed)
-        model.clusters, found = cluster_graph(graph, embedding, candidates, settings.pool_size, seed)
-        attributes: dict[str, Any] = {
-            "cluster_score_name_": "modularity",
-            "neighbour_graph_": graph.of_all_rows(),
-            "sample_view_weights_": graph.view_shares[graph.places],
-        }
+    if models[0].settings.clustering == "graph":
+        return 0, _by_levels(models[0], embeddings[0], inputs, counts, seed)
+    return _as_published(models, embeddings, inputs, counts.candidates, seed)
+
+
+def _by_levels(
+    model: Model, embedding: np.ndarray, inputs: Inputs, counts: Counts, seed: int
+) -> dict[str, Any]:
+    views = _views_in(embedding, inputs)
+    graph, first_view_column = SampleGraph.of(embedding, views, seed), embedding.shape[1] - sum(views.widths)
+    prototypes = Prototypes.of(
+        graph, embedding, first_view_column, 2 if counts.is_open else counts.candidates[-1]
+    )
+    levels = Levels.of(prototypes)
+    tried = levels.searched(len(embedding)) if counts.is_open else levels.scored(counts.candidates)
+    found = {count: levels.partition(level.labels, count) for count, level in tried.items()}
+    best, scores = (
+        levels.best(tried),
+        {count: level.score for count, level in tried.items() if len(tried) > 1},
+    )
+    stability, reliability = repeated(levels, found[best].labels, best)
+    model.clusters = clusters = Clusters(prototypes, found[best], reliability)
+
+    labels, confidence = (
+        {count: np.empty(len(embedding), np.int64) for count in found},
+        np.empty(len(embedding)),
+    )
+    for rows in dense_blocks(*embedding.shape):
+        block, votes = embedding[rows].astype(np.float64), prototypes.votes(embedding[rows], model.device)
+        for count, partition in found.items():
+            labels[count][rows] = partition.log_odds(block, votes).argmax(axis=1)
+        confidence[rows] = clusters.given_votes(block, votes).max(axis=1)
+    return {
+        "labels_": labels[best],
+        "confidence_": confidence,
+        "n_clusters_": best,
+        "cluster_scores_": scores,
+        "cluster_score_name_": "separation",
+        "candidate_labels_": labels,
+        "stability_": stability,
+        "neighbour_graph_": graph.of_all_rows(),
+        "sample_view_weights_": graph.view_shares[graph.places],
+    }
+
+
+def _as_published(
+    models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, candidates: list[int], seed: int
+) -> tuple[int, dict[str, Any]]:
+    """By k-means, or by the network's own assignments."""
+    model, embedding, settings = models[0], embeddings[0], models[0].settings
+    if settings.clustering == "kmeans":
+        centres = Centres.for_each(embedding, candidates, settings.kmeans_starts, seed)
+        points, labels = embedding, {k: each.nearest(embedding) for k, each in centres.items()}
+    else:  # all networks' features side by side, so that no candidate is judged in its own space alone
+        points = np.hstack([inputs.map(each.consensus) for each in models])
+        labels = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
+    count, scores = best_candidate(points, labels, seed)
+    if settings.clustering == "kmeans":
+        best, model.clusters = 0, centres[count]
     else:
-        if settings.clustering == "kmeans":
-            centres = Centres.for_each(embedding, candidates, settings.kmeans_starts, seed)
-            points, labels = embedding, {k: each.nearest(embedding) for k, each in centres.items()}
-        else:  # all networks' features side by side, so that no candidate is judged in its own space alone
-            points = np.hstack([inputs.map(each.consensus) for each in models])
-            labels = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
-        count, scores = best_candidate(points, labels, seed)
-        found = Clustering(count, scores, labels, refitted_stability(points, labels[count], count, seed))
-        if settings.clustering == "kmeans":
-            model.clusters = centres[count]
-        else:
-            best = candidates.index(count)
-        shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
-        attributes = {
-            "cluster_score_name_": "silhouette",
-            "neighbour_graph_": None,
-            "sample_view_weights_": (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32),
-        }
+        best = candidates.index(count)
     assigned, confidence = models[best].assign(embeddings[best])
-    return best, attributes | {
+    shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
+    return best, {
         "labels_": assigned,
         "confidence_": confidence,
-        "n_clusters_": found.n_clusters,
-        "cluster_scores_": found.scores,
-        "candidate_labels_": found.labels | {found.n_clusters: assigned},
-        "stability_": found.stability,
+        "n_clusters_": count,
+        "cluster_scores_": scores,
+        "cluster_score_name_": "silhouette",
+        "candidate_labels_": labels | {count: assigned},
+        "stability_": refitted_stability(points, labels[count], count, seed),
+        "neighbour_graph_": None,
+        "sample_view_weights_": (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32),
     }
 
 

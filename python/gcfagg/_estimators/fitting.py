@@ -32,6 +32,7 @@ from .clustering import cluster, warn_of_doubts
 from .encoders import wrapped
 from .format1 import format1_agreement, format1_preparation
 from .model import Model, unweighted_inputs
+from .parameters import Counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,7 @@ class Job:
 
     data: Views
     settings: Settings
-    candidates: list[int]  # numbers of clusters
+    counts: Counts
     encoders: list[nn.Module | None]
     losses: OwnLosses
     run: Run
@@ -50,7 +51,7 @@ class Job:
         """One for each network. Where assignments are the clusters, each candidate needs its own."""
         if not self.settings.imputes or self.settings.assignment_width:
             return [self.settings.assignment_width]
-        return list(self.candidates)
+        return list(self.counts.candidates)
 
     @property
     def shapes(self) -> list[list[int] | None]:
@@ -103,7 +104,7 @@ def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
     models[0].remember(inputs, job.run.seed)
     embeddings = [inputs.map(model.embed) for model in models]
-    best, attributes = cluster(models, embeddings, inputs, job.candidates, job.run.seed)
+    best, attributes = cluster(models, embeddings, inputs, job.counts, job.run.seed)
     labels, n_clusters = attributes["labels_"], attributes["n_clusters_"]
     warn_of_doubts(labels, n_clusters, has_structure=has_structure)
     models[best].references = fit_reference(job.data, labels, n_clusters)

@@ -20,10 +20,12 @@ from .._engine.network import Network
 from .._engine.own import OwnEncoder
 from .._engine.settings import Settings
 from .._explain import Reference
+from .._graph.clusters import Clusters
 from .._graph.donors import Described, StoredDonors, donor_pool
+from .._graph.grouping import FEWEST_MEMBERS, groups_of_points
 from .._graph.kmeans import Centres
+from .._graph.labels import group_means
 from .._graph.neighbours import LEAST_VIEW_WEIGHT
-from .._graph.voters import Voters
 from .._prepare import Preparation
 from .._seeds import bounded_sample
 
@@ -33,7 +35,7 @@ _NARROW_COLUMNS, _SMALL_CELLS = 256, 2**24
 
 
 class Anchors(NamedTuple):
-    """The stored training samples that every sample attends to once GCFAgg is fitted."""
+    """What every sample attends to once GCFAgg is fitted, in place of a batch."""
 
     keys: Tensor
     values: Tensor
@@ -49,7 +51,7 @@ class Model:
     device: torch.device
     anchors: Anchors | None = None
     donors: StoredDonors | None = None
-    clusters: Voters | Centres | None = None  # None: the network's assignments are the clusters
+    clusters: Clusters | Centres | None = None  # None: the network's assignments are the clusters
     references: Sequence[Reference] = ()  # for novelty, one for each view; format 1 has none
 
     @property
@@ -64,16 +66,15 @@ class Model:
 
     @torch.no_grad()
     def remember(self, inputs: Inputs, seed: int) -> None:
-        """Store the training samples that `embed` needs."""
-        if not self.settings.imputes:
-            rows = inputs[bounded_sample(len(inputs), self.settings.anchors, seed, "anchors")]
-            self.anchors = Anchors(
-                *(x.contiguous() for x in self.network.block.keys_and_values(self._z(rows)))
-            )
-        elif self.settings.clustering == "graph":
-            rows = inputs[donor_pool(inputs.present, self.settings.pool_size)]
-            features, present = self.described(rows)
-            self.donors = StoredDonors(features.contiguous(), present, torch.cat(rows.prepared, dim=1))
+        """Store what `embed` needs of the training samples. Only the papers' recipes keep single ones."""
+        settings = self.settings
+        if not settings.imputes:
+            self.anchors = self._anchors(inputs, seed)
+        elif settings.clustering == "graph":
+            rows = inputs[donor_pool(inputs.present, settings.pool_size)]
+            samples = self.described(rows)
+            groups = groups_of_points(F.normalize(samples.features.sum(dim=1)), len(samples.present))
+            self.donors = StoredDonors.of(samples, rows.prepared, groups)
 
     def embed(self, rows: Rows) -> Tensor:
         """What is clustered."""
@@ -124,6 +125,16 @@ class Model:
             probabilities = self.probabilities(embedding[rows])
             labels[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
         return labels, confidence
+
+    def _anchors(self, inputs: Inputs, seed: int) -> Anchors:
+        count, is_averaged = self.settings.anchors, self.settings.clustering == "graph"
+        drawn = bounded_sample(len(inputs), FEWEST_MEMBERS * count if is_averaged else count, seed, "anchors")
+        z = self._z(inputs[drawn])
+        anchors = self.network.block.keys_and_values(z)
+        if not is_averaged:
+            return Anchors(*(each.contiguous() for each in anchors))
+        groups, weights = groups_of_points(z, count), np.ones(len(z))
+        return Anchors(*(z.new_tensor(group_means(each.cpu().numpy(), groups, weights)) for each in anchors))
 
     def _z(self, rows: Rows) -> Tensor:
         return torch.cat(self.network.encode(rows.encoded), dim=1)

@@ -10,14 +10,14 @@ from torch import nn
 from .._engine.learner import as_arrays, restore
 from .._engine.network import Network
 from .._engine.settings import Settings
+from .._graph.clusters import Clusters
 from .._graph.donors import StoredDonors
 from .._graph.kmeans import Centres
-from .._graph.voters import Voters
+from .._graph.partition import Partition
+from .._graph.prototypes import Prototypes
 from .._prepare import Preparation
 from .._store.files import under, within
 from .model import Anchors, Model
-
-_CLUSTERS = {"graph": Voters, "kmeans": Centres}
 
 
 def model_arrays(model: Model) -> dict[str, np.ndarray]:
@@ -28,7 +28,10 @@ def model_arrays(model: Model) -> dict[str, np.ndarray]:
             arrays |= within(name, as_arrays(samples._asdict()))
     for view, reference in enumerate(model.references):
         arrays |= within(f"novelty/{view}", reference)
-    return arrays if model.clusters is None else arrays | within("clusters", vars(model.clusters))
+    if isinstance(model.clusters, Clusters):
+        arrays |= within("prototypes", _arrays_of(model.clusters.prototypes))
+        arrays |= within("partition", _arrays_of(model.clusters.partition))
+    return arrays if model.clusters is None else arrays | within("clusters", _arrays_of(model.clusters))
 
 
 def model_from_arrays(
@@ -54,7 +57,6 @@ def model_from_arrays(
             decodes=bool(under("decoder", parameters)),
         )
     restore(network.named_tensors(), parameters)
-    kind = _CLUSTERS.get(settings.clustering)
     return Model(
         preparation,
         arrays["view_weights"],
@@ -62,8 +64,22 @@ def model_from_arrays(
         device,
         stored(Anchors, "anchors"),
         stored(StoredDonors, "donors"),
-        kind(**under("clusters", arrays)) if kind else None,
+        _clusters(arrays, settings),
         references=[
             kept for view in range(len(preparation.views)) if (kept := under(f"novelty/{view}", arrays))
         ],
     )
+
+
+def _arrays_of(holder: object) -> dict[str, np.ndarray]:
+    return {name: value for name, value in vars(holder).items() if isinstance(value, np.ndarray)}
+
+
+def _clusters(arrays: dict[str, np.ndarray], settings: Settings) -> Clusters | Centres | None:
+    if settings.clustering == "graph":
+        prototypes, partition = (
+            Prototypes(**under("prototypes", arrays)),
+            Partition(**under("partition", arrays)),
+        )
+        return Clusters(prototypes, partition, **under("clusters", arrays))
+    return Centres(**under("clusters", arrays)) if settings.clustering == "kmeans" else None

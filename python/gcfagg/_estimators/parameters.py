@@ -3,14 +3,21 @@
 import math
 import secrets
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._engine.options import whole_number
 
 _SEEDS = 2**32
-_MOST_AUTOMATIC_CLUSTERS = 30
+_MOST_AUTOMATIC_CLUSTERS = 30  # for the papers' recipes, where each candidate costs a fit
+
+
+class Counts(NamedTuple):
+    """The numbers of clusters to choose from."""
+
+    candidates: list[int]
+    is_open: bool  # "auto": where there are levels, any of them may be chosen
 
 
 def cluster_candidates(n_clusters: Any, n_samples: int) -> list[int]:

@@ -21,7 +21,9 @@ from .._prepare import chosen_scalings
 from .encoders import modules_by_view
 from .fitting import Job, Saving, check
 from .format1 import format1_steps
-from .parameters import cluster_candidates, draw_seed
+from .parameters import Counts, cluster_candidates, draw_seed
+
+_ASSIGNMENT_WIDTH = 10  # the same for any number of clusters, so that all levels come from one network
 
 
 def plan(
@@ -42,7 +44,7 @@ def plan(
     job = Job(
         data=data,
         settings=_with_options(settings, estimator, data, candidates),
-        candidates=candidates,
+        counts=Counts(candidates, isinstance(estimator.n_clusters, str)),
         encoders=modules_by_view(estimator.encoders, data.view_names),
         losses=OwnLosses.of(estimator.loss, estimator.extra_losses),
         run=run,
@@ -107,5 +109,5 @@ def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[
     if settings.imputes and candidates == [1]:
         raise ValueError(f"{settings.method} contrasts clusters, so n_clusters must be at least 2.")
     if settings.imputes and settings.clustering != "assignments" and settings.assignment_width is None:
-        settings.assignment_width = candidates[(len(candidates) - 1) // 2]
+        settings.assignment_width = _ASSIGNMENT_WIDTH
     return replace(settings, scaling=chosen_scalings(data, settings.scaling))

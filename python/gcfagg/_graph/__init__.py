@@ -1,1 +1,1 @@
-"""Neighbours, partitions and votes: from an embedding to clusters."""
+"""From an embedding to clusters: a neighbour graph, prototypes, and levels of clusters over them."""

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from .._blocks import dense_blocks
+from .labels import membership
 
 NO_DONOR = -1
 
@@ -40,12 +41,13 @@ def nearest_donors(takers: Described, givers: Described, count: int) -> Tensor:
     nearness = takers.features.flatten(1) @ givers.features.flatten(1).T
     nearness.masked_fill_(takers.present.float() @ givers.present.float().T == 0, -torch.inf)
     donors = torch.full((*takers.present.shape, count), NO_DONOR, device=nearness.device)
+    views_held = givers.present.sum(1, True).clamp(min=1)
     for view in range(donors.shape[1]):
         (rows,), (columns,) = torch.where(~takers.present[:, view]), torch.where(givers.present[:, view])
         if len(rows) and len(columns):
             scores = nearness[rows].index_select(1, columns)
             if (isolated := scores.amax(dim=1) == -torch.inf).any():
-                across = takers.features.sum(dim=1) @ (givers.features.sum(1) / givers.present.sum(1, True)).T
+                across = takers.features.sum(dim=1) @ (givers.features.sum(1) / views_held).T
                 scores[isolated] = across[rows[isolated]][:, columns]
             best = scores.topk(min(count, len(columns)))
             found = columns[best.indices].masked_fill_(best.values == -torch.inf, NO_DONOR)
@@ -112,11 +114,30 @@ def padded(views: Sequence[Tensor], present: Tensor) -> Tensor:
 
 
 class StoredDonors(NamedTuple):
-    """Training samples kept in the model, so that a new sample is imputed as the old ones were."""
+    """Donors kept in the model, so that a new sample is imputed as the training samples were."""
 
     features: Tensor
     present: Tensor
     views: Tensor  # prepared, side by side
+
+    @classmethod
+    def of(cls, samples: Described, views: Sequence[Tensor], groups: np.ndarray) -> "StoredDonors":
+        """The means of the `groups`. One has a view only if several of its members do."""
+        sums = membership(groups)
+        has = samples.present.cpu().numpy().astype(np.float32)
+        counts = sums @ has
+        shares = np.where(counts > 1, 1 / counts.clip(min=1), 0).astype(np.float32)
+
+        def means(values: Tensor, v: int) -> Tensor:
+            return values.new_tensor(sums @ (values.cpu().numpy() * has[:, [v]]) * shares[:, [v]])
+
+        features = torch.stack([means(each, v) for v, each in enumerate(samples.features.unbind(1))], dim=1)
+        lengths = samples.features.norm(dim=2).amax(dim=0)
+        return cls(
+            F.normalize(features, dim=2) * lengths[:, None],
+            samples.present.new_tensor(counts > 1),
+            torch.cat([means(view, v) for v, view in enumerate(views)], dim=1),
+        )
 
     def imputed(self, takers: Described, views: Sequence[Tensor], count: int) -> list[Tensor]:
         donors = nearest_donors(takers, Described(self.features, self.present), count)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from .._seeds import generator
+from .labels import lloyd
 from .neighbours import distinct_rows, neighbours_among
-from .spectral import lloyd, unit_rows
+from .spectral import unit_rows
 
 EVIDENCE_SAMPLES = 2048
 _NEIGHBOURS = 10
@@ -111,7 +112,7 @@ def _has_valley(points: np.ndarray, rng: np.random.Generator) -> bool:
     if _deepest_valley(np.array(lines)) > _BEYOND_CHANCE:
         return True
     taught, tested = np.array_split(rng.permutation(points), 2)
-    labels = lloyd(taught, np.ones(len(taught)), np.arange(len(taught)) % _CENTRES)[1]
+    labels = lloyd(taught, np.ones(len(taught)), np.arange(len(taught)) % _CENTRES)
     centres = [taught[labels == label].mean(axis=0) for label in range(_CENTRES)]
     return _deepest_valley(np.array([a - b for a, b in combinations(centres, 2)]) @ tested.T) > _BEYOND_CHANCE
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from .._blocks import dense_blocks
 from .._seeds import bounded_sample, derived_seed, generator
-from .communities import recurrence
+from .labels import recurrence
 
 _KMEANS_SAMPLES = 20_000
 _SCORE_SAMPLES = 3_000

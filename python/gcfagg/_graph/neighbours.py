@@ -12,6 +12,7 @@ from gcfagg_ext import neighbours
 
 from .._blocks import dense_blocks
 from .._seeds import bounded_sample, generator
+from .labels import membership
 
 EXACT_SAMPLES = 30_000
 _CELL_SAMPLES = 1000
@@ -142,13 +143,6 @@ def edges(nearest: Nearest, rows: np.ndarray | None = None, n_samples: int = 0) 
     counts = np.zeros(n_samples + 1, np.int32)
     counts[1:][slice(None) if rows is None else rows] = reach
     return sparse.csr_array((weights.ravel(), ends.ravel(), counts.cumsum(dtype=np.int32)), (n_samples,) * 2)
-
-
-def membership(labels: np.ndarray, count: int | None = None) -> sparse.csr_array:
-    """[groups, members], so that a product with it sums over each group."""
-    starts = np.arange(len(labels) + 1, dtype=np.int32)
-    entries = (np.ones(len(labels), np.float32), labels.astype(np.int32), starts)
-    return sparse.csc_array(entries, (count or labels.max() + 1, len(labels))).tocsr()
 
 
 def diagonal(values: np.ndarray) -> sparse.dia_array:

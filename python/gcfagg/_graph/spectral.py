@@ -1,12 +1,9 @@
-"""The smoothest functions on a graph, as coordinates for S and for spectral clustering."""
-
-from collections.abc import Sequence
+"""The smoothest functions on a graph, as coordinates for S."""
 
 import numpy as np
 from scipy import linalg, sparse
 
-from .communities import with_all_clusters
-from .neighbours import diagonal, membership
+from .neighbours import diagonal
 
 _SPARE_VECTORS = 6
 _ROUNDS, _DEGREE = 4, 8
@@ -14,7 +11,6 @@ _LOWEST_VALUE = -0.6  # of a neighbour graph's eigenvalues, nearly
 _DENSE_NODES = 300
 _DIFFUSION_WIDTH = 30
 _DIFFUSION_STEPS = 3
-_LLOYD_ROUNDS = 30
 
 
 def eigenvectors(
@@ -53,28 +49,3 @@ def diffusion_coordinates(graph: sparse.csr_array, rng: np.random.Generator) -> 
     everywhere = unit_rows(np.sqrt(graph.sum(axis=1, dtype=np.float32))[None])[0]
     vectors = vectors - np.outer(everywhere, everywhere @ vectors)
     return unit_rows(vectors * values.clip(min=0) ** _DIFFUSION_STEPS)
-
-
-def spectral_partition(vectors: np.ndarray, sizes: np.ndarray, starts: Sequence[np.ndarray]) -> np.ndarray:
-    """k-means on the unit rows of k eigenvectors (Ng, Jordan and Weiss), from the best of a few starts.
-
-    To the given labels it adds those of a pivoted QR factorisation (Damle, Minden and Ying).
-    """
-    rows, count = unit_rows(vectors), vectors.shape[1]
-    pivots = linalg.qr(vectors.T, mode="r", pivoting=True, check_finite=False)[1][:count]
-    pivoted = (rows @ rows[pivots].T).argmax(axis=1)
-    pivoted[pivots] = np.arange(count)
-    return max((lloyd(rows, sizes, labels) for labels in (pivoted, *starts)), key=lambda fit: fit[0])[1]
-
-
-def lloyd(rows: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
-    """The sum of squares that the clusters explain, and their labels."""
-    weighted = rows * sizes[:, None].astype(np.float32)
-    for _ in range(_LLOYD_ROUNDS):
-        totals = np.bincount(labels, sizes).astype(np.float32)
-        centres = membership(labels) @ weighted / totals[:, None]
-        squares, earlier = np.square(centres).sum(axis=1), labels
-        labels = with_all_clusters((rows @ centres.T - squares / 2).argmax(axis=1), earlier)
-        if (labels == earlier).all():
-            break
-    return float(totals @ squares), labels

@@ -25,7 +25,12 @@ _RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
 
 
 def fit_view(
-    data: Views, view: int, scaling: str, most_columns: int | None, seed: int, weights: np.ndarray | None = None
+    data: Views,
+    view: int,
+    scaling: str,
+    most_columns: int | None,
+    seed: int,
+    weights: np.ndarray | None = None,
 ) -> ViewPreparation:
     """Each column's variance is multiplied by its entry of `weights`."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]

@@ -77,7 +77,7 @@ class FileFormat:
 
 
 MODEL = FileFormat("model", [format1.migrated_model, format2.migrated_model])
-CHECKPOINT = FileFormat("checkpoint", [format1.migrated_checkpoint])
+CHECKPOINT = FileFormat("checkpoint", [format1.migrated_checkpoint, format2.migrated_checkpoint])
 
 
 def within(folder: str, named: Mapping[str, Value]) -> dict[str, Value]:

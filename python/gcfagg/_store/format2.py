@@ -1,4 +1,4 @@
-"""From format 2, which kept encodings and the options of `load`, to format 3, which keeps a schema."""
+"""From format 2, which kept encodings and samples, to format 3, which keeps a schema and prototypes."""
 
 from typing import Any
 
@@ -36,9 +36,28 @@ def migrated_model(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, di
         "widths": dict(zip(layout["view_names"], layout["widths"], strict=True)),
         "options": options | {"batch": layout["batch_column"], "inherited": True},
     }
-    return arrays, {key: x for key, x in document.items() if key != "reading"} | {
+    return _with_prototypes(arrays), {key: x for key, x in document.items() if key != "reading"} | {
         "layout": layout,
         "schema": schema,
+    }
+
+
+def migrated_checkpoint(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
+    return arrays, document | {"inherited": True}
+
+
+def _with_prototypes(arrays: Arrays) -> Arrays:
+    """The samples that voted become prototypes of size one."""
+    if "clusters/points" not in arrays:
+        return arrays
+    arrays = dict(arrays)
+    points, labels, count = (arrays.pop(f"clusters/{name}") for name in ("points", "labels", "count"))
+    voters = min(max(2, len(points) // (2 * int(count))), 20, len(points) - 1)
+    return arrays | {
+        "prototypes/points": points,
+        "prototypes/voters": np.array(voters),
+        "partition/labels": labels,
+        "partition/count": count,
     }
 
 

@@ -1,0 +1,175 @@
+"""The clusters of the prototypes, for any number of clusters, and the choice of that number."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from .discriminant import Discriminant
+from .labels import lloyd, membership, with_all_clusters
+from .partition import Partition, log_prior
+from .prototypes import Prototypes
+from .trees import GraphTree, Merges, balance, cut, graph_tree, ward_tree
+
+_GEOMETRY_SHARE = 1e-4
+_SETTLING_ROUNDS = 3
+_CUT_EXPONENT, _LEAST_CUT = 0.2, 1e-3
+_DETAIL = 0.08
+_GRID_RATIO, _BEYOND_BEST = 1.05, 1.5
+_LINK_NOISE, _MERIT_NOISE = 0.8, 0.05
+
+
+class Level(NamedTuple):
+    labels: np.ndarray  # of the prototypes
+    score: float  # to compare numbers of clusters by
+
+
+class Quality(NamedTuple):
+    explained: float  # the share of the embedding's variance that lies between the clusters
+    explained_in_views: float
+    cut: float  # the share of the graph's edges that run between clusters
+    cut_by_chance: float
+    conductance: float  # the mean, over the clusters, of the share of their edges that leave them
+
+
+class Levels:
+    """A level depends on the prototypes and its number of clusters, and on nothing else."""
+
+    def __init__(
+        self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray, first_view: int
+    ) -> None:
+        self.weights, self.shares, self.scatter = weights, weights / weights.sum(), scatter
+        self.discriminant = Discriminant(points, self.shares, float(scatter.sum()))
+        self.points, self.in_views = points - self.discriminant.mean, slice(first_view, None)
+        self.variances = self.shares @ self.points**2 + scatter
+        self.links, self.sparse_links = links, sparse.csr_array(links)
+        self.views, self.graph_bonus = self.points[:, self.in_views], 1.0
+
+    @classmethod
+    def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
+        """Of all prototypes, or of some."""
+        weights, scatter, pairs = prototypes.weights, prototypes.scatter, prototypes.pairs
+        if weights is None or scatter is None or pairs is None or prototypes.first_view_column is None:
+            raise ValueError("This model is from a release that stored no levels. Fit it again to get them.")
+        links = np.zeros((len(prototypes),) * 2)
+        links[pairs[0], pairs[1]] = links[pairs[1], pairs[0]] = prototypes.links
+        points, first_view = prototypes.points[rows].astype(np.float64), int(prototypes.first_view_column)
+        return cls(points, weights[rows], scatter, links[rows][:, rows], first_view)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def labels(self, count: int) -> np.ndarray:
+        """The better of two proposals: a cut of the graph's tree, and k-means from a cut of Ward's tree.
+
+        The graph keeps clusters of any shape and size whole, but can spend them on stray groups. Centroids
+        find the large divisions, but cut through large clusters.
+        """
+        if count == 1 or count >= len(self):
+            return np.arange(len(self)).clip(max=count - 1)
+        by_graph = self._settled(cut(self._graph_tree.merges, count))
+        if count in self._graph_tree.pieces:
+            return by_graph
+        by_centroids = self._settled(lloyd(self.views, self.weights, cut(self._ward_tree, count)))
+        return (
+            by_graph
+            if self.graph_bonus * self._merit(by_graph) >= self._merit(by_centroids)
+            else by_centroids
+        )
+
+    def partition(self, labels: np.ndarray, count: int) -> Partition:
+        return Partition(labels, np.array(count), *self.discriminant.coefficients(_one_hot(labels)))
+
+    def scored(self, counts: Sequence[int]) -> dict[int, Level]:
+        return {count: Level(labels := self.labels(count), self._score(labels)) for count in counts}
+
+    def searched(self, n_samples: int) -> dict[int, Level]:
+        """Levels from 2 to √n or well past the best, thinning out as they grow, and the graph's pieces."""
+        found, count, best = self.scored([2]), 3, 2
+        while count < len(self) and count <= max(n_samples**0.5, _BEYOND_BEST * best):
+            found |= self.scored([count])
+            best = max(best, count, key=lambda each: found[each].score)
+            count = max(count + 1, round(_GRID_RATIO * count))
+        if len(self) > 2:
+            found |= self.scored([count for count in self._graph_tree.pieces[:1] if count not in found])
+        return dict(sorted(found.items()))
+
+    def best(self, found: dict[int, Level]) -> int:
+        """The number with the best score, but no fewer than the pieces into which the graph falls."""
+        fewest = max(found.keys() & self._graph_tree.pieces, default=0) if len(self) > 1 else 0
+        return max((count for count in found if count >= fewest), key=lambda each: found[each].score)
+
+    def disturbed(self, rng: np.random.Generator) -> Levels:
+        """What another fit might have got: the prototypes moved by their standard errors, and other links."""
+        other = copy.copy(self)
+        for name in ("_graph_tree", "_ward_tree"):
+            vars(other).pop(name, None)
+        errors = np.sqrt(self.scatter[self.in_views] / self.weights[:, None])
+        other.views = self.views + errors * rng.standard_normal(errors.shape, np.float32)
+        upper = sparse.triu(self.sparse_links, 1).tocsr()
+        upper.data = upper.data * rng.lognormal(0, _LINK_NOISE, upper.nnz)
+        other.links = (upper + upper.T).toarray() + np.diag(self.links.diagonal())
+        other.sparse_links, other.graph_bonus = sparse.csr_array(other.links), rng.lognormal(0, _MERIT_NOISE)
+        return other
+
+    @cached_property
+    def _ward_tree(self) -> Merges:
+        return ward_tree(self.views)
+
+    @cached_property
+    def _graph_tree(self) -> GraphTree:
+        """With a trace of geometry, which decides how to join a graph that has more pieces than clusters."""
+        return graph_tree(self.links + self._geometry)
+
+    @cached_property
+    def _geometry(self) -> np.ndarray:
+        lengths, roots = np.square(self.points).sum(axis=1), np.sqrt(self.links.mean(axis=1))
+        squares = lengths[:, None] + lengths - 2 * self.points @ self.points.T
+        return _GEOMETRY_SHARE * np.outer(roots, roots) * np.exp(-4 * squares / (squares.mean() or 1))
+
+    def _settled(self, labels: np.ndarray) -> np.ndarray:
+        """Reassigns prototypes near a boundary, by EM steps on the model that will classify the samples."""
+        memberships = _one_hot(labels)
+        for _ in range(_SETTLING_ROUNDS):
+            votes = self.sparse_links @ memberships
+            odds = self.discriminant.log_odds(memberships) + log_prior(votes / votes.sum(axis=1)[:, None])
+            memberships = softmax((odds - odds.max(axis=1, keepdims=True)).clip(min=-20), axis=1)
+        return with_all_clusters(memberships.argmax(axis=1), labels)
+
+    def _merit(self, labels: np.ndarray) -> float:
+        found = self._quality(labels)
+        return found.explained_in_views / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
+
+    def _score(self, labels: np.ndarray) -> float:
+        found = self._quality(labels)
+        return float(_DETAIL * np.log(found.explained) - found.conductance)
+
+    def _quality(self, labels: np.ndarray) -> Quality:
+        groups = membership(labels)
+        sums = groups @ (self.shares[:, None] * self.points)
+        between = (1 / (groups @ self.shares)) @ sums**2
+        graph = self.sparse_links
+        starts = np.repeat(labels, np.diff(graph.indptr))
+        degrees = np.bincount(starts, graph.data)
+        leaving = np.bincount(starts, graph.data * (starts != labels[graph.indices]))
+        return Quality(
+            _share(between, self.variances),
+            _share(between[self.in_views], self.variances[self.in_views]),
+            leaving.sum() / degrees.sum(),
+            balance(degrees),
+            np.mean(leaving / degrees),
+        )
+
+
+def _one_hot(labels: np.ndarray) -> np.ndarray:
+    return np.eye(labels.max() + 1)[labels]
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> float:
+    return float((part.sum() + 1e-30) / (whole.sum() + 1e-30))
