@@ -1,7 +1,8 @@
 """Choosing a device, and working on it."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 
 import scipy.linalg  # noqa: F401  # so that its BLAS is loaded when it is looked for
@@ -9,6 +10,33 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from gcfagg_ext._threads import sharing_cores
+
+# torch gives a new thread the count that any thread set last, so none may begin while one has lowered it.
+_THREAD_COUNT = threading.RLock()
+
+
+class _ProcessSettings:
+    """Sets the default dtype and the BLAS's threads, which all threads share, until the last one leaves."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.undo.enter_context(_spinning_blas().limit(limits=1))
+                self.undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+                torch.set_default_dtype(torch.float32)
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.undo.close()
+
+
+_PROCESS_SETTINGS = _ProcessSettings()
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -32,30 +60,28 @@ def working_on(device: torch.device) -> Iterator[None]:
 
     The device becomes the current one, for that is where NCCL exchanges Python objects.
     """
-    callers_dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
-    try:
-        with (
-            torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
-            # Only where needed, since this context slows every call of torch.
-            nullcontext() if torch.empty(0).is_cpu else torch.device("cpu"),
-            torch.autocast(device.type, enabled=False),
-            sharing_cores(),
-            _spinning_blas().limit(limits=1),
-        ):
-            yield
-    finally:
-        torch.set_default_dtype(callers_dtype)
+    with _THREAD_COUNT:
+        torch.get_num_threads()  # which settles this thread's count
+    with (
+        _PROCESS_SETTINGS,
+        torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+        # Only where needed, since this context slows every call of torch.
+        nullcontext() if torch.empty(0).is_cpu else torch.device("cpu"),
+        torch.autocast(device.type, enabled=False),
+        sharing_cores(),
+    ):
+        yield
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    with _THREAD_COUNT:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 @cache

@@ -1,16 +1,21 @@
-"""Random numbers on the device that are a function of the seed and a counter."""
+"""Random numbers in torch that depend on the seed alone, whatever other threads draw."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from gcfagg_ext._formulas import mix_bits
 
 from .._seeds import derived_seed, generator
 
 WORDS = 2**32
+
+_BORROWING = threading.RLock()
 
 
 class Words:
@@ -29,6 +34,20 @@ class Words:
         return mix_bits((mix_bits((counter + self.key) & (WORDS - 1)) + self.lanes) & (WORDS - 1))
 
 
+class DrawingFrom(TorchFunctionMode):
+    """Within this, the layers that this thread makes on the CPU are initialised from the given generator."""
+
+    def __init__(self, source: torch.Generator) -> None:
+        super().__init__()
+        self.source = source
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if "generator" in kwargs and kwargs["generator"] is None:  # as all of torch.nn.init passes it
+            kwargs["generator"] = self.source
+        return func(*args, **kwargs)
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """Unlike `torch.manual_seed`, this leaves other devices alone."""
     torch.default_generator.manual_seed(seed)
@@ -38,7 +57,7 @@ def seed_torch(seed: int, device: torch.device) -> None:
 
 @contextmanager
 def borrowed_torch_generators(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's global generators, and restore them afterwards. New layers and users' modules use them."""
-    with torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
+    """Seed torch's global generators for users' modules, and restore them. Threads take turns at this."""
+    with _BORROWING, torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
         seed_torch(seed, device)
         yield

@@ -1,9 +1,11 @@
 """The circumstances of one call of `fit`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
+from .._seeds import derived_seed
 from ..nn._types import Group
 from .memory import DEFAULT_BUDGET, HOST, dense_structure_bytes
 
@@ -15,6 +17,11 @@ class Run:
     group: Group = None
     memory_budget: int = DEFAULT_BUDGET
     verbose: bool = False
+
+    @cached_property
+    def layer_generator(self) -> torch.Generator:
+        """What all the layers of this fit are initialised from, in the order in which they are made."""
+        return torch.Generator("cpu").manual_seed(derived_seed(self.seed, "parameters"))
 
     @property
     def rank(self) -> int:

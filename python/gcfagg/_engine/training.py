@@ -20,7 +20,7 @@ from .network import Network, SampleWeight, named_tensors
 from .objective import Assignment, Contrast, Objective, Reconstruction
 from .own import OwnLosses
 from .presets import training_steps
-from .randomness import seed_torch
+from .randomness import DrawingFrom, seed_torch
 from .run import Run
 from .step import Step
 from .two_level import loss_after_trial_step
@@ -39,7 +39,8 @@ class Training:
     ) -> None:
         """`new_network(pretrains=...)` makes an untrained one on the device."""
         self.inputs, self.trusted, self.own, self.run = inputs, trusted, own, run
-        self.network = new_network()
+        with DrawingFrom(run.layer_generator):
+            self.network = new_network()
         self.settings = settings = self.network.settings
         self.imputation = Imputation(inputs, settings)
         self.learners: dict[str, Learner] = {}
@@ -58,7 +59,9 @@ class Training:
 
         if not inputs.present.all():
             if settings.scout_epochs:
-                self._add_scout(new_network(pretrains=settings.scout_pretrain_epochs > 0))
+                with DrawingFrom(run.layer_generator):
+                    scout = new_network(pretrains=settings.scout_pretrain_epochs > 0)
+                self._add_scout(scout)
             if self.scout is None or settings.neighbour_share or not steps:
                 self.imputation.start_from_views()
         furthest = max(steps, settings.pretrain_epochs * self.per_epoch)
@@ -143,7 +146,8 @@ class Training:
             chores.append(Chore(settings.refresh_every, self._refresh_donors))
         if isinstance(objective, Assignment):
             assert self.network.n_assignments
-            self.weight = SampleWeight(self.network.n_assignments).to(self.run.device)
+            with DrawingFrom(self.run.layer_generator):
+                self.weight = SampleWeight(self.network.n_assignments).to(self.run.device)
             self.learners["weight"] = Learner(self.weight.named_tensors())
             if "imputed" in self.shuffles:
                 objective.imputed = Batches(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -31,7 +31,6 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
-from .._seeds import derived_seed
 from . import fitting, request, results
 from .encoders import own_encoders
 from .layout import Layout
@@ -110,7 +109,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             )
         layout, n_filled = Layout.of(data), sum(data._nan_cells)
         if n_filled and self.fill_nan is None:
-            warnings.warn(f"Empty cells filled with their column's mean: {n_filled:,}.", stacklevel=2)
+            warnings.warn(f"Empty cells filled with estimates: {n_filled:,}.", stacklevel=2)
         unused = [own.name for view in layout.columns for own in view if own.type == "text"]
         if unused and not isinstance(views, Views):  # whose notes say so
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
@@ -120,7 +119,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         with _working(device), distributed.lost_rank_as_connection_error():
             job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
             with (
-                borrowed_torch_generators(derived_seed(job.run.seed, "parameters"), device),
+                borrowed_torch_generators(job.run.seed, device) if job.runs_users_code else nullcontext(),
                 torch.inference_mode(False),
                 torch.enable_grad(),
             ):

@@ -53,6 +53,10 @@ class Job:
         return list(self.candidates)
 
     @property
+    def runs_users_code(self) -> bool:
+        return bool(self.losses.named()) or any(own is not None for own in self.encoders)
+
+    @property
     def shapes(self) -> list[list[int] | None]:
         named = zip(self.encoders, self.data.view_names, self.data.widths, strict=True)
         return [None if own is None else list(self.data._shapes.get(name, [d])) for own, name, d in named]

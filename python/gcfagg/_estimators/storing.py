@@ -11,8 +11,7 @@ import torch
 
 from .._data.schema import as_document, from_document
 from .._engine.devices import resolve_device, working_on
-from .._engine.memory import HOST
-from .._engine.randomness import borrowed_torch_generators
+from .._engine.randomness import DrawingFrom
 from .._engine.settings import Settings
 from .._store.files import MODEL
 from .encoders import modules_by_view, own_encoders, wrapped
@@ -77,7 +76,7 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
     names = estimator.view_names_
     modules = modules_by_view(encoders, names)
     shapes = document.get("own_encoder_shapes", [None] * len(names))
-    with working_on(target), borrowed_torch_generators(0, HOST):
+    with working_on(target), DrawingFrom(torch.Generator("cpu")):
         own = wrapped(modules, shapes, names, weights, settings.latent_width)
         try:
             estimator._model = model_from_arrays(arrays, settings, estimator.n_clusters_, own, target)
