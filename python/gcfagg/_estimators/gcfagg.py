@@ -26,11 +26,13 @@ class GCFAgg(MultiViewEstimator):
         form: "symmetric", the loss behind the published figures, or "printed", the paper's formula.
         batch_size: A number, None for the whole data set, or "auto" for the preset's.
         settings: Replacements for the preset's fields, such as {"steps": 1000}. See `settings_`.
-        scaling: How views are scaled: one name for all, or one for each. "auto" is the preset's way.
-        view_weights: How much each view counts: a number for each, "equal", or "agreement", which mutes a
-            view that has no groups of its own and tells nothing about any other. None is the preset's way.
-        fill_nan: Fill scattered NaN cells with their column's mean in the training data. None does so, with
-            a warning, for tables and DataFrames only.
+        scaling: How views are scaled: one name for all, or one for each, in a list or by view name. "auto"
+            is the preset's way.
+        view_weights: How much each view counts: a number for each, in a list or by view name; "equal"; or
+            "agreement", which mutes a view that has no groups of its own and tells nothing about any other.
+            None is the preset's way.
+        fill_nan: Fill NaN cells with estimates from the rest of their row. None does so, with a warning, for
+            tables and DataFrames only.
         memory_budget: The bytes that a dense S may take, beyond which it is streamed. None is 1 GiB.
         random_state: A seed, a numpy generator, or None for a new seed each time.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -72,8 +74,8 @@ class GCFAgg(MultiViewEstimator):
         form: str = "symmetric",
         batch_size: int | str | None = "auto",
         settings: Mapping[str, Any] | None = None,
-        scaling: str | Sequence[str] = "auto",
-        view_weights: str | Sequence[float] | None = None,
+        scaling: str | Sequence[str] | Mapping[str, str] = "auto",
+        view_weights: str | Sequence[float] | Mapping[str, float] | None = None,
         fill_nan: bool | None = None,
         memory_budget: int | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,

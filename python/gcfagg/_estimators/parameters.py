@@ -2,11 +2,13 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .._data.errors import listing
 from .._engine.options import whole_number
 
 _SEEDS = 2**32
@@ -28,6 +30,19 @@ def cluster_candidates(n_clusters: Any, n_samples: int) -> list[int]:
     return sorted(set(map(int, values)))
 
 
+def by_view(name: str, value: Any, view_names: Sequence[str], usual: Any = None) -> Any:
+    """A dict or Series by view name becomes a list in the views' order. Views that it omits get `usual`."""
+    value = plain(value) if isinstance(value, pd.Series) else value
+    if not isinstance(value, Mapping):
+        return value
+    given, views = {str(key): item for key, item in value.items()}, listing(map(repr, view_names))
+    if unknown := [key for key in given if key not in view_names]:
+        raise ValueError(f"{name} names {listing(map(repr, unknown))}, but the views are {views}.")
+    if usual is None and len(given) < len(view_names):
+        raise ValueError(f"{name} needs a value for each of the views {views}.")
+    return [given.get(view, usual) for view in view_names]
+
+
 def draw_seed(random_state: Any) -> int:
     """None draws from the operating system, and not from numpy's global generator."""
     if random_state is None:
@@ -43,6 +58,10 @@ def plain(value: Any) -> Any:
     """The value as JSON would hold it."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, pd.Series):
+        if not value.index.is_unique:
+            raise ValueError(f"A Series given as an option repeats a name: {listing(value.index)}.")
+        return value.tolist() if value.index.tolist() == list(range(len(value))) else plain(value.to_dict())
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, range | list | tuple) else value

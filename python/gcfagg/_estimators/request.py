@@ -1,5 +1,6 @@
 """From an estimator's options and a call of `fit` to a checked job, and the checkpoint that it continues."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from .._prepare import chosen_scalings
 from .encoders import modules_by_view
 from .fitting import Job, Saving, check
 from .format1 import format1_steps
-from .parameters import cluster_candidates, draw_seed
+from .parameters import by_view, cluster_candidates, draw_seed
 
 
 def plan(
@@ -36,6 +37,8 @@ def plan(
         stored = Settings(method=start.identity["estimator"], **start.settings)
         if estimator.random_state is None:
             run = replace(run, seed=start.identity["random_state"])
+        if settings.scaling == "auto" and len(stored.scaling) == data.n_views:
+            settings = replace(settings, scaling=stored.scaling)  # its release may have chosen otherwise
         if start.inherited and estimator.preset == "default" and stored.method == settings.method:
             settings = stored = format1_steps(stored, len(data))
     candidates = cluster_candidates(estimator.n_clusters, len(data))
@@ -84,6 +87,17 @@ def _new_run(estimator: Any, device: torch.device) -> Run:
     )
 
 
+def _by_position(overrides: Any, data: Views) -> Any:
+    """The option `settings`, with lists for what it gives by view name."""
+    if not isinstance(overrides, Mapping):
+        return overrides
+    usual = {"scaling": "auto", "view_weights": None}
+    return {
+        name: by_view(name, value, data.view_names, usual[name]) if name in usual else value
+        for name, value in overrides.items()
+    }
+
+
 def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[int]) -> Settings:
     """The preset with the estimator's options, then its `settings`, and then what the data decides."""
     options: dict[str, Any] = {}
@@ -93,14 +107,14 @@ def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[
         raise ValueError(f"loss must be None or a callable, not {estimator.loss!r}.")
     if estimator.batch_size != "auto":
         options["batch_size"] = estimator.batch_size
-    if isinstance(names := estimator.scaling, list | tuple):
+    if isinstance(names := by_view("scaling", estimator.scaling, data.view_names, "auto"), list | tuple):
         usual = [base.scaling] * len(names) if isinstance(base.scaling, str) else [*base.scaling, *names]
         options["scaling"] = [usual[v] if name == "auto" else name for v, name in enumerate(names)]
     elif names != "auto":
         options["scaling"] = names
     if estimator.view_weights is not None:
-        options["view_weights"] = estimator.view_weights
-    settings = replace(base, **options).overridden(estimator.settings)
+        options["view_weights"] = by_view("view_weights", estimator.view_weights, data.view_names)
+    settings = replace(base, **options).overridden(_by_position(estimator.settings, data))
     weights = settings.view_weights
     if not isinstance(weights, str) and len(weights) != data.n_views:
         raise ValueError(f"view_weights needs a number for each of the {data.n_views} views, not {weights}.")
