@@ -94,7 +94,7 @@ MODEL_OPTIONS: dict[str, dict] = {
     },
     "fill_nan": {
         "action": argparse.BooleanOptionalAction,
-        "help": "fill scattered empty cells with their column's mean (default: in tables)",
+        "help": "fill empty cells with estimates from the rest of their row (default: in tables)",
     },
 }
 

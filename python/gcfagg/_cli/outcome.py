@@ -64,7 +64,7 @@ class Outcome:
 
     def notes(self) -> Iterator[str]:
         if self.model.n_filled_ and self.model.fill_nan:  # unasked, it is a warning
-            yield f"Empty cells filled with their column's mean: {self.model.n_filled_:,}."
+            yield f"Empty cells filled with estimates: {self.model.n_filled_:,}."
 
 
 def novel_rows(labels: pd.DataFrame) -> pd.DataFrame:

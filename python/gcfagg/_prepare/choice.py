@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from .._data import Views
+from .._data.errors import DataError, option
 from .blocks import Block, cells, column_sums, row_sums
-from .odd import varies_by_rounding
+from .odd import seem_filled_with_zeros, varies_by_rounding
 from .sample import Sample, sample_of
 from .scalings import SCALINGS, heavy_tail_units, trend, two_valued
+from .totals import are_totals_data
 
 _WIDE = 50  # so many columns are items of one kind, such as genes or words
 _WIDEST_PANEL = 500
@@ -28,19 +30,42 @@ def chosen_scalings(data: Views, scaling: str | Sequence[str]) -> list[str]:
             f"scaling must be 'auto' or one of {', '.join(map(repr, SCALINGS))}, or a list of those "
             f"with one for each of the {data.n_views} views, not {scaling!r}."
         )
-    found = [
-        _suitable(sample_of(data, v), data.column_names[v]) if name == "auto" else name
-        for v, name in enumerate(names)
-    ]
+    found = [_chosen(data, v) if name == "auto" else name for v, name in enumerate(names)]
     # A few columns of counts are antibodies beside a genome-wide assay. Elsewhere their total may matter.
     sequenced = any(
         name in ("counts", "lognorm", "peaks") and width > _WIDEST_PANEL
         for name, width in zip(found, data.widths, strict=True)
     )
-    return [
-        name if name != "panel" else "antibodies" if sequenced else "counts" if width >= _WIDE else "mixed"
-        for name, width in zip(found, data.widths, strict=True)
-    ]
+    return [_of_a_panel(data, v, sequenced) if name == "panel" else name for v, name in enumerate(found)]
+
+
+def _chosen(data: Views, view: int) -> str:
+    sample = sample_of(data, view)
+    name = _suitable(sample, data.column_names[view])
+    if name in ("counts", "tfidf") and _has_telling_totals(data, view, sample):
+        name = "amounts"
+    is_sequenced = name in ("counts", "lognorm")
+    if data.n_views > 1 and seem_filled_with_zeros(sample.rows, is_sequenced=is_sequenced):
+        raise DataError(
+            f"In view '{data.view_names[view]}', many rows hold nothing but zeros, far from all other rows, "
+            "and they would become a cluster. If those samples lack the view, make their rows NaN or empty. "
+            f"If the zeros were measured, say so by naming the view's {option('scaling')}, which would be "
+            f"{'mixed' if name == 'panel' else name!r}."
+        )
+    return name
+
+
+def _of_a_panel(data: Views, view: int, sequenced: bool) -> str:
+    if sequenced:
+        return "antibodies"
+    if data.widths[view] < _WIDE:
+        return "mixed"
+    return "amounts" if _has_telling_totals(data, view, sample_of(data, view)) else "counts"
+
+
+def _has_telling_totals(data: Views, view: int, sample: Sample) -> bool:
+    is_single_cell = data.view_names[view] in data._modalities
+    return not is_single_cell and are_totals_data(sample.rows)
 
 
 def _suitable(sample: Sample, column_names: list[str] | None) -> str:

@@ -1,16 +1,19 @@
 """Fitting a view's preparation, on the samples that have the view."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from .._data import Views
 from .._seeds import bounded_sample, generator
-from .batches import BatchShifts
-from .blocks import Block, blocks, cells, repeatable, row_sums
+from .batch_fitting import fit_shifts
+from .batches import check_batches
+from .blocks import Block, blocks, cells, dense_parts, repeatable, row_sums
 from .columns import Columns, column_statistics
 from .components import Centred, principal_axes
+from .holes import Filling
 from .odd import Limits, unexpectedly_empty, varies_by_rounding, warn_of_odd_rows
 from .sample import Sample, sample_of
 from .scalings import BY_RARITY, BY_ROW_TOTAL, fitted_unit, offset_and_spread, traits
@@ -19,6 +22,7 @@ from .view import ViewPreparation
 _FITTED_SAMPLES = 10_000
 _MOST_NOISY_COMPONENTS = 40
 _BATCH_CELLS = 2**23
+_FILLING_SAMPLES, _FILLING_CELLS = 2000, 2**20
 _FOLLOWS_DEPTH = 0.75  # a correlation
 _FEWEST_COLUMNS_DRAWN_IN = 8
 _RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
@@ -45,8 +49,13 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
         offset, spread = _scale(scaling, raw, sample, steady)
         fitted = ViewPreparation(scaling, raw.mean, offset, spread, np.zeros(width), np.ones(()))
         fitted.limits, fitted.unit = np.array(sample.limits), fitted_unit(scaling, sample.rows)
+        fitted.compresses = np.array(True)
+        # In a wide sparse view, the mean is close to any other guess.
+        fitted.wants_filling = bool(data._nan_cells[view] or sample.has_codes) and not sparse.issparse(
+            sample.rows
+        )
     rescales = not traits(scaling).linear and scaling not in BY_RARITY
-    if most_columns is None and not rescales and data.batch is None:
+    if most_columns is None and not rescales:
         return fitted
 
     read = repeatable(lambda: fitted.shaped(copies(), "drop"))
@@ -54,16 +63,79 @@ def fit_view(data: Views, view: int, scaling: str, most_columns: int | None, see
     columns = raw if unchanged else column_statistics(read(), width)
     if rescales:
         fitted.offset, fitted.spread = _scale(scaling, columns, sample, steady)
+    if most_columns is None:
+        return fitted
+    _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
+    return _with_radius_and_gain(fitted, fitted.reduced(read()))
+
+
+def refined(
+    views: Sequence[ViewPreparation], data: Views, most_columns: int | None, seed: int
+) -> list[ViewPreparation]:
+    """The steps for which each view needs the others: filling its holes, and taking out what batches add."""
     if most_columns is not None:
-        _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
-    reduced: Iterable[np.ndarray] = fitted.reduced(read())
-    if data.batch is not None:
-        kept = bounded_sample(len(chosen), max(_BATCH_CELLS // fitted.width, 2), seed, "batches")
-        points = np.concatenate(list(fitted.reduced(fitted.shaped(blocks(data, view, chosen[kept]), "drop"))))
-        batch = data.batch[chosen[kept]]
-        fitted.batches = BatchShifts.fit(points, batch, generator(seed, "batches", view))
-        reduced = reduced if fitted.batches is None else [fitted.batches.removed(points, batch)]
-    return fitted if most_columns is None else _with_radius_and_gain(fitted, reduced)
+        views = [_with_filling(views, data, v, most_columns, seed) for v in range(len(views))]
+    if data.batch is None:
+        return list(views)
+    return _without_batch_effects(views, data, data.batch, seed, rescale=most_columns is not None)
+
+
+def _with_filling(
+    views: Sequence[ViewPreparation], data: Views, view: int, most_columns: int, seed: int
+) -> ViewPreparation:
+    fitted = views[view]
+    if not fitted.wants_filling or (filling := _filling(views, data, view, seed)) is None:
+        return fitted
+    fitted, rows = replace(fitted, filling=filling), np.flatnonzero(data.present[:, view])
+    chosen = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
+    read = repeatable(lambda: fitted.shaped(blocks(data, view, chosen), "drop"))
+    columns = column_statistics(read(), data.widths[view])
+    _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
+    return _with_radius_and_gain(fitted, fitted.reduced(read()))
+
+
+def _without_batch_effects(
+    views: Sequence[ViewPreparation], data: Views, batch: np.ndarray, seed: int, *, rescale: bool
+) -> list[ViewPreparation]:
+    check_batches(batch)
+    count = min(_FITTED_SAMPLES, max(_BATCH_CELLS // max(view.width for view in views), 2))
+    chosen = bounded_sample(len(data), count, seed, "batches")
+    present, batch, points = data.present[chosen], batch[chosen], []
+    for v, view in enumerate(views):
+        shaped = view.shaped(blocks(data, v, chosen[present[:, v]]), "drop")
+        points.append(np.concatenate([np.empty((0, view.width)), *view.reduced(shaped)]))
+    result = []
+    for v, shifts in enumerate(fit_shifts(points, present, batch, generator(seed, "batches"))):
+        view = replace(views[v], batches=shifts)
+        if shifts is not None and rescale:
+            view = _with_radius_and_gain(view, [shifts.removed(points[v], batch[present[:, v]])])
+        result.append(view)
+    return result
+
+
+def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int) -> Filling | None:
+    rows = np.flatnonzero(data.present[:, view])
+    count = min(_FILLING_SAMPLES, max(_FILLING_CELLS // data.widths[view], 1))
+    rows = rows[bounded_sample(len(rows), count, seed, "filling")]
+    guides = [_guide(other, data, v, rows) for v, other in enumerate(views) if v != view]
+    own = _with_holes(views[view], data, view, rows)
+    return Filling.fit(own, views[view].divisor, guides, generator(seed, "filling", view))
+
+
+def _guide(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
+    """Those rows prepared, with NaN for what is unknown."""
+    prepared, present = fitted.rows(data, view, rows), data.present[rows, view]
+    prepared[~present] = np.nan
+    if fitted.axes is None and present.any():
+        holes = np.isnan(_with_holes(fitted, data, view, rows[present]))
+        prepared[present] = np.where(holes, np.nan, prepared[present])
+    return prepared
+
+
+def _with_holes(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
+    parts = (part for block in blocks(data, view, rows) for part in dense_parts(block))
+    shaped = fitted.shaped_with_holes(parts, "drop")
+    return np.concatenate([np.where(holes, np.nan, part) for part, holes in shaped])
 
 
 def _reduce(
@@ -125,5 +197,6 @@ def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]
     if fitted.width >= _FEWEST_COLUMNS_DRAWN_IN and fitted.scaling not in ("none", *BY_RARITY):
         share = _NOISY_RADIUS if traits(fitted.scaling).noisy else _RADIUS
         fitted.radius = np.array(share * np.median(lengths[lengths > 0]))
+        fitted.far_length = np.array(lengths.max())  # of rows without their wild values
         lengths = fitted.drawn_in(lengths[:, None])
     return replace(fitted, gain=np.array(np.sqrt(fitted.width / np.mean(lengths**2))))

@@ -8,19 +8,22 @@ from scipy import sparse
 
 from .._data import Views
 from .._data.errors import listing
-from .blocks import Block, by_column, cells
+from .blocks import Block, by_column, cells, row_sums
 
-WildCells = Literal["keep", "clip", "drop"]
+# Both "compress" and "clip" begin at five ranges from the usual values. Earlier releases' models clip.
+WildCells = Literal["keep", "compress", "clip", "drop"]
 
 _NINES = 10.0 ** np.arange(2, 11) - 1
 _CODES = np.r_[_NINES[1:], -_NINES, -_NINES - 0.9, -_NINES - 0.99, -32768, 32767, 65535].astype(np.float32)
 _HUGE_CODE = 1e20  # fill values of netCDF, GDAL and the like
+_MOST_CODES = 0.125  # of a column
 _CODE_RANGES = 3
 _WILD_RANGES = 5
 _MOST_WILD = 0.02
 _FEW_VALUES = 16
 _FEWEST_SAMPLES = 20
 _FEWEST_CELLS_OF_A_FULL_ROW = 5
+_FAR_FROM_ZERO = 3  # standard deviations
 
 
 class Limits(NamedTuple):
@@ -45,23 +48,38 @@ class Limits(NamedTuple):
             rows, columns = np.searchsorted(block.indptr, places, "right") - 1, block.indices[places]
         else:
             rows, columns = np.divmod(places, block.shape[1])
-        least, most, reach = (limit[columns] if limit.ndim else limit for limit in self)
+        least, most, reach = self._of(columns)
         found = values.flat[places]
-        beyond = np.maximum(least - found, found - most)
-        codes = _is_code(found) & ((beyond > _CODE_RANGES * reach) | ((found < 0) & (least >= 0)))
-        wild = ~codes & (beyond > _WILD_RANGES * reach)
+        codes = self.are_codes(found, columns)
+        clipped = np.clip(found, least - _WILD_RANGES * reach, most + _WILD_RANGES * reach)
+        wild = ~codes & (found != clipped)
         if wild_cells == "clip":
-            found = np.clip(found, least - _WILD_RANGES * reach, most + _WILD_RANGES * reach)
+            found = clipped
+        elif wild_cells == "compress":
+            excess, unit = found[wild] - clipped[wild], np.broadcast_to(reach, found.shape)[wild]
+            found[wild] = clipped[wild] + unit * np.copysign(np.log1p(np.abs(excess) / unit), excess)
         values.flat[places] = np.where(codes | (wild & (wild_cells == "drop")), np.nan, found)
         return rows[codes], rows[wild]
+
+    def are_codes(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Which of these values, each of the column given, stand for "missing"."""
+        found = _is_code(values)
+        codes, (least, most, reach) = values[found], self._of(columns[found])
+        beyond = np.maximum(least - codes, codes - most)
+        found[found] = (beyond > _CODE_RANGES * reach) | ((codes < 0) & (least >= 0))
+        return found
+
+    def _of(self, columns: np.ndarray) -> list[np.ndarray]:
+        return [limit[columns] if limit.ndim else limit for limit in self]
 
 
 def usual_limits(sample: Block) -> Limits:
     if sparse.issparse(sample):
         least, most, _ = _usual_range(np.r_[sample.data, 0][:, None])
-        least, most = np.minimum(least[0], 0), np.maximum(most[0], 0)
+        least, most = np.minimum(least[0], 0), np.max([most[0], 0, *_common_nines(sample)])
         return Limits(*map(np.array, (least, most, most - least or np.inf)))
     least, most, varied = _usual_range(sample)
+    most = np.maximum(most, _common_nines(sample))
     ranges = most - least
     # A column that is mostly one value says little about how large its others may be.
     reach = np.where(varied, ranges, ranges.max() or np.inf)
@@ -88,7 +106,7 @@ def warn_of_odd_rows(data: Views, view: int, codes: np.ndarray, wild: np.ndarray
         (
             codes,
             "a code for a missing value, such as -9999",
-            "Those cells were filled with their column's mean.",
+            "Those cells were filled like empty ones.",
         ),
         (
             wild,
@@ -97,8 +115,8 @@ def warn_of_odd_rows(data: Views, view: int, codes: np.ndarray, wild: np.ndarray
         ),
         (
             empty,
-            "nothing but zeros, unlike the other rows",
-            "If they lack this view, make them NaN or empty, or they may become a cluster.",
+            "nothing but zeros",
+            "They count as data. If they lack this view, make them NaN or empty.",
         ),
     ]
     for rows, what, outcome in problems:
@@ -116,6 +134,39 @@ def unexpectedly_empty(filled_cells: np.ndarray, width: int) -> np.ndarray:
     others = filled_cells[filled_cells > 0]
     full = len(others) and np.quantile(others, 0.02) >= min(max(width, 2), _FEWEST_CELLS_OF_A_FULL_ROW)
     return (filled_cells == 0) & bool(full)
+
+
+def seem_filled_with_zeros(sample: Block, *, is_sequenced: bool) -> bool:
+    """Whether more than a few rows are all zero, in a view where that is no likely measurement.
+
+    It is one for amounts that reach down to zero, or that are few, as when a customer has bought nothing.
+    """
+    empty = unexpectedly_empty(row_sums(sample, cells(sample) != 0), sample.shape[1])
+    if empty.mean() <= _MOST_WILD:
+        return False
+    if is_sequenced or cells(sample).min() < 0:
+        return True
+    if sparse.issparse(sample) or sample.shape[1] < _FEWEST_CELLS_OF_A_FULL_ROW:
+        return False
+    others = sample[~empty]
+    return bool(np.mean(others.mean(axis=0) > _FAR_FROM_ZERO * others.std(axis=0)) > 0.5)
+
+
+def _common_nines(sample: Block) -> np.ndarray:
+    """Each column's largest value that looks like a code but is too common for one, or -inf.
+
+    A price of 999 fills much of its own column. A code that is as common turns up in most of the others too.
+    """
+    values, (n, width) = cells(sample), sample.shape
+    is_nines = _is_code(values) & (values > 0) & (values < _HUGE_CODE)
+    columns = sample.indices[is_nines] if sparse.issparse(sample) else np.nonzero(is_nines)[1]
+    counts, largest = np.bincount(columns, minlength=width), np.full(width, -np.inf)
+    if np.count_nonzero(counts) > max(2, width / 2):
+        return largest
+    pairs, repeats = np.unique(np.c_[columns, values[is_nines]], axis=0, return_counts=True)
+    common = pairs[repeats > max(_MOST_CODES * n, 1)]
+    np.maximum.at(largest, common[:, 0].astype(int), common[:, 1])
+    return largest
 
 
 def _is_code(values: np.ndarray) -> np.ndarray:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data import Views
-from .batches import check_batches
-from .fitting import fit_view
+from .fitting import fit_view, refined
 from .view import ViewPreparation
 
 
@@ -26,9 +25,8 @@ class Preparation:
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
         components, and brought to a mean variance of 1 per column. What `data.batch` adds is taken out."""
-        if data.batch is not None:
-            check_batches(data.batch)
-        return cls([fit_view(data, v, name, most_columns, seed) for v, name in enumerate(scalings)])
+        views = [fit_view(data, v, name, most_columns, seed) for v, name in enumerate(scalings)]
+        return cls(refined(views, data, most_columns, seed))
 
     @property
     def widths(self) -> list[int]:
@@ -39,7 +37,7 @@ class Preparation:
         return [view.scaling for view in self.views]
 
     def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
-        """Prepared rows in float32, each a function of that row alone. NaN cells take their column's mean.
+        """Prepared rows in float32, each a function of that row alone. NaN cells are filled.
 
         A missing view's row is finite, and the same whatever it held.
         """

@@ -16,10 +16,11 @@ _COST_OF_A_ZERO = 0.05
 
 
 class Sample(NamedTuple):
-    rows: Block  # NaN and odd cells are 0 if it is sparse, and their column's median if not
+    rows: Block  # NaN and odd cells are 0 if it is sparse, and copies of their column's other cells if not
     limits: Limits
     whole: np.ndarray  # the rows that had no such cell
     sources: np.ndarray | None  # for each feature, the column of a table that it was made from
+    has_codes: bool
 
 
 def sample_of(data: Views, view: int) -> Sample:
@@ -41,14 +42,16 @@ def sample_of(data: Views, view: int) -> Sample:
     if encoded := data._encoding(view):
         sources = np.array([j for j, each in enumerate(encoded.columns) for _ in each.features])
     limits = usual_limits(block)
-    limits.tame(block, "drop")
+    has_codes = len(limits.tame(block, "drop")[0]) > 0
     holes = np.isnan(cells(block))
     if sparse.issparse(block):
         whole = np.diff(np.r_[0, np.cumsum(holes)][block.indptr]) == 0
         block.data[holes] = 0
         block.eliminate_zeros()
-        return Sample(block, limits, whole, sources)
+        return Sample(block, limits, whole, sources, has_codes)
+    # One value for all of a column's holes would be a spike, beside which its tails look heavy.
     for j in np.flatnonzero(holes.any(axis=0)):
-        known = np.sort(block[~holes[:, j], j])
-        block[holes[:, j], j] = known[len(known) // 2] if len(known) else 0
-    return Sample(block, limits, ~holes.any(axis=1), sources)
+        known, n_holes = block[~holes[:, j], j], int(holes[:, j].sum())
+        evenly = (2 * np.arange(n_holes) + 1) * len(known) // (2 * n_holes)
+        block[holes[:, j], j] = known[evenly] if len(known) else 0
+    return Sample(block, limits, ~holes.any(axis=1), sources, has_codes)

@@ -35,6 +35,7 @@ _SCALINGS = {
         "counts, as of RNA: rows brought to one total, logarithms, the most variable columns", True
     ),
     "lognorm": Scaling("log-normalised counts: the most variable columns", True, linear=True),
+    "amounts": Scaling("amounts whose total matters, as of purchases: logarithms, scaled as a whole"),
     "antibodies": Scaling("antibody counts: centred log-ratios within each row"),
     "tfidf": Scaling("words or rare flags: logarithms, weighted by rarity, in rows of unit length", True),
     "peaks": Scaling("sparse peaks: weighted by rarity, without the components that follow depth", True),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +11,12 @@ from scipy import sparse
 from .._data import Views
 from .batches import BatchShifts
 from .blocks import Block, blocks, by_column, cells, dense_parts, row_sums
+from .holes import Filling
 from .odd import Limits, WildCells
 from .scalings import BY_RARITY, BY_ROW_TOTAL, SHORTEST_ROW, shape
 
-_BATCH = "batch_"
+# The fields that hold several arrays: the prefix of those arrays' names, and their class.
+_PARTS = {"batches": ("batch_", BatchShifts), "filling": ("filling_", Filling)}
 
 
 @dataclass(eq=False)
@@ -33,13 +36,21 @@ class ViewPreparation:
     limits: np.ndarray | None = None  # the three arrays of `Limits`
     unit: np.ndarray | None = None  # see `fitted_unit`
     radius: np.ndarray | None = None  # rows longer than this are drawn in towards one length
+    compresses: np.ndarray | None = None  # if present, wild values are compressed, and not clipped
+    far_length: np.ndarray | None = None  # rows longer than this keep the root of how much longer
     batches: BatchShifts | None = None
+    filling: Filling | None = None  # without it, NaN cells take their column's mean
+    wants_filling: bool = False  # only while it is fitted
 
     @classmethod
     def from_arrays(cls, scaling: str, arrays: Mapping[str, np.ndarray]) -> "ViewPreparation":
-        own = {name: value for name, value in arrays.items() if not name.startswith(_BATCH)}
-        shifts = {name.removeprefix(_BATCH): value for name, value in arrays.items() if name not in own}
-        return cls(scaling, **own, batches=BatchShifts(**shifts) if shifts else None)
+        values: dict[str, Any] = dict(arrays)
+        for field, (prefix, kind) in _PARTS.items():
+            if own := {
+                name.removeprefix(prefix): values.pop(name) for name in arrays if name.startswith(prefix)
+            }:
+                values[field] = kind(**own)
+        return cls(scaling, **values)
 
     @property
     def width(self) -> int:
@@ -52,9 +63,16 @@ class ViewPreparation:
 
     def arrays(self) -> dict[str, np.ndarray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.batches is not None:
-            values |= {_BATCH + name: value for name, value in vars(self.batches).items()}
+        for field, (prefix, _) in _PARTS.items():
+            if values[field] is not None:
+                values |= {prefix + name: value for name, value in vars(values[field]).items()}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def are_codes(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Which of these values, each of the column given, are taken for missing."""
+        if self.limits is None:
+            return np.zeros(len(values), bool)
+        return Limits(*self.limits).are_codes(values, columns)
 
     def rows(self, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
         result = np.empty((len(rows), self.width), np.float32)
@@ -71,18 +89,31 @@ class ViewPreparation:
             start += len(part)
         return result
 
-    def shaped(self, source: Iterable[Block], wild_cells: WildCells = "clip") -> Iterator[Block]:
+    def shaped(self, source: Iterable[Block], wild_cells: WildCells | None = None) -> Iterator[Block]:
         """Odd and NaN cells put right, and the steps that are not linear."""
+        for block, holes in self.shaped_with_holes(source, wild_cells):
+            if self.filling is not None:
+                self.filling.fill(block, holes)
+            yield block
+
+    def shaped_with_holes(
+        self, source: Iterable[Block], wild_cells: WildCells | None
+    ) -> Iterator[tuple[Block, np.ndarray]]:
+        """Shaped blocks, and which of their cells were NaN and have their column's mean."""
+        if self.scaling in BY_ROW_TOTAL:
+            wild_cells = "keep"  # where only a row's shares count, no value is too large
+        elif wild_cells is None:
+            wild_cells = "clip" if self.compresses is None else "compress"
         for block in source:
             if self.limits is not None:
-                # Where only a row's shares count, no value is too large.
-                Limits(*self.limits).tame(block, "keep" if self.scaling in BY_ROW_TOTAL else wild_cells)
-            holes = np.isnan(cells(block))
-            if holes.any():
-                np.copyto(cells(block), by_column(block, self.column_means), where=holes)
-            for part in dense_parts(block) if self.scaling == "antibodies" else [block]:
+                Limits(*self.limits).tame(block, wild_cells)
+            needs_zeros = self.scaling == "antibodies" or self.filling is not None
+            for part in dense_parts(block) if needs_zeros else [block]:
+                holes = np.isnan(cells(part))
+                if holes.any():
+                    np.copyto(cells(part), by_column(part, self.column_means), where=holes)
                 shape(self.scaling, part, self.unit, self.spread)
-                yield part
+                yield part, holes
 
     def reduced(self, shaped: Iterable[Block]) -> Iterator[np.ndarray]:
         divisor = self.divisor
@@ -108,7 +139,11 @@ class ViewPreparation:
     def drawn_in(self, reduced: np.ndarray) -> np.ndarray:
         if self.radius is None:
             return reduced
-        return reduced / np.hypot(np.linalg.norm(reduced, axis=1, keepdims=True), self.radius)
+        lengths = np.linalg.norm(reduced, axis=1, keepdims=True)
+        drawn = reduced / np.hypot(lengths, self.radius)
+        if self.far_length is None:
+            return drawn
+        return drawn * np.sqrt(np.maximum(lengths / self.far_length, 1))
 
     @cached_property
     def _blank(self) -> np.ndarray:

@@ -109,7 +109,7 @@ def test_empty_cells_are_filled_only_on_request(fit, tmp_path):
     first[3, 4] = np.nan
     np.savez(tmp_path / "data.npz", first=first, second=second)
     assert "--fill-nan" in fit(tmp_path / "data.npz", tmp_path / "run").err
-    assert "column's mean: 1." in fit(tmp_path / "data.npz", tmp_path / "run", "--fill-nan").out
+    assert "filled with estimates: 1." in fit(tmp_path / "data.npz", tmp_path / "run", "--fill-nan").out
     assert read_summary(tmp_path / "run")["scores"] is None
 
 

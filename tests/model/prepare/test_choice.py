@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
 from gcfagg._data import as_views
-from gcfagg._prepare import chosen_scalings
+from gcfagg._prepare import Preparation, chosen_scalings
 
 N = 200
 rng = np.random.default_rng(0)
@@ -65,6 +67,26 @@ def test_a_kind_is_known_however_it_is_stored_and_despite_odd_cells(kind):
 def test_a_few_counts_are_antibodies_beside_genes():
     assert chosen_scalings(as_views([rna, panel]), "auto") == ["counts", "antibodies"]
     assert chosen_scalings(as_views([rna, panel]), ["auto", "standard"]) == ["counts", "standard"]
+
+
+def tiered(rates, tiers):
+    rng, tier = np.random.default_rng(1), np.arange(N) % len(tiers)
+    return rng.poisson(rates * (np.array(tiers)[tier] * rng.lognormal(0, 0.08, N))[:, None]), tier
+
+
+@pytest.mark.parametrize(
+    ("width", "level", "tiers"), [(600, 2, [1, 3, 9]), (80, -1, [1, 3, 9]), (1500, -4.5, [1, 4])]
+)
+def test_light_and_heavy_buyers_keep_their_totals(width, level, tiers):
+    view, tier = tiered(np.random.default_rng(0).lognormal(level, 1.5, width), tiers)
+    data = as_views([view])
+    assert chosen_scalings(data, "auto") == ["amounts"]
+    found = Preparation.fit(data, ["amounts"], 64, 0).rows(data, 0, slice(None))
+    assert adjusted_rand_score(tier, KMeans(len(tiers), n_init=3, random_state=0).fit_predict(found)) > 0.9
+
+
+def test_cell_types_that_were_sequenced_to_two_depths_are_counts():
+    assert chosen_scalings(as_views([tiered(rates, [1, 1, 10])[0]]), "auto") == ["counts"]
 
 
 def test_peaks_are_known_by_their_names():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 from gcfagg._data import as_views
 from gcfagg._prepare import Preparation, chosen_scalings
@@ -37,7 +37,8 @@ def test_one_extreme_row_moves_no_other(scaling, value):
     with pytest.warns(UserWarning, match=r"'view0', 1 row holds .* \(0, counting from 0\)"):
         found = prepared(view, scaling)
     np.testing.assert_allclose(pdist(found[1:]), expected, rtol=0.02, atol=0.02)
-    assert np.abs(found[0]).max() < 5
+    lengths = np.linalg.norm(found, axis=1)
+    assert lengths[0] < 20 * np.median(lengths)
 
 
 @pytest.mark.parametrize("code", [-9999, -99, 999999, -999.9])
@@ -62,6 +63,44 @@ def test_a_code_among_values_of_its_size_is_a_value():
     prices = np.c_[np.linspace(5, 900, N), np.linspace(-20_000, 0, N)]
     prices[0] = 999, -9999
     assert np.argmax(prepared(prices)[:, 0]) == 0
+
+
+@pytest.mark.parametrize(("price", "every"), [(999, 2), (9999, 3), (65535, 6)])
+@pytest.mark.parametrize("width", [1, 200])
+def test_a_price_that_many_pay_is_a_price(price, every, width):
+    prices = np.where(np.arange(N) % every, np.linspace(20, 120, N).round(), price)
+    view = np.c_[prices, np.eye(width)[np.arange(N) % width]]
+    expected = prepared(np.where(view == price, price - 1, view))
+    np.testing.assert_allclose(pdist(prepared(view)), pdist(expected), atol=0.02)
+
+
+@pytest.mark.parametrize(("code", "columns"), [(-999, 1), (999, 6)])
+def test_a_common_code_is_known_by_its_sign_or_by_the_other_columns(code, columns):
+    view = 10 + blobs(6)
+    holes = (np.random.default_rng(1).random(view.shape) < 0.25) & (np.arange(6) < columns)
+    with pytest.warns(UserWarning, match="a code for a missing value"):
+        found = prepared(np.where(holes, code, view))
+    np.testing.assert_allclose(found, prepared(np.where(holes, np.nan, view)), atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [5, 8])
+@pytest.mark.parametrize("offsets", [(200, 5000), (-1e3, -1e5)])
+def test_two_small_distant_groups_stay_distinct(width, offsets):
+    view = blobs(width)
+    view[:6, 0] += np.repeat(offsets, 3)
+    with pytest.warns(UserWarning, match="6 rows hold a value far beyond"):
+        found = prepared(view)
+    assert cdist(found[:3], found[3:]).min() > 1.5 * max(pdist(found[:3]).max(), pdist(found[3:6]).max())
+
+
+def test_a_model_of_an_earlier_release_still_clips():
+    new = blobs()[[0, 0]]
+    new[:, 0] = 200, 5000
+    arrays = fitted(blobs()).arrays()
+    del arrays["0/compresses"], arrays["0/far_length"]
+    np.testing.assert_array_equal(
+        *Preparation.from_arrays(arrays, ["view"] * 2).rows(paired(new), 0, slice(2))
+    )
 
 
 def test_a_small_distant_group_stays_apart():
@@ -93,3 +132,25 @@ def test_zeros_are_named_only_where_other_rows_are_full(store):
     with pytest.warns(UserWarning, match=r"2 rows hold nothing but zeros.*\(5, 8, counting"):
         prepared(store(view))
     prepared(store(view * (view > 2)))
+
+
+def with_zeros(view):
+    return view * (np.arange(N) % 5 > 0)[:, None]
+
+
+def test_many_rows_of_zeros_that_are_no_measurements_are_refused():
+    rng = np.random.default_rng(0)
+    genes = rng.poisson(rng.lognormal(-1.5, 2, 600) * rng.lognormal(0, 0.3, (N, 1)))
+    for view, scaling in ((blobs(3), "view"), (blobs() + 10, "view"), (genes, "counts")):
+        with pytest.raises(ValueError, match=f"'view0', many rows hold nothing but zeros.*NaN.*'{scaling}'"):
+            prepared(with_zeros(view))
+        with pytest.warns(UserWarning, match="60 rows hold nothing but zeros"):
+            prepared(with_zeros(view), scaling)
+
+
+def test_customers_who_bought_nothing_and_empty_documents_are_data():
+    rng = np.random.default_rng(0)
+    for view in (rng.normal(100, 9, (N, 3)), rng.lognormal(3, 0.5, (N, 12)), rng.poisson(0.05, (N, 400))):
+        with pytest.warns(UserWarning, match="nothing but zeros.*They count as data"):
+            found = prepared(with_zeros(view))
+        assert np.ptp(found[::5], axis=0).max() == 0 < cdist(found[:1], found[1::5]).min()

@@ -3,9 +3,10 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
 
 from gcfagg._data import as_views
-from gcfagg._prepare import SCALINGS, Preparation, blocks
+from gcfagg._prepare import SCALINGS, Preparation, blocks, chosen_scalings
 
 
 def fitted(views, scaling="view", most_columns=4, present=None):
@@ -75,9 +76,9 @@ def test_a_row_depends_on_nothing_but_its_values(scaling, most_columns):
     alone = [preparation.rows(data, 0, np.array([row]))[0] for row in range(60)]
     np.testing.assert_array_equal(alone, expected)
 
-    view[3], view[4, 2] = 7, preparation.arrays()["0/column_means"][2]
+    view[3] = 7
     restored = Preparation.from_arrays(preparation.arrays(), preparation.scalings)
-    stored = as_views([sparse.csr_matrix(view), views[1]], data.present)
+    stored = as_views([sparse.csr_matrix(view), views[1]], data.present, allow_nan=True)
     np.testing.assert_array_equal(restored.rows(stored, 0, np.arange(60)[::-1]), expected[::-1])
 
 
@@ -87,6 +88,28 @@ def test_nan_cells_take_the_mean_of_their_column(store):
     view[:, :2] = [[1, np.nan], [np.nan, np.nan], [0, np.nan], [5, np.nan]]
     found = applied(fitted([store(view)] * 2, "none", None), [store(view)])[0]
     assert found[:, :2].tolist() == [[1, 0], [2, 0], [0, 0], [5, 0]]
+
+
+@pytest.mark.parametrize(("width", "lacking"), [(30, 13), (30, 15), (200, 90)])
+def test_two_panels_are_told_apart_by_class_and_not_by_their_holes(width, lacking):
+    rng, classes, panel = np.random.default_rng(1), np.arange(400) % 4, np.arange(400) // 200
+    view = rng.normal(size=(4, width))[classes] + rng.normal(size=(400, width))
+    view[:200, :lacking] = view[200:, -lacking:] = np.nan
+    other = rng.normal(size=(4, 6))[classes] + rng.normal(size=(400, 6))
+    data = as_views([view, other], allow_nan=True)
+    assert chosen_scalings(data, "auto") == ["view"] * 2
+    found = Preparation.fit(data, ["view"] * 2, 64, 0).rows(data, 0, slice(None))
+    neighbours = NearestNeighbors(n_neighbors=15).fit(found).kneighbors(return_distance=False)
+    assert (panel[neighbours] != panel[:, None]).mean() > 0.2  # with the columns' means, below .05
+    assert (classes[neighbours] == classes[:, None]).mean() > 0.8
+
+
+def test_a_hole_takes_what_its_row_implies():
+    rng = np.random.default_rng(0)
+    view = 50 + rng.normal(size=(200, 1)) * np.arange(1, 5) + 0.01 * rng.normal(size=(200, 4))
+    view = np.repeat(view, 4, axis=0)
+    holed = np.where(np.eye(4)[np.arange(800) % 4], np.nan, view)
+    np.testing.assert_allclose(*applied(fitted([holed, holed]), [holed, view]), atol=0.05)
 
 
 def test_components_lose_the_variance_of_noise():
