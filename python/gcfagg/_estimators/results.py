@@ -56,7 +56,10 @@ def explanation(model: Model, data: Views, clusters: Any) -> Explanation:
     clusters = per_sample(clusters, data, "clusters")
     if pd.isna(clusters).any():
         raise ValueError("clusters has no value for some samples. Explain only those that have one.")
-    return Explanation(data, clusters, [scaling in _COUNTS for scaling in model.preparation.scalings])
+    views = model.preparation.views
+    return Explanation(
+        data, clusters, [view.scaling in _COUNTS for view in views], [view.are_codes for view in views]
+    )
 
 
 def _prepared_size(model: Model, data: Views, view: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._data.matrices import View, cells_per_row
-from .entries import Cells, blocks_of_cells, strips_of_cells
+from .entries import Cells, Codes, blocks_of_cells, strips_of_cells
 from .members import sample_rows
 
 _RANKED_CELLS, _FEWEST_RANKED, _MOST_RANKED = 2_000_000, 3_000, 50_000
@@ -37,12 +37,12 @@ class Contrasts:
 
 
 def contrast(
-    view: View, present: np.ndarray, clusters: np.ndarray, n_clusters: int, counts: bool
+    view: View, present: np.ndarray, clusters: np.ndarray, n_clusters: int, counts: bool, codes: Codes | None
 ) -> Contrasts:
     """`clusters` holds numbers below `n_clusters`. With `counts`, a row's total does not count."""
     sums, known = np.zeros((2, n_clusters, view.shape[1]))
     not_binary, totals = np.zeros(view.shape[1]), np.zeros(view.shape[0])
-    for rows, cells in blocks_of_cells(view, present):
+    for rows, cells in blocks_of_cells(view, present, codes):
         sums += cells.by_group(clusters[rows], n_clusters, cells.value)
         known += cells.known_by_group(clusters[rows], n_clusters)
         not_binary += cells.by_column(cells.value != 1)
@@ -51,7 +51,7 @@ def contrast(
     limit = int(np.clip(_RANKED_CELLS // cells_per_row(view), _FEWEST_RANKED, _MOST_RANKED))
     groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_RANKED_IN_A_CLUSTER)
     rows = np.sort(np.concatenate(groups))
-    strips = strips_of_cells(view, rows)
+    strips = strips_of_cells(view, rows, codes)
     if counts and view.shape[1] >= _FEWEST_FOR_A_TOTAL and not_binary.any():
         strips = (replace(cells, value=cells.value / totals[rows][cells.row]) for cells in strips)
     sizes, ranked = (np.bincount(clusters[which], minlength=n_clusters) for which in (present, rows))

@@ -1,6 +1,6 @@
 """Dense and sparse rows alike, as the list of their cells that are not zero."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,12 @@ from .._data.matrices import View, cells_per_row, row_blocks
 
 _STRIP_CELLS = 1 << 17
 
+Codes = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which values, in those columns, stand for "missing"
+
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells in row order. Those that are NaN are listed apart, as holes."""
+    """Cells in row order. Those that are NaN, or codes for it, are listed apart, as holes."""
 
     shape: tuple[int, int]
     row: np.ndarray
@@ -23,7 +25,7 @@ class Cells:
     hole_column: np.ndarray
 
     @classmethod
-    def of(cls, block: View) -> "Cells":
+    def of(cls, block: View, codes: Codes | None = None, first_column: int = 0) -> "Cells":
         if sparse.issparse(block):
             block = block.tocsr(copy=not block.has_canonical_format)
             block.sum_duplicates()
@@ -35,6 +37,8 @@ class Cells:
             row = places // block.shape[1]
             column, value = places - row * block.shape[1], flat[places].astype(np.float64)
         holes = np.isnan(value)
+        if codes is not None:
+            holes |= codes(value, first_column + column)
         dropped = holes | (value == 0)
         kept = ~dropped if dropped.any() else slice(None)
         return cls(block.shape, row[kept], column[kept], value[kept], row[holes], column[holes])
@@ -62,16 +66,19 @@ def sum_into(
     return np.bincount(places, values, shape[0] * shape[1]).reshape(shape).astype(np.float64, copy=False)
 
 
-def blocks_of_cells(view: View, present: np.ndarray) -> Iterator[tuple[np.ndarray, Cells]]:
+def blocks_of_cells(
+    view: View, present: np.ndarray, codes: Codes | None = None
+) -> Iterator[tuple[np.ndarray, Cells]]:
     """The samples that have the view, a block at a time, each with its row numbers."""
     for block in row_blocks(view):
         rows = block.start + np.flatnonzero(present[block])
         if len(rows):
-            yield rows, Cells.of(view[rows])
+            yield rows, Cells.of(view[rows], codes)
 
 
-def strips_of_cells(view: View, rows: np.ndarray) -> Iterator[Cells]:
+def strips_of_cells(view: View, rows: np.ndarray, codes: Codes | None) -> Iterator[Cells]:
     """Those rows, a few columns at a time."""
     step = max(1, int(_STRIP_CELLS * view.shape[1] / (len(rows) * cells_per_row(view))))
     chosen, rows_of_chosen = (view[rows].tocsc(), slice(None)) if sparse.issparse(view) else (view, rows)
-    return (Cells.of(chosen[rows_of_chosen, start : start + step]) for start in range(0, view.shape[1], step))
+    for start in range(0, view.shape[1], step):
+        yield Cells.of(chosen[rows_of_chosen, start : start + step], codes, start)

@@ -9,6 +9,7 @@ from .._data import Views
 from .._data.dates import date_text
 from .._data.schema import Column
 from .contrasts import contrast
+from .entries import Codes
 
 _MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
 
@@ -20,13 +21,21 @@ class Explanation:
         data: The values as the user gave them, NaN cells included.
         clusters: Each sample's cluster.
         counts: For each view, whether it holds counts whose total in a row is a matter of depth or length.
+        missing_codes: For each view, which values the fit took for missing, such as -9999.
     """
 
-    def __init__(self, data: Views, clusters: np.ndarray, counts: Sequence[bool]) -> None:
+    def __init__(
+        self,
+        data: Views,
+        clusters: np.ndarray,
+        counts: Sequence[bool],
+        missing_codes: Sequence[Codes | None] = (),
+    ) -> None:
         self.data = data
         self.clusters, codes = np.unique(clusters, return_inverse=True)
+        missing_codes = missing_codes or [None] * data.n_views
         self.contrasts = [
-            contrast(view, data.present[:, v], codes, len(self.clusters), counts[v])
+            contrast(view, data.present[:, v], codes, len(self.clusters), counts[v], missing_codes[v])
             for v, view in enumerate(data.views)
         ]
         self.sources = [_sources(data, v) for v in range(data.n_views)]

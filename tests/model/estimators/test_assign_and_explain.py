@@ -98,3 +98,15 @@ def test_known_markers_come_first_in_cite_seq(data_folder):
         cluster = np.bincount(model.labels_[data.labels == kind]).argmax()
         assert found[cluster, "prot"][0].partition("-")[0] in proteins
         assert genes & set(found[cluster, "rna"][:5])  # a subtype, such as effector cells, has its own too
+
+
+@pytest.mark.parametrize("code", [-9999, 999])
+def test_explain_leaves_out_the_codes_that_the_fit_took_for_missing(code):
+    rng, classes = np.random.default_rng(0), np.arange(200) % 2
+    table = pd.DataFrame({"items": rng.normal(5 + 5 * classes), "years": rng.normal(30 + 30 * classes, 4)})
+    coded, empty = (table.assign(years=table.years.mask(np.arange(200) < 9, x)) for x in (code, np.nan))
+    with pytest.warns(UserWarning, match="a code for a missing value"):
+        model = gcfagg.GCFAgg(2, settings={"steps": 1}, random_state=0).fit(coded)
+    found = model.explain(coded, clusters=classes)
+    pd.testing.assert_frame_equal(found, model.explain(empty, clusters=classes))
+    np.testing.assert_allclose(found.query("feature == 'years'")["mean"], [30, 60], atol=1)
