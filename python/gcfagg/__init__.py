@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import compat, datasets, metrics, nn, plots, tl
     from ._compare import compare
-    from ._data import Schema, Views
+    from ._data import Schema
     from ._estimators import DSIMVC, DSIMVCPlusPlus, GCFAgg
-    from ._io import load
+    from ._io import Views, load
 
 __all__ = [
     "DSIMVC",
@@ -32,7 +32,7 @@ _HOMES = {
     "DSIMVCPlusPlus": "._estimators",
     "GCFAgg": "._estimators",
     "Schema": "._data",
-    "Views": "._data",
+    "Views": "._io",
     "compare": "._compare",
     "load": "._io",
 }

@@ -6,12 +6,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ._data import as_views
 from ._data.cells import Request, is_cells
-from ._data.measurements import measurements
-from ._data.validation import gather_cells
 from ._estimators import DSIMVCPlusPlus, GCFAgg
 from ._estimators.annotation import annotate, rehearse_annotating
+from ._io import as_views
 
 __all__ = ["cluster"]
 
@@ -55,11 +53,10 @@ def cluster(
             f"tl.cluster writes into an AnnData or MuData, not {type(mdata).__name__}. Other data goes to "
             "GCFAgg(...).fit."
         )
-    data, batch = gather_cells(mdata, batch, Request(_names(views), _names(layer)))
-    data = measurements(data, [*_names(views), *_names(keep_columns)])
-    for note in data.notes:
+    request, keep = Request(_names(views), _names(layer)), [*_names(views), *_names(keep_columns)]
+    data = as_views(mdata, allow_nan=True, batch=batch, keep=keep, request=request)
+    for note in data._unused:
         warnings.warn(note, stacklevel=2)
-    data = as_views(data, allow_nan=True, batch=batch)
     held = [part.obs_names for part in getattr(mdata, "mod", {}).values()]
     if held and set(mdata.obs_names) != set().union(*held):
         raise ValueError("The modalities' cells have changed since obs was made. Call mdata.update() first.")

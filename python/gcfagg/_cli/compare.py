@@ -63,7 +63,7 @@ def _data_sets(options: Namespace) -> dict[str, Views]:
     """Each path is a data set. If none holds several views, they are the views of one, as for `fit`."""
     paths, given = options.data, reading_options(options)
     names = [Path(path).absolute().stem for path in paths]
-    found, failures = {}, []
+    found, failures = dict[str, Views](), []
     for name, path in zip(names if len(set(names)) == len(names) else paths, paths, strict=True):
         try:
             found[name] = load(path, allow_nan=True, **given)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from itertools import product
 
-from .._data import as_views
+from .._io import as_views
 from ..datasets import load_digit_views, make_mask
 from .fit import cluster
 

@@ -12,7 +12,8 @@ import numpy as np
 from sklearn.base import clone
 
 from .. import metrics
-from .._data import Views, as_views
+from .._data import Views
+from .._io import as_views
 from .._prepare import chosen_scalings
 from ..datasets import apply_mask, make_mask
 from .components import joined_components

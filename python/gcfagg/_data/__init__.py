@@ -2,7 +2,6 @@
 
 from .errors import DataError
 from .schema import Schema
-from .validation import as_views
 from .views import Views
 
-__all__ = ["DataError", "Schema", "Views", "as_views"]
+__all__ = ["DataError", "Schema", "Views"]

@@ -1,21 +1,115 @@
-"""Matching the rows of several tables by their sample ids."""
+"""Joining views by their sample ids, whether they come from files, DataFrames or single-cell data."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from itertools import chain, repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from .errors import DataError, listing, option
-from .overlap import check_not_joined_by_chance
-from .spelling import folded
+from .matrices import View, as_matrix, check_row_counts
+from .overlap import check_overlap
+from .schema import Schema
+from .views import Views
 
-Ids = Sequence[Hashable]
+if TYPE_CHECKING:
+    from .encoding import Encoded
+
+Ids = list[Any]
+
+
+@dataclass(eq=False)
+class Source:
+    """A view before it is joined to the others."""
+
+    name: str
+    value: Any = None
+    ids: Ids | None = None
+    columns: list[str] | None = None
+    origin: str = "array"  # or MATLAB, table, modality
+    encoded: Encoded | None = None
+    has_checked_ids: bool = False  # each is known to occur once
+    has_guessed_ids: bool = False  # nobody has vouched for them, so a small overlap is suspect
+
+
+def gather(sources: Sequence[Source], *, has_view_names: bool, order: Sequence[Hashable] = ()) -> Views:
+    """The views over every id, in `order` and then as they first appear. Their cells are not checked yet."""
+    names, encoded = [own.name for own in sources], [own.encoded for own in sources]
+    views = [as_matrix(own.value, own.name) for own in sources]
+    ids, moved = _match(sources, order)
+    for v, rows in moved.items():
+        views[v] = _spread(views[v], rows)
+        if texts := encoded[v]:
+            encoded[v] = texts.spread(rows)
+    check_row_counts(views, names)
+    n = views[0].shape[0]
+    data = Views._of(
+        views=views,
+        present=np.ones((n, len(views)), bool),
+        view_names=names,
+        sample_ids=np.arange(n) if ids is None else np.fromiter(ids, object, n),
+        column_names=[own.columns for own in sources],
+        schema=Schema(widths={name: int(view.shape[1]) for name, view in zip(names, views, strict=True)}),
+        notes=[],
+        _has_view_names=has_view_names,
+        _has_sample_ids=ids is not None,
+        _has_tables=any(own.origin == "table" for own in sources),
+        _modalities=[own.name for own in sources if own.origin == "modality"],
+        _shapes={
+            own.name: tuple(own.value.shape[1:]) for own in sources if getattr(own.value, "ndim", 0) > 2
+        },
+        _encoded=encoded,
+        _nan_cells=[0] * len(views),
+    )
+    for v, rows in moved.items():
+        data.present[:, v] = rows >= 0
+    if ids is not None and (without := listing(own.name for own in sources if own.ids is None)):
+        data.notes.append(
+            f"The rows of {without} have no ids, so they are matched to the others by position."
+        )
+    return data
+
+
+def _match(sources: Sequence[Source], order: Sequence[Hashable]) -> tuple[Ids | None, dict[int, np.ndarray]]:
+    """Every id, and for each view whose rows must move, the row of each id in it."""
+    keyed = [(own, own.ids) for own in sources if own.ids is not None]
+    if not keyed:
+        return None, {}
+    first, ids = keyed[0]
+    if all(own == ids for _, own in keyed) and (not order or order == ids):
+        if not first.has_checked_ids:
+            positions(ids, f"View '{first.name}'")
+        return ids, {}
+    if without := listing(own.name for own in sources if own.ids is None):
+        raise DataError(
+            f"The rows of {without} have no ids, and the other views list theirs in different orders. Give "
+            f"every table an id column, and name it with {option('id_column')} if it is not found. In "
+            "memory, pass every view as a DataFrame."
+        )
+    known = [positions(own, f"View '{source.name}'") for source, own in keyed]
+    held = dict.fromkeys(chain(*known))
+    union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
+    if any(len(own) < len(union) for own in known):
+        is_guessed = any(own.has_guessed_ids for own in sources)
+        check_overlap(union, known, [own.name for own in sources], is_guessed=is_guessed)
+    return union, {v: rows_of(union, known[v]) for v, (_, own) in enumerate(keyed) if own != union}
+
+
+def _spread(view: View, rows: np.ndarray) -> View:
+    """The view's rows in that order. Where a number is -1 the row is NaN or, in a sparse view, empty."""
+    is_held = rows >= 0
+    if not sparse.issparse(view):
+        spread = view[rows].astype(np.result_type(view.dtype, np.float32), copy=False)
+        spread[~is_held] = np.nan
+        return spread
+    if (np.diff(rows[is_held]) < 0).any():  # otherwise its values need no copy
+        view = view[rows[is_held]]
+    ends = view.indptr[np.concatenate([[0], np.cumsum(is_held)])]
+    return sparse.csr_matrix((view.data, view.indices, ends), shape=(len(rows), view.shape[1]))
 
 
 def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
@@ -29,109 +123,14 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
     return rows
 
 
-def align(
-    views: list[Any], ids: Sequence[Ids], names: list[str], order: Ids = (), *, is_guessed: bool = False
-) -> tuple[list[Any], Ids]:
-    """The views over every id, in `order` and then in order of first appearance.
-
-    Where a view lacks an id its row is NaN or, in a sparse view, empty: `presence` tells those rows.
-    `is_guessed` says that nobody has vouched for the ids, so that a small overlap is suspect.
-    """
-    if not len(order) and all(list(own) == list(ids[0]) for own in ids) and len(set(ids[0])) == len(ids[0]):
-        return views, ids[0]
-    row_of = positions(ids[0], f"View '{names[0]}'")
-    if not len(order) and all(len(own) == len(row_of) for own in ids):  # perhaps only the order differs
-        found = [np.fromiter(map(row_of.get, own, repeat(-1)), np.intp) for own in ids[1:]]
-        if all(rows.min() == 0 and np.bincount(rows).max() == 1 for rows in found):
-            spread = (_spread(view, rows, len(rows)) for view, rows in zip(views[1:], found, strict=True))
-            return [views[0], *spread], ids[0]
-    known = [positions(own, f"View '{name}'") for own, name in zip(ids, names, strict=True)]
-    held = dict.fromkeys(chain(*ids))
-    union = list(dict.fromkeys(sample for sample in order if sample in held) | held)
-    _check_spelling(union, known)
-    check_not_joined_by_chance(known, names, is_guessed=is_guessed)
-    row_of = positions(union, "The data")
-    aligned = []
-    for view, own, name in zip(views, known, names, strict=True):
-        others = [other for other in known if other is not own]
-        if others and all(own.keys().isdisjoint(other) for other in others):
-            raise DataError(
-                f"View '{name}' shares no sample id with another view: it has {listing(map(repr, own), 3)}, "
-                f"and another has {listing(map(repr, others[0]), 3)}. Spell the ids alike in every view. "
-                f"If tables have their samples in columns, say so with {option('samples_in')}; "
-                f"if these are no ids, give 'none' for {option('id_column')}."
-            )
-        if list(own) != union:
-            view = _spread(view, np.array([row_of[sample] for sample in own], np.intp), len(union))
-        aligned.append(view)
-    return aligned, union
+def rows_of(wanted: Ids, known: dict[Hashable, int]) -> np.ndarray:
+    """-1 for an id that is not known."""
+    return np.fromiter(map(known.get, wanted, repeat(-1)), np.intp, len(wanted))
 
 
-def _spread(view: Any, rows: np.ndarray, n: int) -> Any:
-    """The view's rows, put at `rows` among n."""
-    if not sparse.issparse(view):
-        spread = np.full((n, view.shape[1]), np.nan, np.result_type(view.dtype, np.float32))
-        spread[rows] = view
-        return spread
-    view = view.tocsr()
-    if (np.diff(rows) < 0).any():
-        view = view[np.argsort(rows)]
-    ends = np.zeros(n + 1, view.indptr.dtype)
-    ends[np.sort(rows) + 1] = view.indptr[1:]
-    return sparse.csr_matrix((view.data, view.indices, np.maximum.accumulate(ends)), shape=(n, view.shape[1]))
-
-
-def presence(ids: Sequence[Ids | None], union: Ids) -> np.ndarray:
-    """Samples x views: whether the view lists the sample. One without ids has them all."""
-    present = np.ones((len(union), len(ids)), bool)
-    for v, own in enumerate(ids):
-        if own is not None and len(own) < len(union):
-            present[:, v] = list(map(set(own).__contains__, union))
-    return present
-
-
-def _check_spelling(union: Ids, known: list[dict[Hashable, int]]) -> None:
-    """007 in one view and 7 in another is one sample, which a spreadsheet or R has respelled."""
-    lone = [sample for sample in union if not all(sample in own for own in known)]
-
-    def are_apart(one: Hashable, other: Hashable) -> bool:
-        return not any(one in own and other in own for own in known)
-
-    first: dict[str, Hashable] = {}
-    twins = [(first.setdefault(_essence(str(sample)), sample), sample) for sample in lone]
-    twins = [pair for pair in twins if are_apart(*pair)]
-    if not twins:  # one id may begin or end with another by chance, but most do not
-        parts = ((_essence(part), sample) for sample in lone for part in _without_an_end(str(sample)))
-        twins = [
-            (first[part], sample)
-            for part, sample in parts
-            if part in first and are_apart(first[part], sample)
-        ]
-        twins = twins if len({twin for twin, _ in twins}) > max(2, len(lone) / 4) else []
-    if twins:
-        raise DataError(
-            f"The id {twins[0][0]!a} in one view and {twins[0][1]!a} in another look like one sample. "
-            "Spell the ids alike in every view."
-        )
-
-
-def _without_an_end(sample: str) -> list[str]:
-    cuts = [found.start() for found in re.finditer(r"[\W_]", sample)]
-    return [sample[: cuts[-1]], sample[cuts[0] :]] if cuts else []
-
-
-def _essence(sample: str) -> str:
-    """Without letter case, accents, punctuation, leading zeros, and the X that R puts before a digit."""
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(sample))).strip()
-    plain = re.sub(r"^x(?=\d)|\.0$", "", plain)
-    parts = re.findall(r"\d+|[^\d\s!-/:-@\[-`\u2010-\u2019]", plain)
-    return " ".join(part.lstrip("0") for part in parts)
-
-
-def look_up(values: np.ndarray, ids: Ids, wanted: Ids, owner: str) -> np.ndarray:
-    """The rows of `values` for the ids in `wanted`."""
-    rows = positions(ids, owner)
-    absent = [sample for sample in wanted if sample not in rows]
-    if absent:
+def look_up(values: np.ndarray, ids: Ids, data: Views, owner: str) -> np.ndarray:
+    """The rows of `values`, which has those ids, for the data's samples."""
+    rows = rows_of(data.sample_ids.tolist(), positions(ids, owner))
+    if absent := data.sample_ids[rows < 0].tolist():
         raise DataError(f"{owner} has no row for the id {listing(map(repr, absent), 3)}.")
-    return values[[rows[sample] for sample in wanted]]
+    return values[rows]

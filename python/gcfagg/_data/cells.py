@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .alignment import Source
 from .errors import DataError, listing, option, shape_text
-from .matrices import View, is_instance
+from .matrices import is_instance
 from .spelling import folded
 
 _PROTEINS = re.compile(r"(x_)?(prot(eins?)?|adts?|cite|antibod(y|ies))(_?(expression|counts?|raw))?")
@@ -38,21 +39,14 @@ class Request:
         return self.wants(modality) or is_named(modality, (name.rpartition(":")[0] for name in self.views))
 
 
-@dataclass
-class Modality:
-    """A matrix of cells x features, with the names of both; or only a name, if it was not asked for."""
-
-    name: str
-    matrix: View | None = None
-    cells: list[str] = field(default_factory=list)
-    features: list[str] | None = None
+USUAL = Request()
 
 
 @dataclass
 class Cells:
     """What one AnnData, MuData or file holds."""
 
-    modalities: list[Modality] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)  # with only a name, if they were not asked for
     spare: list[str] = field(default_factory=list)  # matrices that are views only when named
     obs: dict[str, Any] = field(default_factory=dict)  # Series by cell name
     from_layer: list[str] = field(default_factory=list)  # the modalities that had the layer asked for
@@ -62,12 +56,6 @@ class Cells:
 
 def is_cells(value: object) -> bool:
     return is_instance(value, "anndata", "AnnData") or is_instance(value, "mudata", "MuData")
-
-
-def holds_cells(value: object) -> bool:
-    """An AnnData or MuData, or a list or dict with one in it."""
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else []
-    return is_cells(value) or any(map(is_cells, items))
 
 
 def has_column(value: Any, name: str | None) -> bool:
@@ -90,7 +78,7 @@ def unpack(data: Any, request: Request) -> Cells:
     others = [name for name in data.mod if name not in wanted]
     for name in wanted:
         _add(found, data.mod[name], name, request, with_proteins=len(data.mod) == 1)
-    found.modalities += map(Modality, others)
+    found.sources += map(Source, others)
     for name in wanted + others:
         if name in wanted or not set(request.columns) <= set(found.obs):
             obs = data.mod[name].obs
@@ -123,9 +111,9 @@ def _add(found: Cells, part: Any, name: str, request: Request, *, with_proteins:
     # Not feature_type, which is a gene's biotype in CELLxGENE.
     types = [] if name else list(map(str, _holder(part, layer).var.get("feature_types", ())))
     if not any(map(request.wants, {name or "X", *types})):
-        found.modalities.append(Modality(name or "X"))
+        found.sources.append(Source(name or "X"))
     elif (whole := _read(part, name or "X", layer)) is not None:
-        found.modalities += split_by_type(whole, types)
+        found.sources += split_by_type(whole, types)
     elif layers and not any(is_named(key, request.views) for key in layers):
         raise DataError(
             f"{name or 'The AnnData'} has no X. Its layers are {listing(layers)}: choose one with "
@@ -137,9 +125,9 @@ def _add(found: Cells, part: Any, name: str, request: Request, *, with_proteins:
     proteins = [key for key in part.obsm if with_proteins and _PROTEINS.fullmatch(key.casefold())][:1]
     for key in (*part.obsm, *layers):
         if is_named(prefix + key, request.views) or (key in proteins and request.wants(prefix + key)):
-            found.modalities.append(_entry(part, prefix, key, are_proteins=key in proteins))
+            found.sources.append(_entry(part, prefix, key, are_proteins=key in proteins))
         elif key in proteins:
-            found.modalities.append(Modality(prefix + key))
+            found.sources.append(Source(prefix + key))
         elif key != layer:
             found.spare.append(prefix + key)
 
@@ -149,7 +137,7 @@ def _holder(part: Any, layer: str | None) -> Any:
     return part if layer is None or layer in part.layers else part.raw
 
 
-def _read(part: Any, name: str, layer: str | None) -> Modality | None:
+def _read(part: Any, name: str, layer: str | None) -> Source | None:
     holder = _holder(part, layer)
     matrix = part.layers[layer] if layer and holder is part else holder.X
     if matrix is None or not len(holder.var):
@@ -157,17 +145,17 @@ def _read(part: Any, name: str, layer: str | None) -> Modality | None:
     return modality(name, matrix, part.obs.index, holder.var.index)
 
 
-def _entry(part: Any, prefix: str, key: str, *, are_proteins: bool) -> Modality:
+def _entry(part: Any, prefix: str, key: str, *, are_proteins: bool) -> Source:
     """Of obsm, or a layer."""
     if key not in part.obsm:
-        return _read(part, prefix + key, key) or Modality(prefix + key)
+        return _read(part, prefix + key, key) or Source(prefix + key)
     values = part.obsm[key]
     names = getattr(values, "columns", part.uns.get("protein_names") if are_proteins else None)
     fits = names is not None and len(names) == values.shape[-1]
     return modality(prefix + key, values, part.obs.index, names if fits else None)
 
 
-def modality(name: str, matrix: Any, cells: Iterable[Any], features: Iterable[Any] | None) -> Modality:
+def modality(name: str, matrix: Any, cells: Iterable[Any], features: Iterable[Any] | None) -> Source:
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix  # backed by a file
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
     ids, names = list(map(str, cells)), None if features is None else _unique(map(str, features))
@@ -176,7 +164,7 @@ def modality(name: str, matrix: Any, cells: Iterable[Any], features: Iterable[An
             f"{name} is {shape_text(matrix.shape)}, which does not match its {len(ids)} cells and their "
             "features"
         )
-    return Modality(name, matrix, ids, names)
+    return Source(name, matrix, ids, names, "modality")
 
 
 def _unique(names: Iterable[str]) -> list[str]:
@@ -189,21 +177,23 @@ def _unique(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def split_by_type(whole: Modality, types: list[str]) -> list[Modality]:
+def split_by_type(whole: Source, types: list[str]) -> list[Source]:
     """Cell Ranger keeps genes, antibodies and peaks in one matrix."""
     spellings: dict[str, str] = {}
     types = [spellings.setdefault("".join(folded(name).split()), name) for name in types]
-    if len(spellings) < 2 or whole.matrix is None:
+    if len(spellings) < 2:
         return [whole]
     if len(spellings) > _MOST_TYPES or "" in spellings or len(spellings) == len(types) > 2:
         raise DataError(
             "Each feature needs a type such as Gene Expression (in the third column of features.tsv, or in "
             f"var['feature_types']), but the types are {listing(map(repr, spellings.values()), 5)}."
         )
-    parts, features = [], np.array(whole.features, object)
+    parts, features = [], np.array(whole.columns, object)
     for name in spellings.values():
         columns = np.flatnonzero(np.array(types) == name)
-        parts.append(Modality(name, whole.matrix[:, columns], whole.cells, features[columns].tolist()))
+        parts.append(
+            replace(whole, name=name, value=whole.value[:, columns], columns=features[columns].tolist())
+        )
     return parts
 
 
@@ -215,11 +205,11 @@ def check_layer(sources: Sequence[Cells], layer: Sequence[str]) -> None:
             raise DataError(f"{option('layer')} names '{text}', but the data's layers are {held or 'none'}.")
 
 
-def check_are_not_donors(modalities: Sequence[Modality]) -> None:
+def check_are_not_donors(modalities: Sequence[Source]) -> None:
     """Views differ in their features and share their cells. Samples do the opposite."""
-    named = [m for m in modalities if m.features and m.features[0] != "0"]  # anndata's stand-in for names
+    named = [m for m in modalities if m.columns and m.columns[0] != "0"]  # anndata's stand-in for names
     for one, other in combinations(named, 2):
-        if _overlap(one.features or [], other.features or []) > 0.5 > _overlap(one.cells, other.cells):
+        if _overlap(one.columns, other.columns) > 0.5 > _overlap(one.ids, other.ids):
             raise DataError(
                 f"{one.name} and {other.name} have the same features but different cells, so they are "
                 "two samples, not two views. Concatenate them first (anndata.concat, with label= and "
@@ -227,47 +217,45 @@ def check_are_not_donors(modalities: Sequence[Modality]) -> None:
             )
 
 
-def _overlap(one: list[str], other: list[str]) -> float:
+def _overlap(one: Any, other: Any) -> float:
     return len(set(one) & set(other)) / max(1, min(len(one), len(other)))
 
 
-def from_memory(value: Any, request: Request) -> Cells:
-    """From an AnnData or MuData, or a list or dict of those and of DataFrames."""
-    if is_cells(value):
-        found = unpack(value, request)
-    else:
-        found = Cells()
-        named = value if isinstance(value, Mapping) else {f"view{v}": item for v, item in enumerate(value)}
-        for name, item in named.items():
-            _add_item(found, str(name), item)
+def choose(data: Any, request: Request) -> Cells:
+    """What is asked of an AnnData or MuData in memory, in that order."""
+    found = unpack(data, request)
     check_layer([found], request.layer)
     if request.views:
-        by_name = {modality.name: modality for modality in found.modalities}
+        by_name = {source.name: source for source in found.sources}
         if unknown := [name for name in request.views if name not in by_name]:
             held = " ".join([f"{listing([*by_name, *found.spare])}.", *found.notes])
             raise DataError(f"views= names '{unknown[0]}', but the data holds only {held}")
-        found.modalities = [by_name[name] for name in request.views]
-    if not found.modalities:
-        raise DataError(" ".join(["The data has no view.", *found.notes]))
-    check_are_not_donors(found.modalities)
+        found.sources = [by_name[name] for name in request.views]
     return found
 
 
-def _add_item(found: Cells, name: str, item: Any) -> None:
-    if is_instance(item, "pandas", "DataFrame"):
-        found.modalities.append(modality(name, item, item.index, item.columns))
-    elif is_cells(item):
-        part = unpack(item, Request())
-        found.modalities += qualified(part.modalities, name)
-        found.notes += part.notes
-        add_columns(found.obs, part.obs)
-    else:
-        raise DataError(
-            f"View '{name}' has no cell names to join it to an AnnData by. Make it an AnnData or a DataFrame."
-        )
+def combine(views: Mapping[str, Any]) -> Cells:
+    """An AnnData or MuData stands for its modalities, and the other views must then name their cells."""
+    if not any(map(is_cells, views.values())):
+        return Cells([Source(name, view) for name, view in views.items()])
+    found = Cells()
+    for name, view in views.items():
+        if is_cells(view):
+            part = unpack(view, USUAL)
+            found.sources += qualified(part.sources, name)
+            found.notes += part.notes
+            add_columns(found.obs, part.obs)
+        elif is_instance(view, "pandas", "DataFrame"):
+            found.sources.append(Source(name, view.rename(index=str), origin="modality"))
+        else:
+            raise DataError(
+                f"View '{name}' has no cell names to join it to an AnnData by. Make it an AnnData or a "
+                "DataFrame."
+            )
+    return found
 
 
-def qualified(modalities: list[Modality], owner: str) -> list[Modality]:
+def qualified(modalities: list[Source], owner: str) -> list[Source]:
     """Named for what holds them, among several such."""
     return [replace(m, name=owner if len(modalities) == 1 else f"{owner}:{m.name}") for m in modalities]
 

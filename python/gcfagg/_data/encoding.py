@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,12 +34,8 @@ class Encoded:
     def __getitem__(self, rows: slice | np.ndarray) -> Encoded:
         return Encoded(self.columns, {j: cells[rows] for j, cells in self.texts.items()})
 
-    def spread(self, ids: Sequence[object] | None, union: Sequence[object] | None) -> Encoded:
-        """With the rows of `ids` put in the order of `union`."""
-        if ids is None or union is None or list(ids) == list(union):
-            return self
-        row_of = {sample: row for row, sample in enumerate(ids)}
-        rows = [row_of.get(sample, -1) for sample in union]
+    def spread(self, rows: np.ndarray) -> Encoded:
+        """Those rows, and empty cells for -1."""
         return Encoded(self.columns, {j: np.append(cells, "")[rows] for j, cells in self.texts.items()})
 
     def cells(self, matrix: np.ndarray) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .._blocks import dense_blocks
-from .errors import DataError, shape_text
+from .errors import DataError, listing, shape_text
 
 View = Any  # a 2-D numpy array, a memory map or a scipy CSR matrix
 
@@ -72,6 +72,15 @@ def _dense_numbers(value: Any, name: str) -> np.ndarray:
         return array.astype(np.float64) if array.dtype.kind in "OUS" else array
     except (TypeError, ValueError) as error:
         raise DataError(f"View '{name}' is not a matrix of numbers: {error}") from None
+
+
+def check_row_counts(views: list[View], names: list[str]) -> None:
+    if len({view.shape[0] for view in views}) > 1:
+        counts = listing(f"'{name}' has {view.shape[0]}" for name, view in zip(names, views, strict=True))
+        raise DataError(
+            f"The views have unequal row counts: {counts}. Every view needs one row per sample, "
+            "unless the rows have ids to match them by."
+        )
 
 
 def row_blocks(view: View) -> Iterator[slice]:

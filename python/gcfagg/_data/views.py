@@ -12,38 +12,14 @@ from numpy.typing import DTypeLike
 from .matrices import View, count_not_finite, dense
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from .encoding import Encoded
     from .schema import Schema
 
 
 class Views:
-    """Several views of the same n samples, from memory or as `load` returns them.
-
-    `len` counts the samples, and indexing by a slice, row numbers or booleans gives those samples' Views,
-    so scikit-learn's cross-validation splits samples.
-
-    Args:
-        views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
-            DataFrames are aligned by their index. Their categories, dates and text become features.
-            Arrays are not copied. One of them alone is one view. Rows with no view are left out.
-        present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
-        labels: The n known classes. A Series is matched by its index.
-        batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
-        keep_columns: Columns or views to use although they are named like bookkeeping, such as N_unmapped.
-
-    Attributes:
-        views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
-        present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
-        labels: The n known classes, for scoring only, or None.
-        batch: The n values of a grouping that should not become the clusters, or None.
-        view_names: One name per view.
-        sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
-        column_names: For each view, its columns' names, or None.
-        schema: How the tables were read: each column's role, type, format and encoding, with the reason.
-        notes: What was decided in reading that the user should know.
-        n_samples, n_views, widths: n, V, and each view's d_v.
-        is_complete: Whether every sample has every view.
-    """
+    """What the stages work on. `gcfagg.Views` adds a constructor, and describes the attributes."""
 
     views: list[View]
     present: np.ndarray
@@ -68,26 +44,10 @@ class Views:
     _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
-    def __init__(
-        self,
-        views: Any,
-        *,
-        present: Any = None,
-        labels: Any = None,
-        batch: Any = None,
-        keep_columns: str | Sequence[str] = (),
-    ) -> None:
-        from .validation import as_views, per_sample  # which builds on this class
-
-        keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
-        vars(self).update(vars(as_views(views, present, allow_nan=True, batch=batch, keep=keep)))
-        if labels is not None:
-            self.labels = per_sample(labels, self, "labels")
-
     def __len__(self) -> int:
         return len(self.present)
 
-    def __getitem__(self, rows: Any) -> Views:
+    def __getitem__(self, rows: Any) -> Self:
         if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:  # as scikit-learn writes it
             rows = rows[0]
         if isinstance(rows, str | tuple) or np.ndim(rows) > 1:
@@ -135,11 +95,11 @@ class Views:
         return bool(self.present.all())
 
     @classmethod
-    def _of(cls, **fields: Any) -> Views:
+    def _of(cls, **fields: Any) -> Self:
         """From its fields, unchecked."""
         return cls.__new__(cls)._with(**fields)
 
-    def _with(self, **changes: Any) -> Views:
+    def _with(self, **changes: Any) -> Self:
         """A shallow copy with some fields replaced, unchecked."""
         changed = copy.copy(self)
         vars(changed).update(changes)

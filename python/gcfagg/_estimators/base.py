@@ -19,11 +19,10 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Views, as_views
+from .._data import Views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
 from .._data.cells import has_column
 from .._data.schema import Schema
-from .._data.validation import frames_have_column
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
 from .._engine.imputation import Imputation
@@ -31,6 +30,7 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
+from .._io import as_views, frames_have_column
 from .._seeds import derived_seed
 from . import fitting, request, results
 from .encoders import own_encoders

@@ -1,26 +1,26 @@
-"""From the variables of some files to checked views, labels and a mask."""
+"""From the variables of some files to checked views, with their labels, batches and mask."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
-from .._data import Views
-from .._data.alignment import Ids, align, positions, presence
+from .._data import Views, names
+from .._data.alignment import gather, positions
 from .._data.blank_rows import given_ids, without_blank_rows
 from .._data.errors import DataError, listing, option
-from .._data.matrices import count_not_finite, is_numeric
+from .._data.matrices import is_numeric
 from .._data.measurements import measurements
 from .._data.schema import Schema, TableSchema, view_columns
-from .._data.validation import find_missing, gather
-from .labels import as_labels, choose_batch, choose_labels, could_be_labels, is_named_labels, label_counts
-from .masks import asked_mask, could_be_mask, is_folds, unasked_mask
-from .options import NONE, Options
+from .._data.validation import find_missing
+from .labels import as_labels, choose, label_counts
+from .masks import apply_mask
+from .options import BESIDE_VIEWS, NONE, Options
 from .orientation import orient
-from .variable import Variable, require
-from .views import check_no_labels_among, find_views, is_ids, named_views, unstack
+from .variable import Variable, having, require
+from .views import check_no_labels_among, find_views, named_views, unstack
 
 
 class OnlyMasksError(DataError):
@@ -40,11 +40,17 @@ class Reading:
 
     data: Views
     views: list[Variable]
-    turned: list[bool]
-    labels: list[Variable] = field(default_factory=list)
-    batch: list[Variable] = field(default_factory=list)
-    mask: Variable | None = None
-    ignored: list[Variable] = field(default_factory=list)
+    used: dict[str, list[Variable]]  # the other variables, by role
+    ignored: list[Variable]
+
+    def missed(self) -> list[Variable]:
+        """Whole files, and values for each sample: the user may have meant them as views."""
+        n = len(given_ids(self.data))
+        return [
+            v
+            for v in self.ignored
+            if v.is_file or v.role == "classes" or (is_numeric(v.value) and n > 1 and n in v.value.shape)
+        ]
 
 
 def assemble(
@@ -55,128 +61,59 @@ def assemble(
     *,
     allow_nan: bool | None,
 ) -> Reading:
-    asked_labels = _asked(variables, options, "labels")
-    asked_masks = _asked(variables, options, "mask")
-    asked_batch = _asked(variables, options, "batch")
-    taken = {v.name for v in asked_labels + asked_masks + asked_batch}
+    used = {role: _asked(variables, options, role) for role in BESIDE_VIEWS}
+    taken = {v.name for asked in used.values() for v in asked}
     free = [v for v in variables if v.name not in taken and not options.is_side_file(v.path)]
-    counts = label_counts(asked_labels or [v for v in free if is_named_labels(v)])
-
+    counts = label_counts(used["labels"] or having(free, "labels"))
     if options.views:
         views = named_views(variables, options.views)
     else:
         views = [v for v in find_views(free, counts, options.widths) if v.name not in taken]
         check_no_labels_among(views)
     rest = [v for v in free if v not in {view.cell or view for view in views}]
-    views = unstack(views)
-    if not views:
+    if not (views := unstack(views)):
         _refuse_no_view(rest, notes)
 
-    values, turned = orient(views, counts or label_counts(list(filter(could_be_labels, rest))), options)
-    values, ids = _match_rows(views, values, options, notes)
-    data = gather(
-        values,
-        [view.name for view in views],
-        has_view_names=all(view.cell is None for view in views),
-        ids=ids,
-        columns=[view.columns for view in views],
-    )
-    data._encoded = [view.encoded and view.encoded.spread(view.ids, ids) for view in views]
-    data._headers = {view.name: view.header for view in views if view.header}
-    data._has_tables = any(view.from_table for view in views)
-    data._modalities = [view.name for view in views if view.is_modality]
-    data.schema = Schema(_tables_used(tables, data), data.schema.widths, options.for_new_files())
-    data.notes = notes
-    data.present &= presence([view.ids for view in views], ids) if ids else True
-    reading = Reading(data, views, turned)
-    id_holders = [] if options.id_column == NONE else _take_ids(data, [v for v in rest if is_ids(v)])
+    data = _joined(orient(views, counts or label_counts(having(rest, "classes")), options), notes)
+    tables = [own for own in tables if not own.views() or not set(own.views()).isdisjoint(data.view_names)]
+    data.schema = Schema(tables, data.schema.widths, options.for_new_files())
+    if options.id_column != NONE and not data._has_sample_ids:
+        used["ids"] = _take_ids(data, having(rest, "ids"))
     if options.mask != NONE:
-        _apply_mask(reading, asked_masks, rest, _every_view(views, free, counts, options), options)
-    data = _keep_usable(reading, options, allow_nan=allow_nan)
+        others = [v for v in having(rest, "", "mask", "view") if v.origin != "modality"]
+        every_view = _every_view(views, free, counts, options)
+        used["mask"] = apply_mask(data, used["mask"], others, every_view, options.fold)
+    data = measurements(data, _asked_measurements(data, options))
+    data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
     if options.labels != NONE:
-        candidates = [v for v in rest if could_be_labels(v) and v not in (reading.mask, *id_holders)]
-        data.labels, reading.labels = choose_labels(
-            asked_labels or candidates, data, asked=bool(asked_labels)
-        )
-    if asked_batch:
-        data.batch, reading.batch = choose_batch(asked_batch, data), asked_batch
-        data._batch_column = asked_batch[0].key if asked_batch[0].is_side_column else None
-    _check_matched_by_id(reading)
-    reading.ignored = [v for v in rest if v not in (*reading.labels, reading.mask, *id_holders)]
-    if not options.views and (unused := [v for v in reading.ignored if may_be_missed(v, data)]):
-        data.notes.append(f"Not used: {listing(unused)}.")
-    _record_roles(reading, options)
-    return reading
+        candidates = used["labels"] or having(rest, "labels", "classes")
+        data.labels, used["labels"] = choose(candidates, data, "labels", asked=bool(used["labels"]))
+    data.batch, used["batch"] = choose(used["batch"], data, "batch", asked=True)
+
+    beside = [v for own in used.values() for v in own]
+    views = [view for view in views if view.name in data.view_names]
+    _check_matched_by_id(views, beside)
+    _record_roles(data, used, options)
+    return Reading(data, views, used, [v for v in rest if v not in beside])
 
 
-def _tables_used(tables: list[TableSchema], data: Views) -> list[TableSchema]:
-    return [
-        table for table in tables if not table.views() or not set(table.views()).isdisjoint(data.view_names)
-    ]
-
-
-def _record_roles(reading: Reading, options: Options) -> None:
-    """Where a column's role says it, the schema needs no option, which would override an edit."""
-    schema, chosen = reading.data.schema, [id(variable.column) for variable in reading.labels]
-    if reading.data._batch_column:
-        schema.options["batch"] = reading.data._batch_column
-    if options.keep_columns and not schema.tables:
-        schema.options["keep_columns"] = options.keep_columns
-    for column in (column for table in schema.tables for column in table.columns):
-        if column.role == "labels" and chosen and id(column) not in chosen:
-            column.role, column.reason = "ignored", "classes, but not the labels"
-        if column.role in ("labels", "batch") and schema.options.get(column.role) != NONE:
-            schema.options.pop(column.role, None)
-
-
-def _keep_usable(reading: Reading, options: Options, *, allow_nan: bool | None) -> Views:
-    """Leave out bookkeeping that nobody asked for, and blank rows."""
-    keep = [
-        *options.keep_columns,
-        *(name.partition(":")[2] for name in options.keep_columns),
-        *options.groups,
-    ]
-    keep += [name for group in options.groups.values() for name in group]
-    keep += [
-        name for view, own in view_columns(options.schema).items() for name in (view, *(c.name for c in own))
-    ]
-    data = measurements(reading.data, keep + (reading.data.view_names if options.views else []))
-    reading.data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
-    kept = [v for v, view in enumerate(reading.views) if view.name in data.view_names]
-    reading.views, reading.turned = [reading.views[v] for v in kept], [reading.turned[v] for v in kept]
-    return reading.data
-
-
-def may_be_missed(variable: Variable, data: Views) -> bool:
-    """A whole file, or numbers for each sample: the user may have meant it as a view."""
-    n = len(given_ids(data))
-    return (
-        variable.is_file
-        or (variable.is_side_column and not variable.is_labels)
-        or (is_numeric(variable.value) and n > 1 and n in variable.value.shape)
-    )
-
-
-def _asked(variables: list[Variable], options: Options, name: str) -> list[Variable]:
+def _asked(variables: list[Variable], options: Options, role: str) -> list[Variable]:
     """The variables that labels=, batch= or mask= names: directly, as a file, or as FILE:VARIABLE."""
-    wanted = getattr(options, name)
+    wanted = getattr(options, role)
     if wanted in (None, NONE):
         return []
-    if name not in options.side_files:
-        return require(variables, wanted, name)
-    path, inner = options.side_files[name]
+    if role not in options.side_files:
+        return require(variables, wanted, role)
+    path, inner = options.side_files[role]
     held = [v for v in variables if v.path == path]
     if inner:
-        return require(held, inner, name)
-    if name == "batch":
-        return [v for v in held if v.key.casefold() == "batch"] or held
-    if name == "labels":
-        return [v for v in held if is_named_labels(v)] or [v for v in held if could_be_labels(v)] or held
-    return [v for v in held if could_be_mask(v) or is_folds(v)] or held
+        return require(held, inner, role)
+    named = [v for v in held if role in (v.role, v.key.casefold())]
+    return named or (having(held, "classes") if role == "labels" else []) or held
 
 
 def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
-    if masks := [v for v in rest if could_be_mask(v) or is_folds(v)]:
+    if masks := having(rest, "mask"):
         raise OnlyMasksError(masks)
     others = (
         f" It holds {listing(rest)}. To use any of those, list them in {option('views')}." if rest else ""
@@ -184,46 +121,22 @@ def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
     raise DataError(" ".join([f"The data has no view.{others}", *notes]))
 
 
-def _match_rows(
-    views: list[Variable], values: list[Any], options: Options, notes: list[str]
-) -> tuple[list[Any], Ids | None]:
-    ids = [view.ids for view in views if view.ids is not None]
-    if not ids:
-        return values, None
-    if len(ids) == len(views) and all(view.has_checked_ids and view.ids is ids[0] for view in views):
-        return values, ids[0]
-    if len(ids) == len(views):
-        is_guessed = any(view.has_guessed_ids for view in views) and not options.inherited
-        return align(values, ids, [view.name for view in views], is_guessed=is_guessed)
-    without = listing(view.name for view in views if view.ids is None)
-    if any(own != ids[0] for own in ids):
-        raise DataError(
-            f"The rows of {without} have no ids, and the other views list theirs in different orders. Give "
-            f"every table an id column, and name it with {option('id_column')} if it is not found."
-        )
-    notes.append(f"The rows of {without} have no ids, so they are matched to the others by position.")
-    return values, ids[0]
-
-
-def _check_matched_by_id(reading: Reading) -> None:
-    """Once the views disagree on the order of the samples, a position means nothing."""
-    orders = [view.ids for view in reading.views if view.ids is not None]
-    if any(order != orders[0] for order in orders):
-        for variable in (*reading.labels, *reading.batch, reading.mask):
-            if variable and variable.ids is None:
-                raise DataError(
-                    f"{variable.name} has no sample ids, and the views list theirs in different orders. "
-                    "Give it an id column."
-                )
+def _joined(views: list[Variable], notes: list[str]) -> Views:
+    data = gather(views, has_view_names=all(view.cell is None for view in views))
+    data.notes, data._has_tables = [*notes, *data.notes], any(view.is_table for view in views)
+    data._headers = {view.name: view.columns for view in views if view.origin == "table" and view.columns}
+    for v, view in enumerate(views):
+        if view.origin == "table" and names.only_count(view.columns or []):
+            data.column_names[v] = None
+    return data
 
 
 def _take_ids(data: Views, candidates: list[Variable]) -> list[Variable]:
-    """Use a variable of distinct ids, where the views bring none of their own."""
-    for variable in [] if data._has_sample_ids else candidates:
+    for variable in candidates:
         ids = as_labels(variable.value)
-        if ids is not None and len(ids) == data.n_samples and not could_be_mask(variable):
+        if ids is not None and len(ids) == data.n_samples:
             own = (ids.astype(np.int64) if is_numeric(ids) else ids).tolist()
-            if len(set(own)) > len(own) / 2:  # with more repeats than that, they are classes or groups
+            if len(set(own)) > len(own) / 2:  # with more repeats than that, they are groups
                 positions(own, variable.name)
                 data.sample_ids, data._has_sample_ids = np.array(own, object), True
                 return [variable]
@@ -240,27 +153,36 @@ def _every_view(views: list[Variable], free: list[Variable], counts: set[int], o
     return [view.name for view in views]
 
 
-def _apply_mask(
-    reading: Reading, asked: list[Variable], rest: list[Variable], every_view: list[str], options: Options
-) -> None:
-    data = reading.data
-    candidates = [v for v in rest if not v.is_modality and (could_be_mask(v) or not could_be_labels(v))]
-    if options.fold is not None and not asked:
-        asked = [v for v in candidates if could_be_mask(v) or is_folds(v)]
-        if not asked:
-            raise DataError(
-                f"{option('fold')} chooses among masks, but there are none. Give {option('mask')}."
-            )
-    if len(asked) > 1:
+def _asked_measurements(data: Views, options: Options) -> list[str]:
+    """What an option or a schema names is used, although it looks like bookkeeping."""
+    keep = [*options.keep_columns, *(name.partition(":")[2] for name in options.keep_columns)]
+    for view, columns in options.groups.items():
+        keep += [view, *columns]
+    for view, stored in view_columns(options.schema).items():
+        keep += [view, *(column.name for column in stored)]
+    return keep + (data.view_names if options.views else [])
+
+
+def _check_matched_by_id(views: list[Variable], beside: list[Variable]) -> None:
+    """Once the views disagree on the order of the samples, a position means nothing."""
+    orders = [view.ids for view in views if view.ids is not None]
+    without = [variable.name for variable in beside if variable.ids is None]
+    if without and any(order != orders[0] for order in orders):
         raise DataError(
-            f"Several things could be the mask: {listing(asked)}. "
-            f"Name one with {option('mask')}, as FILE:VARIABLE."
+            f"{without[0]} has no sample ids, and the views list theirs in different orders. "
+            "Give it an id column."
         )
-    if asked:
-        data.present &= asked_mask(asked[0], data, every_view, options.fold)
-        reading.mask = asked[0]
-    elif candidates:
-        has_nan_rows = any((count_not_finite(view)[0] == view.shape[1]).any() for view in data.views)
-        if found := unasked_mask(candidates, data, every_view, has_nan_rows=has_nan_rows):
-            data.present, reading.mask = data.present & found[0], found[1]
-            data.notes.append(f"{reading.mask.name} is applied as the mask of missing views.")
+
+
+def _record_roles(data: Views, used: dict[str, list[Variable]], options: Options) -> None:
+    """Where a column's role says it, the schema needs no option, which would override an edit."""
+    schema, chosen = data.schema, [id(variable.column) for variable in used["labels"]]
+    if used["batch"] and used["batch"][0].is_table and used["batch"][0].key:
+        data._batch_column = schema.options["batch"] = used["batch"][0].key
+    if options.keep_columns and not schema.tables:
+        schema.options["keep_columns"] = options.keep_columns
+    for column in (column for table in schema.tables for column in table.columns):
+        if column.role == "labels" and chosen and id(column) not in chosen:
+            column.role, column.reason = "ignored", "classes, but not the labels"
+        if column.role in BESIDE_VIEWS and schema.options.get(column.role) != NONE:
+            schema.options.pop(column.role, None)

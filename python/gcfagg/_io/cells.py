@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ from scipy import sparse
 
 from .._data import cells as single_cell
 from .._data import names
-from .._data.cells import Cells, Modality, Request, is_named
+from .._data.alignment import Source
+from .._data.cells import Cells, Request, is_named
 from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
 from .options import NONE, Options
 from .sizes import SizeLimit
-from .variable import Unreadable, Variable, matching
+from .variable import Unreadable, Variable, having, matching
 
 _READERS = {
     "AnnData": anndata_files.read,
@@ -45,46 +47,33 @@ def cell_variables(
 ) -> list[Variable]:
     """`others` are the variables of the files that are in other formats."""
     file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
-    files = [Variable(file_names[path], None, path, is_file=True) for path in kinds]
+    files = [Variable(file_names[path], path=path, is_file=True) for path in kinds]
     meant = [{v.path for v in matching([*files, *others], name)} for name in options.views]
     columns = [column for column in (options.labels, options.batch) if column and column != NONE]
     sources: dict[Path, Cells] = {}
     for path, kind in kinds.items():
         is_whole = any(path in paths for paths in meant)
         if meant and all(meant) and not is_whole and not columns:  # views= names other files only
-            sources[path] = Cells([Modality(file_names[path])])
+            sources[path] = Cells([Source(file_names[path])])
             continue
         with blaming(path, kind):
             request = Request(options.views, options.layer, columns, path.stem, is_whole)
             sources[path] = _READERS[kind](path, request, limit)
     single_cell.check_layer(list(sources.values()), options.layer)
     n_data_files = sum(not options.is_side_file(path) for path in {*kinds, *(v.path for v in others)})
-    variables, modalities = [], []
-    for path, source in sources.items():
-        named = source.modalities
-        if n_data_files > 1:
-            named = single_cell.qualified(named, file_names[path])
-        variables += [_view(m, path, own.name) for m, own in zip(named, source.modalities, strict=True)]
-        modalities += named
-        notes += _notes(source, path, options)
-    chosen = [v for name in options.views for v in matching(variables, name)] or variables
-    single_cell.check_are_not_donors([m for m, v in zip(modalities, variables, strict=True) if v in chosen])
+    variables = []
+    for path, held in sources.items():
+        named = single_cell.qualified(held.sources, file_names[path]) if n_data_files > 1 else held.sources
+        variables += [_view(source, path, own.name) for source, own in zip(named, held.sources, strict=True)]
+        notes += _notes(held, path, options)
+    chosen = [v for v in variables if any(v in matching(variables, name) for name in options.views)]
+    single_cell.check_are_not_donors(chosen or variables)
     return variables + _columns(sources, others, options, notes)
 
 
-def _view(modality: Modality, path: Path, key: str) -> Variable:
-    return Variable(
-        modality.name,
-        Unreadable("not asked for") if modality.matrix is None else modality.matrix,
-        path,
-        key,
-        is_file=True,
-        from_table=True,
-        is_modality=True,
-        is_features=True,
-        ids=modality.cells,
-        columns=modality.features,
-    )
+def _view(source: Source, path: Path, key: str) -> Variable:
+    view = Variable(**vars(source), path=path, key=key, role="view", is_file=True)
+    return replace(view, value=Unreadable("not asked for")) if source.value is None else view
 
 
 def _notes(source: Cells, path: Path, options: Options) -> list[str]:
@@ -93,7 +82,7 @@ def _notes(source: Cells, path: Path, options: Options) -> list[str]:
         notes.append(f"Read in place of X, in {path.name}: {listing(source.from_layer)}.")
     if source.spare and not options.views:
         notes.append(f"Not used in {path.name}: {listing(source.spare)}.")
-    matrices = [modality.matrix for modality in source.modalities if modality.matrix is not None]
+    matrices = [own.value for own in source.sources if own.value is not None]
     if matrices and all(map(sparse.issparse, matrices)) and (n_empty := _count_empty(matrices)):
         notes.append(
             f"{n_empty} cells of {path.name} have no counts at all. Cell Ranger's raw matrix holds empty "
@@ -124,25 +113,19 @@ def _columns(
             if obs and not found and not others and role not in options.remembered:
                 single_cell.obs_column(obs, wanted, role)
             chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
-    if asked["labels"] is None and not any(variable.is_labels for variable in others):
+    if asked["labels"] is None and not having(others, "labels"):
         found = [name for name in obs if names.is_cell_type(name) and name not in dict(chosen)]
         if len(found) > 1:
             notes.append(f"No labels are taken: choose among {listing(found)} with {option('labels')}.")
         else:
             chosen += [(name, "labels") for name in found]
-    return [_column(name, obs[name], homes[name], is_labels=role == "labels") for name, role in chosen]
+    return [_column(name, obs[name], homes[name], role) for name, role in chosen]
 
 
-def _column(name: str, column: Any, path: Path, *, is_labels: bool) -> Variable:
+def _column(name: str, column: Any, path: Path, role: str) -> Variable:
     column = column.astype(object).infer_objects()
     is_numbers = column.dtype.kind in "iuf"
+    values = column.to_numpy(float) if is_numbers else column.where(column.notna(), "").to_numpy(str)
     return Variable(
-        name,
-        column.to_numpy(float) if is_numbers else column.where(column.notna(), "").to_numpy(str),
-        path,
-        name,
-        from_table=True,
-        is_side_column=True,
-        is_labels=is_labels,
-        ids=list(map(str, column.index)),
+        name, values, list(map(str, column.index)), origin="table", path=path, key=name, role=role
     )

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._data.errors import aligned, listing, option, shape_text
 from .._data.schema import Schema
-from .assembly import OnlyMasksError, Reading, may_be_missed
+from .assembly import OnlyMasksError, Reading
 from .files import Paths
 from .loading import read
 
@@ -28,7 +28,6 @@ def describe(path_or_paths: Paths, save: Callable[[Schema], None] | None = None,
     if save:
         save(data.schema)
     ids = listing(data.sample_ids, 3) if data._has_sample_ids else "none; rows are matched by position"
-    unused = [v for v in reading.ignored if may_be_missed(v, data)]
     lines = [
         f"{data.n_samples} samples, {data.n_views} view{'s' if data.n_views > 1 else ''}",
         "",
@@ -40,7 +39,7 @@ def describe(path_or_paths: Paths, save: Callable[[Schema], None] | None = None,
         f"Missing views:  {_missing(reading)}",
         f"Sample ids:     {ids}",
         f"Ignored:        {listing(reading.ignored, len(reading.ignored)) or 'nothing'}",
-        *(f"Note: {note}" for note in data.notes if note != f"Not used: {listing(unused)}."),
+        *(f"Note: {note}" for note in data.notes),
     ]
     if count := sum(data._nan_cells):
         cure = "will fill them" if data._has_tables else f"needs {option('fill_nan')}"
@@ -53,13 +52,13 @@ def _view_table(reading: Reading) -> list[str]:
     rows = [("View", "Features", "Stored as", "Samples in", "Missing")]
     for v, source in enumerate(reading.views):
         kind = "sparse " if sparse.issparse(source.value) else ""
-        shape = source.value.shape[::-1] if source.transposed else source.value.shape
+        shape = source.value.shape[::-1] if source.is_turned and source.is_table else source.value.shape
         rows.append(
             (
                 source.name,
                 str(data.widths[v]),
                 f"{shape_text(shape)} {kind}{source.value.dtype.name}",
-                "columns" if reading.turned[v] or source.transposed else "rows",
+                "columns" if source.is_turned else "rows",
                 str(np.count_nonzero(~data.present[:, v])),
             )
         )
@@ -71,13 +70,15 @@ def _labels(reading: Reading) -> str:
         return "none"
     sizes = Counter(reading.data.labels.tolist()).values()
     spread = f"{min(sizes)} to {max(sizes)}" if min(sizes) < max(sizes) else min(sizes)
-    return f"{len(sizes)} classes of {spread} samples, from {listing((v.name for v in reading.labels), 3)}"
+    sources = listing((v.name for v in reading.used["labels"]), 3)
+    return f"{len(sizes)} classes of {spread} samples, from {sources}"
 
 
 def _batch(reading: Reading) -> list[str]:
     if reading.data.batch is None:
         return []
-    return [f"Batches:        {len(set(reading.data.batch))}, from {listing(v.name for v in reading.batch)}"]
+    sources = listing(v.name for v in reading.used["batch"])
+    return [f"Batches:        {len(set(reading.data.batch))}, from {sources}"]
 
 
 def _missing(reading: Reading) -> str:
@@ -85,7 +86,7 @@ def _missing(reading: Reading) -> str:
     if data.is_complete:
         return "none"
     cause = "absent ids or rows of NaN" if data._has_sample_ids else "rows of NaN"
-    cause = f"the mask {reading.mask.name}" if reading.mask else cause
+    cause = f"the mask {reading.used['mask'][0].name}" if reading.used["mask"] else cause
     return (
         f"{np.count_nonzero(~data.present.all(axis=1))} of {data.n_samples} samples lack a view, by {cause}"
     )

@@ -19,6 +19,7 @@ from .formats.parquet import table_of_part
 from .formats.sheet import Sheet
 from .infer import Table
 from .options import Options
+from .roles import find_role
 from .sizes import SizeLimit
 from .tables import IsWanted, infer_tables, table_variables, wanted_sheets
 from .variable import Unreadable, Variable, matching
@@ -125,6 +126,8 @@ def read_files(
         variables += cells
     elif options.layer and "layer" not in options.remembered:
         raise DataError(f"{option('layer')} is for AnnData and MuData, and the data has none.")
+    for variable in variables:
+        variable.role = find_role(variable)
     return sorted(variables, key=lambda variable: files.index(variable.path)), found
 
 
@@ -147,12 +150,13 @@ def _array_variables(
     contents = _read_arrays(path, kind, limit, notes)
     if not contents:
         raise DataError(f"{path} is empty: it holds no variable.")
+    origin = "MATLAB" if kind in ("mat", "hdf5") else "array"
     for key, value in contents.items():
         is_file = not key or (len(contents) == 1 and not alone)
         name = file_name if is_file else key if alone else f"{file_name}:{key}"
         if getattr(getattr(value, "dtype", None), "names", None):
             value = Unreadable("structured array")
-        yield Variable(name, value, path, key, is_file=is_file, from_matlab=kind in ("mat", "hdf5"))
+        yield Variable(name, value, origin=origin, path=path, key=key, is_file=is_file)
 
 
 def _format(path: Path) -> str:

@@ -1,13 +1,14 @@
-"""pandas DataFrames as views, by the same rules as files. Imported only when the caller has passed one."""
+"""pandas DataFrames as views, by the same rules as files."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.alignment import Ids, align, positions
+from .._data.alignment import Source
 from .._data.encoding import Encoded
 from .._data.errors import DataError
 from .._data.schema import Column, Schema, TableSchema
@@ -16,48 +17,31 @@ from .infer import FOR_FRAMES, Job, Table
 from .options import Options
 
 
-class Unpacked(NamedTuple):
-    views: list[Any]  # with every DataFrame made a matrix
-    columns: list[list[str] | None]
-    ids: Ids | None
-    encoded: list[Encoded | None]
-    tables: list[TableSchema]
-    notes: list[str]
-
-
-def unpack_frames(values: list[Any], names: list[str], schema: Schema) -> Unpacked:
-    frames = {v: pd.DataFrame(x) for v, x in enumerate(values) if isinstance(x, pd.DataFrame | pd.Series)}
-    tables = {v: _table(frame, names[v]) for v, frame in frames.items() if _has_cells(frame)}
+def read_frames(sources: list[Source], schema: Schema) -> tuple[list[TableSchema], list[str]]:
+    """Make a matrix of each source that is a DataFrame. Returns how they were read, and the notes."""
+    frames = {
+        own: pd.DataFrame(own.value) for own in sources if isinstance(own.value, pd.DataFrame | pd.Series)
+    }
+    tables = {own: _table(frame, own.name) for own, frame in frames.items() if _has_cells(frame)}
     job = Job(list(tables.values()), Options.parse({}, Schema(schema.tables)), []).run(FOR_FRAMES)
-    found = Unpacked(list(values), [None] * len(values), None, [None] * len(values), [], job.notes)
-    for v, frame in frames.items():
-        found.columns[v] = list(map(str, frame.columns))
-        if v not in tables:
-            found.views[v] = frame.to_numpy(float) if frame.empty else frame.sparse.to_coo().tocsr()
+    has_ids, described = not all(_counts_rows(frame.index) for frame in frames.values()), []
+    for source, frame in frames.items():
+        if source.origin != "modality":
+            source.origin, source.has_guessed_ids = "table", not schema.widths
+        if has_ids:
+            if frame.index.to_frame().isna().any(axis=None):
+                raise DataError(f"View '{source.name}' has a row with no id: its index holds NaN.")
+            source.ids = frame.index.tolist()
+        if source not in tables:
+            source.value = frame.to_numpy(float) if frame.empty else frame.sparse.to_coo().tocsr()
+            source.columns = list(map(str, frame.columns))
             continue
-        found.views[v], found.columns[v], found.encoded[v] = _features(frame, tables[v])
-        found.tables.append(tables[v].schema())
+        source.value, source.columns, source.encoded = _features(frame, tables[source])
+        described.append(tables[source].schema())
         if not _counts_rows(frame.index):
-            found.tables[-1].columns.insert(
-                0, Column(str(frame.index.name or "(index)"), "key", reason="the index")
-            )
-    if all(_counts_rows(frame.index) for frame in frames.values()):
-        return found
-    for v, frame in frames.items():
-        if frame.index.to_frame().isna().any(axis=None):
-            raise DataError(f"View '{names[v]}' has a row with no id: its index holds NaN.")
-    ids = [frame.index.tolist() for frame in frames.values()]
-    if all(own == ids[0] for own in ids):
-        positions(ids[0], f"View '{names[min(frames)]}'")
-        return found._replace(ids=ids[0])
-    if len(frames) < len(values):
-        raise DataError(
-            "The DataFrames have different indexes, so the views that have no index cannot be matched to "
-            "them. Pass every view as a DataFrame."
-        )
-    views, union = align(found.views, ids, names, is_guessed=not schema.widths)
-    encoded = [own and own.spread(ids[v], union) for v, own in enumerate(found.encoded)]
-    return found._replace(views=views, ids=union, encoded=encoded)
+            key = Column(str(frame.index.name or "(index)"), "key", reason="the index")
+            described[-1].columns.insert(0, key)
+    return described, job.notes
 
 
 def _has_cells(frame: pd.DataFrame) -> bool:
@@ -97,3 +81,30 @@ def _features(frame: pd.DataFrame, table: Table) -> tuple[Any, list[str], Encode
 
 def _counts_rows(index: pd.Index) -> bool:
     return index.name is None and isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
+
+
+def take_column(sources: list[Source], column: str) -> pd.Series:
+    """Remove the column of batches from the DataFrames that have it, and return its values."""
+    holders = [source for source in sources if frames_have_column(source.value, column)]
+    if not holders:
+        raise DataError(f"batch= names {column!r}, but no DataFrame has that column.")
+    merged = holders[0].value[column]
+    for source in holders[1:]:
+        ours, theirs = merged.astype(object).align(source.value[column].astype(object))
+        if ((ours != theirs) & ours.notna() & theirs.notna()).any():
+            raise DataError(f"The views disagree on {column!r}, which batch= names.")
+        merged = ours.where(ours.notna(), theirs)
+    for source in holders:
+        source.value = source.value.drop(columns=column)
+    return merged
+
+
+def frames_have_column(views: Any, column: str | None) -> bool:
+    values = (
+        views.values()
+        if isinstance(views, Mapping)
+        else views
+        if isinstance(views, list | tuple)
+        else [views]
+    )
+    return any(isinstance(value, pd.DataFrame) and column in value.columns for value in values)

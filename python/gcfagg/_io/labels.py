@@ -1,23 +1,22 @@
-"""Finding the known classes, in the many shapes in which they are stored."""
+"""The known classes and the batches, in the many shapes in which they are stored."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._data import Views, names
+from .._data import Views
 from .._data.alignment import positions
 from .._data.blank_rows import unpadded
-from .._data.errors import DataError, listing, option
+from .._data.errors import DataError, option
 from .._data.matrices import View, dense, is_matrix, is_numeric, is_whole
 from .._data.spelling import folded
 from .orientation import is_near
-from .variable import Variable
+from .variable import Variable, having, several
 
 _BLOCK_CELLS = 1 << 16
 
@@ -68,27 +67,9 @@ def _from_cell(cell: list[Any]) -> np.ndarray | None:
     return items[0] if items and all(np.array_equal(item, items[0]) for item in items) else None
 
 
-def is_named_labels(variable: Variable) -> bool:
-    return variable.is_labels or names.is_label_variable(variable.short_name)
-
-
 def has_classes(labels: Sequence[Any] | np.ndarray) -> bool:
     """Few enough distinct values to be classes, rather than ids or measurements."""
     return 2 <= len(set(labels)) <= min(len(labels) / 2, max(20, 4 * math.sqrt(len(labels))))
-
-
-def could_be_labels(variable: Variable) -> bool:
-    """Whether the variable must be kept out of the views unless the user names it as one."""
-    value = variable.value
-    if variable.is_side_column or variable.is_features:
-        return variable.is_side_column
-    if is_named_labels(variable):
-        # X and Y are also the classic names of two views.
-        return names.is_label_column(variable.short_name) or not is_matrix(value) or is_whole(value)
-    if names.is_numbered_view(variable.short_name) or (is_matrix(value) and min(value.shape) > 100):
-        return False
-    labels = as_labels(value)
-    return labels is not None and has_classes(labels)
 
 
 def label_counts(variables: list[Variable]) -> set[int]:
@@ -96,64 +77,52 @@ def label_counts(variables: list[Variable]) -> set[int]:
     return {len(labels) for v in variables if (labels := as_labels(v.value)) is not None} - {1}
 
 
-def choose_labels(
-    candidates: list[Variable], data: Views, *, asked: bool
+def choose(
+    candidates: list[Variable], data: Views, role: str, *, asked: bool
 ) -> tuple[np.ndarray | None, list[Variable]]:
-    """The labels, and the variables that hold them. A telling name wins over telling values."""
-    named = [variable for variable in candidates if asked or is_named_labels(variable)]
+    """Each sample's label or batch, and the variables that hold them."""
     distinct: list[tuple[list[Any], list[Variable]]] = []
-    problems = {}
-    for variable in named:
-        try:
-            _merge(distinct, _per_sample(variable, data), variable)
-        except DataError as error:
-            problems[variable] = error
-    if not distinct:
-        for variable, problem in problems.items():
-            if asked or any(variable.is_file or is_near(n, data.n_samples) for n in label_counts([variable])):
-                raise problem
-            data.notes.append(f"Not used as labels: {problem}")
-        for variable in (v for v in candidates if v not in named):
-            with suppress(DataError):
-                if has_classes(labels := _per_sample(variable, data)):
-                    _merge(distinct, labels, variable)
-    if len(distinct) > 1:
-        hint = f" A column that is a feature goes in {option('keep_columns')}."
-        raise DataError(
-            f"Several things could be the labels: {listing(held[0].name for _, held in distinct)}. "
-            f"Choose one with {option('labels')}, or give 'none'.{hint * distinct[0][1][0].from_table}"
-        )
+    for variable, values in _fitting(candidates, data, asked=asked).items():
+        _merge(distinct, values, variable)
     if not distinct:
         return None, []
-    labels, held = distinct[0]
-    if None in labels:
-        gap = f"{held[0].name} has no label for sample '{data.sample_ids[labels.index(None)]}'."
+    values, held = distinct[0]
+    if len(distinct) > 1:
+        error = several((held[0].name for _, held in distinct), "things", role)
+        hint = f" A column that is a feature goes in {option('keep_columns')}." if held[0].column else ""
+        raise DataError(f"{error}{hint}")
+    if None in values:
+        what = "label" if role == "labels" else role
+        gap = f"{held[0].name} has no {what} for sample '{data.sample_ids[values.index(None)]}'."
         if asked:
             raise DataError(gap)
         data.notes.append(f"Not used as labels: {gap}")
         return None, []
-    if held[0] not in named:
+    if not asked and held[0].role != "labels":
         data.notes.append(f"{held[0].name} is taken for the labels, by its values.")
-    if len(set(labels)) > len({folded(str(label)) for label in labels}):
+    if role == "labels" and len(set(values)) > len({folded(str(label)) for label in set(values)}):
         data.notes.append(
             "Some labels differ only in letter case or Unicode form. They count as different classes."
         )
-    return np.array(labels), held
+    return np.array(values), held
 
 
-def choose_batch(variables: list[Variable], data: Views) -> np.ndarray:
-    """Each sample's batch, from whichever table has it."""
-    distinct: list[tuple[list[Any], list[Variable]]] = []
-    for variable in variables:
-        _merge(distinct, _per_sample(variable, data), variable)
-    if len(distinct) > 1:
-        raise DataError(
-            f"{listing(held[0].name for _, held in distinct)} disagree, but {option('batch')} names both."
-        )
-    batch, held = distinct[0]
-    if None in batch:
-        raise DataError(f"{held[0].name} has no batch for sample '{data.sample_ids[batch.index(None)]}'.")
-    return np.array(batch)
+def _fitting(candidates: list[Variable], data: Views, *, asked: bool) -> dict[Variable, list[Any]]:
+    """Those that have a value for each sample. A telling name wins over telling values."""
+    fitting, problems = {}, {}
+    for variable in candidates:
+        try:
+            fitting[variable] = _per_sample(variable, data)
+        except DataError as error:
+            problems[variable] = error
+    named = candidates if asked else having(candidates, "labels")
+    if found := {variable: fitting[variable] for variable in named if variable in fitting}:
+        return found
+    for variable in named:
+        if asked or any(variable.is_file or is_near(n, len(data)) for n in label_counts([variable])):
+            raise problems[variable]
+        data.notes.append(f"Not used as labels: {problems[variable]}")
+    return {variable: values for variable, values in fitting.items() if has_classes(values)}
 
 
 def _per_sample(variable: Variable, data: Views) -> list[Any]:
@@ -167,11 +136,9 @@ def _per_sample(variable: Variable, data: Views) -> list[Any]:
     if variable.ids is not None and data._has_sample_ids:
         rows = positions(variable.ids, str(variable.path))
         return [labels[rows[sample]] if sample in rows else None for sample in data.sample_ids]
-    if data.n_samples == 1 < len(labels) and set(labels) == {0, 1} and labels.count(1) == 1:
-        return [labels.index(1)]  # a single one-hot row
     labels = unpadded(np.array(labels, object), data).tolist()
     if len(labels) != data.n_samples:
-        hint = f" If its first row was misread, set {option('header')}." if variable.from_table else ""
+        hint = f" If its first row was misread, set {option('header')}." if variable.is_table else ""
         raise DataError(f"{variable.name} has {len(labels)} labels for {data.n_samples} samples.{hint}")
     return labels
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._data import Views
+from .._data.errors import listing
 from .._data.schema import Schema, read_schema
 from .assembly import Reading, assemble
 from .files import Paths, list_files, read_files
-from .masks import could_be_mask, is_folds
-from .options import NONE, Options
+from .memory import Views
+from .options import BESIDE_VIEWS, NONE, Options
 from .sizes import SizeLimit
-from .tables import check_all_known
-from .variable import Variable, matching
+from .tables import check_all_known, check_kept
+from .variable import Variable, having, matching
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -80,7 +80,10 @@ def load(
     Returns:
         The checked `Views`, which every estimator takes. Its `schema` says how it was read.
     """
-    return read(**locals()).data
+    reading = read(**locals())
+    if "views" not in reading.data.schema.options and (missed := reading.missed()):
+        reading.data.notes.append(f"Not used: {listing(missed)}.")
+    return Views._of(**vars(reading.data))
 
 
 def read(
@@ -97,10 +100,11 @@ def read(
     options = Options.parse(given, Schema() if schema is None else read_schema(schema))
     paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
     options.named_files.extend(Path(path).expanduser() for path in paths)
-    for role in ("labels", "mask", "batch"):
+    for role in BESIDE_VIEWS:
         if role not in options.remembered:  # a schema opens no file
             _add_side_file(files, options, role)
     variables, tables = read_files(files, options, SizeLimit(max_bytes), notes)
+    check_kept(tables, variables, options)
     options = _without_absent(options, variables)
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
     reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
@@ -111,12 +115,12 @@ def read(
 def _without_absent(options: Options, variables: list[Variable]) -> Options:
     """New files may have other names, and need have no labels, batches or mask."""
     absent: dict[str, Any] = {}
-    for name in options.remembered.intersection(("labels", "batch", "mask")):
+    for name in options.remembered.intersection(BESIDE_VIEWS):
         if getattr(options, name) != NONE and not matching(variables, getattr(options, name)):
             absent[name] = None
     if "views" in options.remembered and not all(matching(variables, name) for name in options.views):
         absent["views"] = []
-    if "fold" in options.remembered and not any(could_be_mask(v) or is_folds(v) for v in variables):
+    if "fold" in options.remembered and not having(variables, "mask"):
         absent["fold"] = None
     return replace(options, **absent)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,13 @@ def is_near(count: int, n: int) -> bool:
     return abs(count - n) <= max(1, n / 10)
 
 
-def orient(views: list[Variable], known_counts: set[int], options: Options) -> tuple[list[Any], list[bool]]:
-    """The views with samples in rows, and which of them had samples in columns."""
+def orient(views: list[Variable], known_counts: set[int], options: Options) -> list[Variable]:
+    """The views with samples in rows. Those that are passed in learn whether they were turned."""
     values = [_at_least_2d(view, v, options) for v, view in enumerate(views)]
     turned = _turned(views, values, known_counts, options)
-    return [_in_rows(value, turn) for value, turn in zip(values, turned, strict=True)], turned
+    for view, is_turned in zip(views, turned, strict=True):
+        view.is_turned |= is_turned
+    return [replace(view, value=_in_rows(values[v], turned[v])) for v, view in enumerate(views)]
 
 
 def _at_least_2d(view: Variable, v: int, options: Options) -> Any:
@@ -42,19 +45,17 @@ def _at_least_2d(view: Variable, v: int, options: Options) -> Any:
 
 def _turned(views: list[Variable], values: list[Any], known_counts: set[int], options: Options) -> list[bool]:
     if options.samples_in:
-        return [options.samples_in == "columns" and not view.from_table for view in views]
+        return [options.samples_in == "columns" and not view.is_table for view in views]
     as_stored = [False] * len(views)
     if any(0 in value.shape for value in values):
         return as_stored
-    per_view = [
-        {x.shape[0]} if v.from_table else sample_counts(x) for v, x in zip(views, values, strict=True)
-    ]
+    per_view = [{x.shape[0]} if v.is_table else sample_counts(x) for v, x in zip(views, values, strict=True)]
     counts = set.intersection(*per_view)
     widths = sorted(options.widths or [])
     fitting = {n for n in counts if n and sorted(math.prod(x.shape) // n for x in values) == widths}
     if fitting or counts & known_counts:
         counts = fitting & known_counts or fitting or counts & known_counts
-    elif not counts or known_counts & set.union(*per_view) or all(view.from_table for view in views):
+    elif not counts or known_counts & set.union(*per_view) or all(view.is_table for view in views):
         return as_stored  # the unequal row counts are reported with the other checks
     elif len(counts) == 1:
         _check_not_just_equal_widths(views, values, min(counts))
@@ -66,7 +67,7 @@ def _turned(views: list[Variable], values: list[Any], known_counts: set[int], op
     others = [x.shape[0] != n for x in values + cell_mates if x.shape[0] != x.shape[-1]]
     square_turned = bool(others) and all(others)
     return [
-        x.shape[0] != n or (x.shape[-1] == n and square_turned and not view.from_table)
+        x.shape[0] != n or (x.shape[-1] == n and square_turned and not view.is_table)
         for view, x in zip(views, values, strict=True)
     ]
 
@@ -77,7 +78,7 @@ def _check_not_just_equal_widths(views: list[Variable], values: list[Any], n: in
     if n in rows or (n > max(rows) and all(value.ndim == 2 for value in values)):
         return
     unlike = len(set(rows)) == len(rows) and (len(rows) > 2 or min(rows) < max(rows) / 2)
-    if n >= _MANY_SAMPLES and (n > min(rows) or (views[0].from_matlab and unlike)):
+    if n >= _MANY_SAMPLES and (n > min(rows) or (views[0].origin == "MATLAB" and unlike)):
         return
     raise DataError(
         f"The views have unequal row counts: {listing(views)}. If their {n} columns are the samples, "
@@ -88,24 +89,16 @@ def _check_not_just_equal_widths(views: list[Variable], values: list[Any], n: in
 def _among_equal_shapes(views: list[Variable], values: list[Any]) -> int:
     shape = values[0].shape
     rows, columns = shape[0], shape[-1]
-    if not views[0].from_matlab:
+    if views[0].origin != "MATLAB":
         return rows
     if len(shape) > 2:
         return columns if shape[0] == shape[1] != shape[2] and columns > 3 else rows
-    if all(value.shape == shape for value in values):
-        nan_rows, nan_columns = (any(_has_nan_line(x, axis) for x in values) for axis in (1, 0))
-        if nan_rows != nan_columns:
-            return rows if nan_rows else columns
-        if rows >= _CLEARLY_TALL * columns or rows == 1:
-            return rows
+    if all(value.shape == shape for value in values) and (rows >= _CLEARLY_TALL * columns or rows == 1):
+        return rows
     raise DataError(
         f"The views, {listing(views)}, could hold {rows} samples or {columns}, and no labels show which. "
         f"Give 'rows' or 'columns' for {option('samples_in')}."
     )
-
-
-def _has_nan_line(value: Any, axis: int) -> bool:
-    return not sparse.issparse(value) and bool(np.isnan(value).all(axis=axis).any())
 
 
 def _in_rows(value: Any, turned: bool) -> Any:

@@ -15,8 +15,9 @@ from .formats.sheet import Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
 from .infer.classes import label_values
+from .infer.given import require_column
 from .infer.table import stand_in
-from .options import NONE, Options
+from .options import BESIDE_VIEWS, NONE, Options
 from .variable import Variable, matching
 
 IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
@@ -28,7 +29,7 @@ def wanted_sheets(
     """With `views`, the other tables are read only for what those lack, so they cannot get in the way."""
     if not options.views:
         return read(lambda sheet: True)
-    roles = [role for role in ("labels", "batch", "mask") if role not in options.side_files]
+    roles = [role for role in BESIDE_VIEWS if role not in options.side_files]
     asked = {role: wanted for role in roles if (wanted := getattr(options, role)) not in (None, NONE)}
     words = [*options.views, *(wanted.partition(":")[0] for wanted in asked.values())]
     words += [table.name for table in options.schema.tables if not table.views()]
@@ -74,8 +75,18 @@ def check_all_known(tables: list[Table], view_names: list[str], schema: Schema) 
             )
 
 
+def check_kept(tables: list[Table], variables: list[Variable], options: Options) -> None:
+    """keep_columns may also name a view, or a feature of single-cell data, so it is checked last."""
+    if not tables or "keep_columns" in options.remembered:
+        return
+    for wanted in options.keep_columns:
+        spellings = {wanted, wanted.partition(":")[2]}
+        if not any(spellings & {v.name, *(v.columns or ())} for v in variables):
+            require_column(tables, wanted, "keep_columns")
+
+
 def table_variables(table: Table) -> list[Variable]:
-    whole = replace(stand_in(table.sheet), from_table=True, ids=table.ids, has_checked_ids=True)
+    whole = replace(stand_in(table.sheet), origin="table", ids=table.ids, has_checked_ids=True)
     whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
@@ -83,27 +94,32 @@ def table_variables(table: Table) -> list[Variable]:
         labels = [replace(labels[0], name=whole.name, is_file=True)]
     if views or labels or batch:
         return views + labels + batch
-    return [replace(whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False)]
+    return [
+        replace(
+            whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False, role="ids"
+        )
+    ]
 
 
 def _view(whole: Variable, table: Table) -> Variable:
     matrix, encoded = table.encode(whole.name)
     features = [name for j in table.views[whole.name] for name in table.columns[j].features]
-    header = features if table.sheet.header or encoded else None
+    # One that is no more than a matrix may yet turn out to be one-hot labels, or a mask.
+    is_settled = encoded or table.known or table.having("labels") or whole.name != table.sheet.name
     return replace(
         whole,
         value=matrix,
-        columns=None if names.only_count(features) else header,
-        header=header,
+        columns=features if table.sheet.header or encoded else None,
         encoded=encoded,
-        transposed=table.sheet.is_turned,
-        is_features=bool(encoded or table.known or table.having("labels") or whole.name != table.sheet.name),
+        role="view" if is_settled else "",
+        is_turned=table.sheet.is_turned,
     )
 
 
 def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable]:
     for j in table.having(role):
         word, values = table.word(j), label_values(table.sheet.columns[j])
+        is_sure = table.is_view or table.known or names.is_label_column(word)
         yield replace(
             whole,
             name=f"{whole.name}:{word}",
@@ -111,7 +127,6 @@ def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable
             key=word,
             position=table.position(j),
             is_file=False,
-            is_side_column=True,
-            is_labels=role == "labels" and bool(table.is_view or table.known or names.is_label_column(word)),
+            role="classes" if role == "labels" and not is_sure else role,
             column=table.columns[j],
         )

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from .._data.alignment import Source
 from .._data.errors import DataError, listing, option, shape_text
 from .._data.matrices import is_numeric
+from .._data.schema import Column
 from .._data.spelling import folded
-
-if TYPE_CHECKING:
-    from .._data.encoding import Encoded
-    from .._data.schema import Column
 
 
 @dataclass(frozen=True)
@@ -23,29 +21,23 @@ class Unreadable:
     kind: str
 
 
-@dataclass(eq=False)
-class Variable:
-    name: str
-    value: Any  # an array, a sparse matrix, a list (a MATLAB cell) or Unreadable
+@dataclass(eq=False, kw_only=True)
+class Variable(Source):
+    """Its value is an array, a sparse matrix, a list (a MATLAB cell) or Unreadable."""
+
     path: Path
     key: str = ""  # its name inside the file
+    role: str = ""  # one of those in `roles`
     is_file: bool = False  # all that its file holds, so the user meant it to be used
-    from_matlab: bool = False  # where samples are in columns as often as in rows
-    from_table: bool = False
-    is_modality: bool = False  # of single-cell data
-    is_side_column: bool = False  # of a table, and not a feature
-    is_labels: bool = False  # a table's column that shows itself to be labels
-    is_features: bool = False  # a table's view, although its values may look like labels or a mask
+    is_turned: bool = False  # its file has the samples in columns
     position: str = ""  # "first" or "last", for a column that stands there
-    transposed: bool = False  # while its table was read
-    ids: list[str] | None = None
-    has_checked_ids: bool = False  # each is known to occur once
-    has_guessed_ids: bool = False  # neither an option nor a schema named their column
-    columns: list[str] | None = None
-    header: list[str] | None = None  # as `columns`, but also where it only counts them
-    encoded: Encoded | None = None
-    column: Column | None = None  # in the schema, for a side column
+    column: Column | None = None  # in the schema, for a column of labels or batches
     cell: Variable | None = None
+
+    @property
+    def is_table(self) -> bool:
+        """Single-cell data too has a row for each sample, whatever its shape."""
+        return self.origin in ("table", "modality")
 
     @property
     def short_name(self) -> str:
@@ -95,4 +87,16 @@ def require(variables: list[Variable], wanted: str, option_name: str) -> list[Va
         return found
     raise DataError(
         f"{option(option_name)} names '{wanted}', but the data holds only {listing(variables, 30)}."
+    )
+
+
+def having(variables: list[Variable], *roles: str) -> list[Variable]:
+    return [variable for variable in variables if variable.role in roles]
+
+
+def several(candidates: Iterable[object], what: str, option_name: str) -> DataError:
+    or_none = "" if option_name in ("views", "batch") else ", or give 'none'"
+    return DataError(
+        f"Several {what} could be the {option_name}: {listing(candidates)}. "
+        f"Choose with {option(option_name)}{or_none}."
     )

@@ -7,12 +7,11 @@ from collections import Counter
 from dataclasses import replace
 
 from .._data import names
-from .._data.errors import DataError, listing, option
-from .._data.matrices import is_binary, is_matrix, is_numeric, is_vector, is_whole
-from .labels import as_labels, could_be_labels, has_classes, is_named_labels
-from .masks import could_be_mask, is_folds
+from .._data.errors import DataError, option
+from .._data.matrices import is_binary, is_matrix, is_numeric, is_vector
+from .labels import as_labels, has_classes
 from .orientation import is_near, sample_counts
-from .variable import Variable, require
+from .variable import Variable, having, require, several
 
 _MOST_STACKED = 12
 _LARGEST_IMAGE_SIDE = 64  # squares larger than this, and so few, are graphs
@@ -33,14 +32,13 @@ def named_views(variables: list[Variable], wanted: list[str]) -> list[Variable]:
 
 def find_views(variables: list[Variable], known_counts: set[int], widths: list[int] | None) -> list[Variable]:
     """A cell of views, or else the loose matrices. `known_counts` are the lengths of the named labels."""
-    unnamed = [v for v in variables if not (is_named_labels(v) or could_be_mask(v) or is_ids(v))]
-    # One sample's counts look like labels; only the expected widths tell them apart.
-    items = [item for v in unnamed for item in v.items()]
+    # One sample's counts look like classes; only the expected widths tell them apart.
+    items = [item for v in having(variables, "", "view", "classes") for item in v.items()]
     vectors = [] if any(is_matrix(v.value) for v in items) else [v for v in items if is_vector(v.value)]
     if widths and sorted(max(v.value.shape) for v in vectors) == sorted(widths):
         return vectors
-    pool = [v for v in variables if not (could_be_labels(v) or could_be_mask(v) or is_ids(v))]
-    cells = [v for v in pool if _is_cell_of_numbers(v) and (not is_folds(v) or names.is_views(v.short_name))]
+    pool = having(variables, "", "view")
+    cells = [v for v in pool if len(v.items()) > 1 and all(map(is_numeric, v.value))]
     if full := [cell for cell in cells if any(map(is_matrix, cell.value))]:
         return _one_cell(full, known_counts)
     numeric = [v for v in pool if is_numeric(v.value)]
@@ -49,9 +47,7 @@ def find_views(variables: list[Variable], known_counts: set[int], widths: list[i
         return _one_cell(cells, known_counts) if cells else [v for v in numeric if is_vector(v.value)]
     if stacks := [v for v in loose if _is_stack_for(v.value.shape, known_counts)]:
         if len(stacks) > 1:
-            raise DataError(
-                f"Several arrays could hold the views: {listing(stacks)}. Choose one with {option('views')}."
-            )
+            raise several(stacks, "arrays", "views")
         return stacks
     if all(v.is_file for v in loose):
         return loose
@@ -73,19 +69,6 @@ def unstack(views: list[Variable]) -> list[Variable]:
     return replace(views[0], value=list(stack if axes[0] == 0 else stack.transpose(2, 0, 1))).items()
 
 
-def is_ids(variable: Variable) -> bool:
-    values = (item.value for item in variable.items())
-    return names.is_id_variable(variable.short_name) and not any(
-        is_matrix(value) or (is_numeric(value) and not is_whole(value)) for value in values
-    )
-
-
-def _is_cell_of_numbers(variable: Variable) -> bool:
-    return (
-        isinstance(variable.value, list) and len(variable.value) > 1 and all(map(is_numeric, variable.value))
-    )
-
-
 def _one_cell(cells: list[Variable], known_counts: set[int]) -> list[Variable]:
     def shared_counts(cell: Variable) -> set[int]:
         return set.intersection(*(sample_counts(item) for item in cell.value))
@@ -94,9 +77,7 @@ def _one_cell(cells: list[Variable], known_counts: set[int]) -> list[Variable]:
     cells = [cell for cell in cells if names.is_views(cell.short_name)] or cells
     cells = [cell for cell in cells if shared_counts(cell)] or cells
     if len(cells) > 1:
-        raise DataError(
-            f"Several cells could hold the views: {listing(cells)}. Choose one with {option('views')}."
-        )
+        raise several(cells, "cells", "views")
     return cells[0].items()
 
 
@@ -121,10 +102,7 @@ def _numbered(loose: list[Variable]) -> list[Variable]:
             families.setdefault(re.sub(r"\d+", "", variable.name.casefold()), []).append(variable)
     found = [family for family in families.values() if len(family) > 1]
     if len(found) > 1:
-        sets = "; ".join(listing(v.name for v in family) for family in found)
-        raise DataError(
-            f"Several sets of variables could be the views: {sets}. Name them with {option('views')}."
-        )
+        raise several((v.name for family in found for v in family), "sets of variables", "views")
     return sorted(found[0], key=lambda v: names.natural_order(v.name)) if found else []
 
 
@@ -139,10 +117,7 @@ def _alike_in_length(loose: list[Variable], known_counts: set[int]) -> list[Vari
     if len(views) < 2 or near:  # let the unequal lengths be reported
         return [v for v in loose if len(views) < 2 or v in views + near]
     if any(len(group) == len(views) and group != views for group in groups.values()):
-        raise DataError(
-            f"Several sets of variables could be the views: {listing(loose)}. "
-            f"Name them with {option('views')}."
-        )
+        raise several(loose, "sets of variables", "views")
     # With a column for each of the other matrices, 0 and 1 are more likely a mask than a view.
     masks = [v for v in views if sorted(v.value.shape) == sorted((n, len(views) - 1)) and is_binary(v.value)]
     return [v for v in views if v not in masks] if len(masks) == 1 and len(views) > 2 and n > 10 else views

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from gcfagg import _blocks
-from gcfagg._data import DataError, as_views
+from gcfagg._data import DataError
+from gcfagg._io import as_views
 
 A = np.arange(18.0).reshape(6, 3)
 B = np.arange(12.0).reshape(6, 2) / 4

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import cross_val_predict
 
 from gcfagg import Views
-from gcfagg._data import DataError, as_views
+from gcfagg._data import DataError
+from gcfagg._io import as_views
 
 A = np.arange(18.0).reshape(6, 3)
 IDS = list("abcdef")

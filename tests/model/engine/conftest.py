@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gcfagg._data import as_views
 from gcfagg._engine.memory import HOST
 from gcfagg._estimators.model import unweighted_inputs
+from gcfagg._io import as_views
 from gcfagg._prepare import Preparation
 
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import chosen_scalings
 
 N = 200

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import Preparation, chosen_scalings
 
 pytestmark = pytest.mark.filterwarnings("error")

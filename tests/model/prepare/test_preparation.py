@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import SCALINGS, Preparation, blocks
 
 

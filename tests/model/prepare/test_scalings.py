@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.preprocessing import minmax_scale, normalize, scale
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import Preparation, blocks, chosen_scalings, scalings
 
 EXPECTED = {

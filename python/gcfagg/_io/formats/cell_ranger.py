@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..._data.cells import Cells, Modality, Request
+from ..._data.cells import Cells, Request
 from ..._data.errors import DataError, listing, option
 from ..sizes import SizeLimit
 from . import matrix_folders
@@ -53,18 +54,18 @@ def read_samples(folder: Path, request: Request, limit: SizeLimit) -> Cells:
     for name, path in sample_matrices(folder).items():
         with blaming(path, "Cell Ranger"):
             reader = matrix_folders.read if matrix_folders.is_matrix_file(path) else read
-            samples[name] = reader(path, request, limit).modalities
+            samples[name] = reader(path, request, limit).sources
     first = next(iter(samples.values()))
-    if any([m.features for m in own] != [m.features for m in first] for own in samples.values()):
+    if any([m.columns for m in own] != [m.columns for m in first] for own in samples.values()):
         raise DataError(f"The samples in {folder} differ in their features. Give one sample's matrix.")
-    names = [name for name, own in samples.items() for _ in own[0].cells]
-    cells = [cell for own in samples.values() for cell in own[0].cells]
+    names = [name for name, own in samples.items() for _ in own[0].ids or []]
+    cells = [cell for own in samples.values() for cell in own[0].ids or []]
     if len(set(cells)) < len(cells):
         cells = [f"{name}_{cell}" for name, cell in zip(names, cells, strict=True)]
     found = Cells(obs={"sample": pd.Series(names, cells)})
     for parts in zip(*samples.values(), strict=True):
-        matrix = sparse.vstack([part.matrix for part in parts], "csr")
-        found.modalities.append(Modality(parts[0].name, matrix, cells, parts[0].features))
+        matrix = sparse.vstack([part.value for part in parts], "csr")
+        found.sources.append(replace(parts[0], value=matrix, ids=cells))
     if len(samples) > 1:
         found.notes.append(
             f"The cells of the samples {listing(samples)} are read together. To keep the samples from "

@@ -9,7 +9,7 @@ from ..._data.errors import DataError, listing, option
 from ..._data.schema import Column
 from ..._data.spelling import folded, is_text
 from ..options import NONE
-from .table import Job, Table
+from .table import KEPT, Job, Table
 
 
 def name_columns(job: Job) -> None:
@@ -53,23 +53,29 @@ def apply_options(job: Job) -> None:
         for wanted in [whole] if any(table.named(whole) for table in job.tables) else whole.split(","):
             _decide_everywhere(job, wanted.strip(), "id_column", "key")
     for wanted in options.keep_columns:
-        _decide_everywhere(job, wanted, "keep_columns", "feature")
+        for table in job.tables:
+            table.decide(table.named(wanted), "feature", KEPT)
     for table in job.tables:
         for wanted in (name for group in options.groups.values() for name in group):
             table.decide(table.named(wanted), "feature", "named in groups")
 
 
 def _decide_everywhere(job: Job, wanted: str, name: str, role: str) -> None:
-    found = {table: table.named(wanted) for table in job.tables}
-    if found and not any(found.values()) and name not in job.options.remembered:
-        known = dict.fromkeys(heading for table in job.tables for heading in table.sheet.header or [])
+    if job.tables and name not in job.options.remembered:
+        require_column(job.tables, wanted, name)
+    for table in job.tables:
+        if role != "key" or not table.having("key"):
+            places = table.named(wanted)
+            table.decide(places[:1] if role == "key" else places, role, f"named in {name}")
+
+
+def require_column(tables: list[Table], wanted: str, option_name: str) -> None:
+    if not any(table.named(wanted) for table in tables):
+        known = dict.fromkeys(heading for table in tables for heading in table.sheet.header or [])
         raise DataError(
-            f"{option(name)} names '{wanted}', but no table has that column. "
+            f"{option(option_name)} names '{wanted}', but no table has that column. "
             f"The choices are {listing(['first', 'last', *known])}."
         )
-    for table, places in found.items():
-        if role != "key" or not table.having("key"):
-            table.decide(places[:1] if role == "key" else places, role, f"named in {name}")
 
 
 def close_roles(job: Job) -> None:

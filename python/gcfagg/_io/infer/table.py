@@ -143,4 +143,4 @@ class Job:
 
 def stand_in(sheet: Sheet) -> Variable:
     """For asking whether an option names the table."""
-    return Variable(sheet.name, None, sheet.path, is_file=True)
+    return Variable(sheet.name, path=sheet.path, is_file=True)

@@ -1,0 +1,164 @@
+"""`Views` and `as_views`: the way in for data in memory."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _data
+from .._data import cells
+from .._data.alignment import gather
+from .._data.blank_rows import without_blank_rows
+from .._data.errors import DataError
+from .._data.matrices import as_matrix, check_row_counts, from_tensor
+from .._data.measurements import measurements
+from .._data.schema import Schema
+from .._data.validation import as_mask, find_missing, per_sample
+from .frames import read_frames, take_column
+
+
+class Views(_data.Views):
+    """Several views of the same n samples, from memory or as `load` returns them.
+
+    `len` counts the samples, and indexing by a slice, row numbers or booleans gives those samples' Views,
+    so scikit-learn's cross-validation splits samples.
+
+    Args:
+        views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
+            DataFrames are aligned by their index. Their categories, dates and text become features.
+            Arrays are not copied. One of them alone is one view. Rows with no view are left out.
+        present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
+        labels: The n known classes. A Series is matched by its index.
+        batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
+        keep_columns: Columns or views to use although they are named like bookkeeping, such as N_unmapped.
+
+    Attributes:
+        views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
+        present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
+        labels: The n known classes, for scoring only, or None.
+        batch: The n values of a grouping that should not become the clusters, or None.
+        view_names: One name per view.
+        sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
+        column_names: For each view, its columns' names, or None.
+        schema: How the tables were read: each column's role, type, format and encoding, with the reason.
+        notes: What was decided in reading that the user should know.
+        n_samples, n_views, widths: n, V, and each view's d_v.
+        is_complete: Whether every sample has every view.
+    """
+
+    def __init__(
+        self,
+        views: Any,
+        *,
+        present: Any = None,
+        labels: Any = None,
+        batch: Any = None,
+        keep_columns: str | Sequence[str] = (),
+    ) -> None:
+        keep = [keep_columns] if isinstance(keep_columns, str) else keep_columns
+        vars(self).update(vars(as_views(views, present, allow_nan=True, batch=batch, keep=keep)))
+        if labels is not None:
+            self.labels = per_sample(labels, self, "labels")
+
+
+def as_views(
+    views: Any,
+    present: Any = None,
+    *,
+    allow_nan: bool | None = False,
+    batch: Any = None,
+    schema: Schema | None = None,
+    keep: Collection[str] = (),
+    request: cells.Request = cells.USUAL,
+) -> _data.Views:
+    """Check views that are in memory, and find the missing ones. Nothing passed in is changed.
+
+    Args:
+        views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames
+            (aligned by index); one such view alone; a MuData or AnnData; or a Views.
+        present: n x V, False where a sample lacks a view. A row of NaN is missing whatever this says.
+            Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
+        allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
+            None accepts them only where the data has tables or DataFrames.
+        batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
+        schema: A fitted model's, by which its new samples' DataFrames are read.
+        keep: The views and columns to use although they are named like bookkeeping.
+        request: The modalities and layer to take from a MuData or AnnData.
+
+    A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
+    """
+    column = batch if isinstance(batch, str) else None
+    if not isinstance(views, _data.Views):
+        data, values = _gathered(views, column, schema or Schema(), request)
+        batch = batch if column is None else values
+    elif column is None:
+        data = _with_shapes_checked(views if views._with_bookkeeping is None else measurements(views, keep))
+    else:
+        raise DataError(f"To take the batches from {batch!r}, give batch= to load or to Views, not to fit.")
+    if present is not None:
+        data.present = data.present & as_mask(present, data)
+    if not isinstance(views, _data.Views):
+        data = measurements(data, keep)
+    data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
+    if data._given is not None:
+        warnings.warn(data.notes[-1], stacklevel=3)
+    if batch is not None or data.batch is not None:
+        data.batch = per_sample(data.batch if batch is None else batch, data, "batch")
+    return data
+
+
+def _with_shapes_checked(data: _data.Views) -> _data.Views:
+    data = data._with(views=list(map(as_matrix, data.views, data.view_names)), _given=None)
+    check_row_counts(data.views, data.view_names)
+    data.present = as_mask(data.present, data)
+    return data
+
+
+def _gathered(
+    views: Any, column: str | None, schema: Schema, request: cells.Request
+) -> tuple[_data.Views, Any]:
+    """The views joined, and the values of the column of batches."""
+    is_alone, batch = cells.is_cells(views), None
+    if is_alone:
+        found = cells.choose(views, replace(request, columns=[column] if column else []))
+    else:
+        found = cells.combine(_named(views))
+    if not found.sources:
+        raise DataError(" ".join(["The data has no view.", *found.notes]))
+    modalities = [source for source in found.sources if source.origin == "modality"]
+    if column is not None:
+        batch = (
+            cells.obs_column(found.obs, column, "batch") if modalities else take_column(found.sources, column)
+        )
+    tables, notes = read_frames(found.sources, schema)
+    cells.check_are_not_donors(modalities)
+    order = list(map(str, views.obs.index)) if is_alone else []
+    data = gather(found.sources, has_view_names=is_alone or isinstance(views, Mapping), order=order)
+    data.schema.tables, data.notes, data._unused = tables, [*found.notes, *notes, *data.notes], found.notes
+    if column is not None:
+        data._batch_column = data.schema.options["batch"] = column
+    return data, batch
+
+
+def _named(views: Any) -> dict[str, Any]:
+    if isinstance(views, Mapping):
+        return {str(name): view for name, view in views.items()}
+    views = from_tensor(views)
+    if isinstance(views, np.ndarray):
+        # What scipy reads from a MATLAB cell, or V x n x d as in mvlearn. n x 28 x 28 is one view.
+        if views.dtype == object and views.size and np.ndim(views.flat[0]) >= 2:
+            views = list(views.flat)
+        elif views.ndim == 3 and views.shape[0] <= max(views.shape[1], 16):
+            views = list(views)
+    if hasattr(views, "shape"):
+        views = [views]
+    if not isinstance(views, list | tuple):
+        raise DataError(
+            f"Expected a matrix, a DataFrame or a list of them, not {type(views).__name__}. "
+            "To read files, use gcfagg.load(path)."
+        )
+    return {f"view{v}": view for v, view in enumerate(views)}
