@@ -87,6 +87,14 @@ def test_objects_are_joined_by_cell_name(saved, rna, prot):
         Views([rna, prot.X])
 
 
+def test_a_dataframe_beside_cells_is_typed_as_any_other(rna):
+    data = Views({"rna": rna, "notes": rna.obs[["cell_type"]].set_axis(["tissue"], axis=1)[::-1]})
+    assert data.column_names[1] == ["tissue=B", "tissue=NK", "tissue=T"]
+    assert_array_equal(data.views[1][:, 0], rna.obs["cell_type"] == "B")
+    with pytest.raises(DataError, match="named like an id or a label"):
+        Views({"rna": rna, "notes": rna.obs[["cell_type"]].set_axis(["label"], axis=1)})
+
+
 def test_two_donors_are_not_two_views(saved, rna):
     with pytest.raises(DataError, match="two samples, not two views"):
         load([saved(rna[:50].copy(), "a"), saved(rna[45:].copy(), "b")])

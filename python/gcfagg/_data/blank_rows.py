@@ -15,8 +15,7 @@ NO_CLUSTER = -1
 
 def without_blank_rows(data: Views) -> Views:
     """If there are any, the last of the notes names them."""
-    is_kept = data.present.any(axis=1)
-    if is_kept.all():
+    if data.is_complete or (is_kept := data.present.any(axis=1)).all():
         return data
     if not is_kept.any():
         raise DataError(

@@ -19,7 +19,8 @@ _NO_DATE = re.compile(
     rf"((9999|0001|0000)[-/.]\d\d?[-/.]\d\d?|\w+[-/. ]+\w+[-/., ]+(9999|0001|0000)){_TIME}", re.IGNORECASE
 )
 _SHORT_YEAR = re.compile(r"(?:[A-Za-z]+,? )?\d\d?[-/. ]+(?:\d\d?|[A-Za-z]+)[-/., ]+(\d\d)(?!\d)")
-LAST_YEAR = 2049
+# Spreadsheets read two digits as a year up to 2029 or, on newer systems, up to 2049.
+LAST_SURE_YEAR, LAST_YEAR = 2029, 2049
 
 
 def is_date(cell: str) -> bool:

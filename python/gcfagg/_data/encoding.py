@@ -38,6 +38,11 @@ class Encoded:
         """Those rows, and empty cells for -1."""
         return Encoded(self.columns, {j: np.append(cells, "")[rows] for j, cells in self.texts.items()})
 
+    def without(self, names: set[str]) -> Encoded:
+        kept = [j for j, column in enumerate(self.columns) if column.name not in names]
+        texts = {place: self.texts[j] for place, j in enumerate(kept) if j in self.texts}
+        return Encoded([self.columns[j] for j in kept], texts)
+
     def cells(self, matrix: np.ndarray) -> list[np.ndarray]:
         starts = np.cumsum([0, *(len(column.features) for column in self.columns)])
         return [self.texts[j] if j in self.texts else matrix[:, starts[j]] for j in range(len(self.columns))]
@@ -100,10 +105,12 @@ def _numbers(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
             return np.where(cells == "", "nan", cells).astype(float)
     codes, distinct = pd.factorize(cells)
     numbers = [as_number(cell, mark) if isinstance(cell, str) else cell for cell in distinct]
+    is_flag, texts = column.type == "flag", as_text(distinct)
+    # A column that held TRUE and FALSE may now hold yes and no.
+    if is_flag or (None in numbers and all(folded(cell) in FLAGS or is_missing(cell) for cell in texts)):
+        numbers = [FLAGS.get(folded(cell), number) for cell, number in zip(texts, numbers, strict=True)]
     if None not in numbers:
         return np.array(numbers, float)[codes]
-    if all(folded(cell) in FLAGS for cell in as_text(distinct) if not is_missing(cell)):
-        return _flags(column, cells, place)  # TRUE and FALSE, written otherwise
     cell, where = distinct[numbers.index(None)], place(int((codes == numbers.index(None)).argmax()))
     if is_number(cell):
         raise DataError(
@@ -111,14 +118,10 @@ def _numbers(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
             f"and name it with {option('decimal')}."
         )
     raise DataError(
-        f"{where} has the text {cell[:40]!r} where a number belongs. Correct it, or leave the cell empty. "
-        f"If the column holds categories, give it that type in {option('schema')}."
+        f"{where} has the text {cell[:40]!r} where {'yes or no' if is_flag else 'a number'} belongs. "
+        "Correct it, or leave the cell empty. If the column holds categories, give it that type in "
+        f"{option('schema')}."
     )
-
-
-def _flags(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
-    codes, distinct = pd.factorize(as_text(cells))
-    return np.array([FLAGS.get(folded(cell), as_number(cell, ".")) for cell in distinct], float)[codes]
 
 
 def _days(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
@@ -152,7 +155,7 @@ def _indicators(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
     return rows[codes]
 
 
-_ENCODERS = {"number": _numbers, "flag": _flags, "date": _days}
+_ENCODERS = {"number": _numbers, "flag": _numbers, "date": _days}
 
 
 def category_key(cell: str) -> str:

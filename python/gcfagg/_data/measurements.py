@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .bookkeeping import kind_of_column, kind_of_view
 from .errors import DataError, listing, option
 from .schema import Column, Schema, view_columns
 from .views import Views
-
-if TYPE_CHECKING:
-    from .encoding import Encoded
 
 _OF_THE_SAMPLES = ("labels", "batch", "_batch_column")  # which are added later
 
@@ -30,33 +27,34 @@ def measurements(data: Views, keep: Collection[str]) -> Views:
     kinds = [_kinds(data, v, keep) for v in range(data.n_views)]
     if not any(kinds):
         return data
-    names: dict[str, list[str]] = {}
-    set_aside = set()
-    for view, columns, width, own in zip(data.view_names, data.column_names, data.widths, kinds, strict=True):
+    names: dict[str, list[str]] = {}  # by kind
+    kept, set_aside = [], set[str]()
+    for v, (view, columns, own) in enumerate(zip(data.view_names, data.column_names, kinds, strict=True)):
         held = [columns[j] for j in own] if columns else []
-        set_aside.update([view, *held] if len(own) == width else held)
-        for kind, name in zip(own.values(), [view] if len(own) == width else held, strict=False):
+        set_aside.update(held)
+        if len(own) == data.widths[v]:
+            set_aside.update(held := [view])
+        else:
+            kept.append(v)
+        for kind, name in zip(own.values(), held, strict=False):
             names.setdefault(kind, []).append(name)
     found = "; ".join(f"{listing(own)} ({kind})" for kind, own in names.items())
     note = f"Not used, as bookkeeping: {found}. To use any, name it in {option('keep_columns')}."
-    kept = [v for v, width in enumerate(data.widths) if len(kinds[v]) < width]
     if not kept:
         raise DataError(f"The data holds no measurements. {note}")
+    views, column_names, encoded = map(list, zip(*(_without(data, v, kinds[v]) for v in kept), strict=True))
     part = data._with(
-        views=[data.views[v] for v in kept],
+        views=views,
         present=data.present[:, kept],
         view_names=[data.view_names[v] for v in kept],
-        column_names=[data.column_names[v] for v in kept],
+        column_names=column_names,
         notes=[*data.notes, note],
-        _encoded=[data._encoding(v) for v in kept],
+        _encoded=encoded,
         _nan_cells=[0] * len(kept),
         _unused=[*data._unused, note],
         _with_bookkeeping=data,
         _set_aside=set_aside,
     )
-    for place, v in enumerate(kept):
-        if kinds[v]:
-            _drop_columns(part, place, kinds[v])
     part.schema = _schema_without(data, kinds, part)
     return part
 
@@ -88,16 +86,14 @@ def _kinds(data: Views, view: int, keep: set[str]) -> dict[int, str]:
     return {j: kind for j, kind in found.items() if columns[j] not in keep}
 
 
-def _drop_columns(data: Views, view: int, dropped: Collection[int]) -> None:
-    columns, encoded = data.column_names[view] or [], data._encoding(view)
+def _without(data: Views, view: int, dropped: Collection[int]) -> tuple[Any, ...]:
+    """The view's matrix, column names and encoding, without those features."""
+    matrix, columns, encoded = data.views[view], data.column_names[view], data._encoding(view)
+    if not (dropped and columns):
+        return matrix, columns, encoded
     kept = [j for j in range(len(columns)) if j not in dropped]
-    data.views[view], data.column_names[view] = data.views[view][:, kept], [columns[j] for j in kept]
-    if encoded:
-        rest = _without(encoded, {columns[j] for j in dropped})
-        data._encoded = [rest if v == view else own for v, own in enumerate(data._encoded)]
-
-
-def _without(encoded: Encoded, columns: set[str]) -> Encoded:
-    kept = [j for j, own in enumerate(encoded.columns) if own.name not in columns]
-    texts = {place: encoded.texts[j] for place, j in enumerate(kept) if j in encoded.texts}
-    return type(encoded)([encoded.columns[j] for j in kept], texts)
+    return (
+        matrix[:, kept],
+        [columns[j] for j in kept],
+        encoded and encoded.without({columns[j] for j in dropped}),
+    )

@@ -27,7 +27,6 @@ _FORMATTED = re.compile(
 _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _SPREAD = (np.arange(100) + np.random.default_rng(0).random(100) / 2) / 100
-_MOST_BOXES = 20
 _TRUTHS = {"true": 1.0, "false": 0.0}
 OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # in threes, or in twos as in India
@@ -168,14 +167,10 @@ def proven_mark(cell: str) -> str | None:
 
 
 def could_be_lists(cells: Collection[str], separator: str) -> bool:
-    """Whether cells such as 1,3 could list the boxes that were ticked. Semicolons speak for decimals."""
+    """Whether cells such as 1,3 could list ticked boxes, whose numbers recur on both sides of a comma."""
     lists = [cell.split(",") for cell in cells if "," in cell]
-    if not lists or not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
+    if not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
         return False
-    tails = {parts[-1] for parts in lists}
-    stand_alone = 2 * len(tails.intersection(cells)) >= len(tails)
-    are_halves = tails == {"5"}
-    rise = not are_halves and all(int(a) < int(b) for parts in lists for a, b in pairwise(parts))
-    if separator == ";":
-        return stand_alone and rise
-    return (stand_alone and (rise or separator == ",")) or (rise and max(map(int, tails)) < _MOST_BOXES)
+    are_in_order = all(int(a) < int(b) for parts in lists for a, b in pairwise(parts))
+    firsts, lasts = {cell.partition(",")[0] for cell in cells}, {parts[-1] for parts in lists}
+    return not firsts.isdisjoint(lasts) and (separator == "," or (are_in_order and lasts != {"5"}))

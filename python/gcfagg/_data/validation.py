@@ -35,7 +35,8 @@ def _in_sample_order(values: np.ndarray, source: Any, data: Views, name: str) ->
 def find_missing(data: Views, *, allow_nan: bool | None) -> Views:
     """Mark rows of NaN as missing, and refuse what is not finite in the rows that remain."""
     present, nan_cells = data.present.copy(), []
-    if len(hidden := np.flatnonzero(~present.any(axis=1))) and not present.all(axis=1).any():
+    has_whole_sample = data.is_complete or present.all(axis=1).any()
+    if not has_whole_sample and len(hidden := np.flatnonzero(~present.any(axis=1))):
         raise DataError(
             f"The mask leaves {len(hidden):,} samples with no view, the first in {_row(data, hidden[0])}, "
             "and none with every view, so it seems inverted. It needs True or 1 where a sample has a view."

@@ -83,18 +83,13 @@ def _notes(source: Cells, path: Path, options: Options) -> list[str]:
     if source.spare and not options.views:
         notes.append(f"Not used in {path.name}: {listing(source.spare)}.")
     matrices = [own.value for own in source.sources if own.value is not None]
-    if matrices and all(map(sparse.issparse, matrices)) and (n_empty := _count_empty(matrices)):
+    are_counts = all(map(sparse.issparse, matrices)) and len({matrix.shape[0] for matrix in matrices}) == 1
+    if are_counts and (n_empty := np.count_nonzero(sum(np.diff(matrix.indptr) for matrix in matrices) == 0)):
         notes.append(
             f"{n_empty} cells of {path.name} have no counts at all. Cell Ranger's raw matrix holds empty "
             "droplets too: give the filtered one."
         )
     return notes
-
-
-def _count_empty(matrices: list[Any]) -> int:
-    if len({matrix.shape[0] for matrix in matrices}) > 1:
-        return 0
-    return int(np.count_nonzero(sum(np.diff(matrix.indptr) for matrix in matrices) == 0))
 
 
 def _columns(
@@ -114,7 +109,9 @@ def _columns(
                 single_cell.obs_column(obs, wanted, role)
             chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
     if asked["labels"] is None and not having(others, "labels"):
-        found = [name for name in obs if names.is_cell_type(name) and name not in dict(chosen)]
+        found = [
+            name for name in obs if ":" not in name and names.is_cell_type(name) and name not in dict(chosen)
+        ]
         if len(found) > 1:
             notes.append(f"No labels are taken: choose among {listing(found)} with {option('labels')}.")
         else:

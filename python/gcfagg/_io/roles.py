@@ -6,6 +6,8 @@ empty, which leaves a variable to be chosen as a view.
 
 from __future__ import annotations
 
+import re
+
 from .._data import names
 from .._data.matrices import dense, is_binary, is_matrix, is_whole
 from .labels import as_labels, has_classes
@@ -31,8 +33,8 @@ def find_role(variable: Variable) -> str:
         return variable.role
     if has_classes(labels):
         return "classes"
-    # An array is often named in the plural.
-    return "ids" if variable.ids is None and names.is_id_column(name.removesuffix("s")) else variable.role
+    is_named_ids = names.is_id_column(re.sub("[sS]$", "", name))  # an array may be named in the plural
+    return "ids" if is_named_ids and variable.ids is None and not is_matrix(value) else variable.role
 
 
 def _is_named_mask(variable: Variable) -> bool:

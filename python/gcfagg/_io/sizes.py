@@ -2,12 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from .._data.errors import DataError, option
 
 _DEFAULT_LIMIT = 4 << 30
+_OBJECT_BYTES = 56  # a string or a reference becomes a Python object
 _UNITS = ("", "K", "M", "G", "T")
 
 
@@ -29,6 +32,12 @@ class SizeLimit:
     def add_array(self, shape: Iterable[int], itemsize: int, path: Path) -> None:
         """An axis or an item of no length does not make the other axes free."""
         self.add(math.prod(max(1, int(length)) for length in shape) * max(1, itemsize), path)
+
+    def add_chunked(self, shape: Sequence[int], chunks: Sequence[int], dtype: np.dtype, path: Path) -> None:
+        """A chunk is unpacked whole, even where it is larger than its array."""
+        self.add_array(
+            max(shape, chunks, key=math.prod), dtype.itemsize + _OBJECT_BYTES * dtype.hasobject, path
+        )
 
     def add_sparse(self, shape: Iterable[int], path: Path) -> None:
         """Empty rows and columns cost nothing in a file, but a number each in memory."""

@@ -56,9 +56,10 @@ def test_matlab_layouts(mat, layout):
     assert sparse.issparse(data.views[0]) == (layout == "sparse")
 
 
-def test_string_labels_and_ids(mat):
+@pytest.mark.parametrize("name", ["sample_ids", "ids", "IDs", "barcodes", "filename"])
+def test_string_labels_and_ids(mat, name):
     ids = [f"{i:03}" for i in range(N)]
-    data = load(mat(X=[A, B], labels=WORDS.tolist(), sample_ids=ids))
+    data = load(mat(X=[A, B], labels=WORDS.tolist(), **{name: ids}))
     assert_array_equal(data.labels, WORDS)
     assert data.sample_ids.tolist() == ids
 
@@ -132,6 +133,7 @@ def test_one_new_sample_of_counts(mat, folder):
         ({"a": A, "b": B, "c": C[1:], "Y": Y}, "unequal row counts.*'c' has 29"),
         ({"X": [A, B], "Y": Y[1:]}, "29 labels for 30 samples"),
         ({"X": [A, B], "Y": Y, "gt": Y[::-1]}, r"labels: Y, gt.*labels= \(--labels\)"),
+        ({"X": [B, np.where(MASK[:, :1], B, np.nan)]}, "30 samples or 50.*--samples-in"),
         ({"p": [A, B], "q": [A, C]}, r"p \(cell of 2\), q .*views= \(--views\)"),
         ({"X1": A, "X2": B, "V1": A, "V2": C}, "X1, X2.*--views"),
         ({"X": [A, B, Y[:, None]]}, r"X\{3\} .*labels or a view"),

@@ -90,3 +90,7 @@ def test_a_model_that_was_fitted_with_them_gets_them_unasked(tmp_path, read):
     for new in (frames, list(frames.values()), read(frames)):
         assert_array_equal(loaded.transform(new), model.embedding_)
     assert_array_equal(loaded.predict(read(frames)[10:20]), model.labels_[10:20])
+
+
+def test_a_whole_view_is_kept_by_its_name(read):
+    assert read({"genes": GENES, "hto": GENES.add_prefix("tube") / 3}, keep_columns="hto").widths == [5, 5]

@@ -180,3 +180,11 @@ def test_xeniums_controls_are_no_views(tmp_path):
     data = load(tmp_path)
     assert data.column_names == [["A", "B", "C"]]
     assert all(name in data.notes[-1] for name in types[3:])
+
+
+def test_a_feature_is_kept_by_its_name_beside_a_table(tmp_path):
+    write_h5(tmp_path / "counts.h5", "GRCh38")
+    (tmp_path / "sizes.csv").write_text("id,area\n" + "".join(f"{cell},2.5\n" for cell in CELLS))
+    assert load(tmp_path, keep_columns="CMO301").column_names[0][-2:] == ["CD8_ab", "CMO301"]
+    with pytest.raises(DataError, match=r"--keep-columns.*'CMO310'"):
+        load(tmp_path, keep_columns="CMO310")

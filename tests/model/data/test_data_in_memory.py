@@ -145,6 +145,13 @@ def test_a_sparse_frame_stays_sparse():
     assert_array_equal(as_views([frame, B]).views[0].toarray(), A)
 
 
+def test_an_id_that_a_sparse_frame_lacks_is_a_missing_view():
+    frame = pd.DataFrame(A, index=list("abcdef")).astype(pd.SparseDtype(float, 0))
+    data = as_views([pd.DataFrame(B, index=frame.index), frame.iloc[:0:-1]])
+    assert np.argwhere(~data.present).tolist() == [[0, 1]]
+    assert_array_equal(data._rows(1, ALL), changed(A, 0, 0))
+
+
 @pytest.mark.parametrize(
     ("other", "message"),
     [

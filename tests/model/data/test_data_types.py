@@ -153,7 +153,7 @@ def test_the_date_for_no_end_is_an_empty_cell(read, ends):
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%y", "%m/%d/%y", "%d-%b-%y"])
-def test_two_digits_that_could_mean_a_future_year_need_a_century(folder, form):
+def test_two_digits_that_spreadsheets_disagree_on_need_a_century(folder, form):
     born = pd.to_datetime([datetime.date(1949 + 2 * i, 3, 14) for i in range(12)])
     path = folder(a=pd.DataFrame({"x": X[:12], "born": born.strftime(form)}).to_csv(index=False))
     with pytest.raises(DataError, match=r"line 2, column 'born'.*1949 or 2049.*--last-year"):
@@ -320,3 +320,17 @@ def test_years_below_merged_headings(book):
     data = load(path)
     assert data.column_names == [["Sales 2023", "Sales 2024", "Costs 2023", "Costs 2024"]]
     assert load(path, schema=data.schema).column_names == data.column_names
+
+
+@pytest.mark.parametrize(("digits", "year"), [("00", 2000), ("29", 2029), ("50", 1950), ("99", 1999)])
+def test_two_digits_that_spreadsheets_agree_on_need_no_century(folder, digits, year):
+    data = load(folder(a=f"x,due\n1.5,14/03/{digits}\n2.5,15/03/{digits}\n"))
+    assert data.views[0][0, 1] == (pd.Timestamp(year, 3, 14) - pd.Timestamp(0)).days
+
+
+def test_a_later_word_that_is_neither_yes_nor_no_is_refused(folder):
+    schema = load(folder(a="x,member\n1.5,yes\n2.5,no\n")).schema
+    later = load(folder(a="x,member\n1.5,TRUE\n2.5,n\n3.5,unknown\n4.5,1\n"), schema=schema)
+    assert_array_equal(later.views[0][:, 1], [1, 0, np.nan, 1])
+    with pytest.raises(DataError, match="line 3, column 'member' has the text 'maybe' where yes or no"):
+        load(folder(a="x,member\n1.5,yes\n2.5,maybe\n"), schema=schema)

@@ -195,15 +195,13 @@ class _Parser:
         are_text = (pd.api.types.infer_dtype(columns[j]) == "string" for j in self.texts if j in columns)
         if not all(are_text):  # a long run of ids was all digits
             columns |= self._columns(source, skiprows=skipped, usecols=self.texts, dtype=object)
-        self.sheet.columns = list(columns.values())
+        self.sheet.columns = list(map(_plain, columns.values()))
 
-    def _columns(self, source: Path | bytes, **more: Any) -> dict[Any, np.ndarray]:
+    def _columns(self, source: Path | bytes, **more: Any) -> dict[Any, pd.Series]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column may hold numbers and text
-            frame = pd.read_csv(
-                io.BytesIO(source) if isinstance(source, bytes) else source.absolute(), **self.options | more
-            )
-        return {j: _plain(cells) for j, cells in frame.items()}
+            readable = io.BytesIO(source) if isinstance(source, bytes) else source.absolute()
+            return dict(pd.read_csv(readable, **self.options | more).items())
 
 
 def _plain(cells: pd.Series) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from ..variable import Unreadable
 from .checks import checked
 
 _DEEPEST = 6  # references and links can form loops
-_OBJECT_BYTES = 56  # a string or a reference becomes a Python object
 
 
 def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
@@ -37,9 +35,7 @@ def declare(node: h5py.Group | h5py.Dataset, limit: SizeLimit, path: Path, depth
         return
     if node.external or node.is_virtual:
         raise ValueError(f"{node.name} keeps its values in another file")
-    # A chunk is unpacked whole, even where it is larger than its data set.
-    shape = max(node.shape or (), node.chunks or (), key=math.prod)
-    limit.add_array(shape, node.dtype.itemsize + _OBJECT_BYTES * node.dtype.hasobject, path)
+    limit.add_chunked(node.shape or (), node.chunks or (), node.dtype, path)
 
 
 def member(group: h5py.Group, name: str) -> Any:

@@ -24,8 +24,8 @@ class Text:
         self.source, self.is_utf8, self.n_lines, self.size = source, True, 0, 0
         block = b"\n"
         for block in self._blocks():
-            is_valid = block.isascii() or block.decode(errors="ignore").encode() == block
-            self.is_utf8 &= is_valid and b"\0" not in block
+            if np.frombuffer(block, np.int8).min() <= 0:  # a zero, or not ASCII
+                self.is_utf8 &= b"\0" not in block and block.decode(errors="ignore").encode() == block
             self.n_lines += _count(block, "\n")
             if b"\r" in block:
                 self.n_lines += _count(block, "\r") - block.count(b"\r\n")

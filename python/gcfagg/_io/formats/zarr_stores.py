@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from ..._data.errors import DataError, import_extra
 from ..sizes import SizeLimit
 
 _DEEPEST = 6  # links can form loops
-_OBJECT_BYTES = 56  # a string becomes a Python object
 # A store names the code that decodes it, and one of the choices is pickle.
 _CODECS = {"blosc", "zstd", "gzip", "zlib", "lz4", "bz2", "lzma", "crc32c"}
 _CODECS |= {"bytes", "transpose", "sharding_indexed", "vlen-utf8", "vlen-bytes"}
@@ -39,9 +37,7 @@ def declare(node: Any, limit: SizeLimit, path: Path, depth: int = 0) -> None:
             f"{path} stores {node.path} with the codec {min(unknown)!r}, which is not opened, since codecs "
             "such as pickle can run code. Save the data again with anndata's defaults."
         )
-    # A chunk is unpacked whole, even where it is larger than its array.
-    shape = max(node.shape, node.shards or node.chunks, key=math.prod)
-    limit.add_array(shape, node.dtype.itemsize + _OBJECT_BYTES * node.dtype.hasobject, path)
+    limit.add_chunked(node.shape, node.shards or node.chunks, node.dtype, path)
 
 
 def _codecs(settings: dict[str, Any]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import re
 from itertools import chain
 
@@ -127,11 +126,11 @@ def find_date_formats(job: Job) -> None:
 
 
 def _check_century(sheet: Sheet, j: int, cells: list[str]) -> None:
-    this_year = datetime.date.today().year
     for cell in cells:
-        if (short := dates.short_year(cell)) and (year := dates.full_year(short[1], None)) > this_year:
+        if (short := dates.short_year(cell)) and (
+            year := dates.full_year(short[1], None)
+        ) > dates.LAST_SURE_YEAR:
             raise DataError(
                 f"{sheet.place_of(j, cell)}: {cell!r} gives no century, and could be in {year - 100} or "
-                f"{year}. Give the last year that two digits can mean, such as {this_year}, for "
-                f"{option('last_year')}."
+                f"{year}. Give the last year that two digits can mean for {option('last_year')}."
             )
