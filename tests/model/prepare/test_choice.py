@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import Preparation, chosen_scalings
 
 N = 200

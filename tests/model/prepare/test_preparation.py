@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from gcfagg._data import as_views
+from gcfagg._io import as_views
 from gcfagg._prepare import SCALINGS, Preparation, blocks, chosen_scalings
 
 
