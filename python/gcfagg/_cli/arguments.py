@@ -43,8 +43,9 @@ READING_OPTIONS: dict[str, dict] = {
         "help": "variable, column or file of known classes (for scores only), or 'none'",
     },
     "batch": {
+        "action": "append",
         "metavar": "NAME",
-        "help": "column, variable or file of donors, sites or the like, to correct for",
+        "help": "column, variable or file of donors, sites or the like, to correct for; may be repeated",
     },
     "groups": {
         "nargs": "+",

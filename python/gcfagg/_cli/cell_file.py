@@ -63,6 +63,8 @@ def _mudata(sources: list[Path], data: Views) -> Any:
     if set(_suffixes(sources)) == {".h5ad"} and len({source.stem for source in sources}) == len(sources):
         return mudata.MuData({source.stem: anndata.read_h5ad(source) for source in sources})
     known = {name: values for name in ("labels", "batch") if (values := getattr(data, name)) is not None}
+    if data.batch is not None and data.batch.ndim == 2:
+        known["batch"] = [", ".join(map(str, row)) for row in data.batch]
     obs = pd.DataFrame(known, index=list(map(str, data.sample_ids)))
     modalities = {}
     for name, view, has, columns in zip(

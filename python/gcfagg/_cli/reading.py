@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._data import Views
+from .._data.names import as_list
 from .._io import load
 from .arguments import READING_OPTIONS, flag
 
@@ -18,7 +19,9 @@ def reading_options(options: Namespace) -> dict[str, Any]:
 def input_paths(options: Namespace) -> list[Path]:
     """Every file or folder that the user named as input, also in FILE:NAME."""
     side_files = [
-        text for name in ("labels", "batch", "mask", "schema") if (text := getattr(options, name, None))
+        text
+        for name in ("labels", "batch", "mask", "schema")
+        for text in as_list(getattr(options, name, None))
     ]
     texts = [*getattr(options, "data", []), *side_files, *(text.rpartition(":")[0] for text in side_files)]
     return [path for text in texts if text and (path := Path(text).expanduser()).exists()]
@@ -34,10 +37,16 @@ def read_for_model(model: Any, options: Namespace) -> Views:
     data = load(options.data, allow_nan=model.fill_nan, **given)
     model._matched(data, None)
     flags = [
-        shlex.join([flag(name), *map(str, value if isinstance(value, list) else [value])])
+        _as_typed(name, as_list(value))
         for name, value in data.schema.options.items()
         if name in READING_OPTIONS and name not in given
     ]
     if flags:
         data.notes.insert(0, f"Read as in fit: {' '.join(flags)}.")
     return data
+
+
+def _as_typed(name: str, values: list[Any]) -> str:
+    if READING_OPTIONS[name].get("action") == "append":
+        return " ".join(shlex.join([flag(name), value]) for value in values)
+    return shlex.join([flag(name), *map(str, values)])

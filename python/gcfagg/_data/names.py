@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from .spelling import folded
 
@@ -100,3 +101,10 @@ def only_count(names: list[str]) -> bool:
 def natural_order(name: str) -> list[str | int]:
     """A sort key that puts X2 before X10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+
+
+def as_list(names: Any) -> list[Any]:
+    """One name, several or None."""
+    if names is None:
+        return []
+    return list(names) if isinstance(names, list | tuple) else [names]

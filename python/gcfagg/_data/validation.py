@@ -13,9 +13,11 @@ from .matrices import count_not_finite, dense, from_tensor, is_instance
 from .views import Views
 
 
-def per_sample(values: Any, data: Views, name: str) -> np.ndarray:
-    """One value for each sample, in the data's order."""
+def per_sample(values: Any, data: Views, name: str, *, several: bool = False) -> np.ndarray:
+    """One value for each sample, or with `several` perhaps a row of them, in the data's order."""
     column = unpadded(_in_sample_order(np.asarray(from_tensor(values)), values, data, name), data)
+    if several and column.ndim == 2 and len(column) == len(data) and column.shape[1] > 1:
+        return column
     if column.shape not in ((len(data),), (len(data), 1)):
         raise DataError(
             f"{name} needs one value for each of the {len(data)} samples, not {shape_text(column.shape)}."

@@ -35,7 +35,7 @@ class Views:
     _shapes: Mapping[str, tuple[int, ...]] = {}  # of one sample, by view, if it was not a row
     _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
     _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns
-    _batch_column: str | None = None  # the column that `batch` was taken from
+    _batch_column: str | list[str] | None = None  # the column or columns that `batch` was taken from
     _has_tables: bool = False  # where empty cells are ordinary
     _modalities: Collection[str] = ()  # the views that come from single-cell data
     _unused: Sequence[str] = ()  # those of the notes that name what was left out of the views

@@ -21,7 +21,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
-from .._data.cells import has_column
 from .._data.schema import Schema
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
@@ -30,7 +29,7 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
-from .._io import as_views, frames_have_column
+from .._io import as_views, has_column
 from . import fitting, request, results
 from .encoders import own_encoders
 from .layout import Layout
@@ -89,8 +88,9 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
                 DataFrames with one row per sample. One of those alone is one view.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
-            batch: Each sample's donor, site or the like, which should not become the clusters. Every method
-                that takes `Views` also reads it from there.
+            batch: Each sample's donor, site or the like, which should not become the clusters: values, a
+                DataFrame of several, or columns' names. Every method that takes `Views` also reads it from
+                there.
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
@@ -349,9 +349,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        column = self._layout.batch_column
-        if batch is None and (has_column(views, column) or frames_have_column(views, column)):
-            batch = column
+        if batch is None and any(has_column(views, name) for name in self._layout.batch_columns):
+            batch = self._layout.batch_column
         data = self._read(views, present, batch, schema=self.schema_, keep=self._layout.names)
         data = self._layout.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):

@@ -13,7 +13,7 @@ from .._data import Views
 from .._data.encoding import Encoded, decimal_mark, encode
 from .._data.errors import column_faults, listing
 from .._data.matrices import View, count_not_finite, dense
-from .._data.names import only_count
+from .._data.names import as_list, only_count
 from .._data.schema import Column, Schema, view_columns
 from .._data.spelling import as_text
 
@@ -24,7 +24,7 @@ class Layout:
     has_view_names: bool
     widths: list[int]
     column_names: list[list[str] | None]
-    batch_column: str | None
+    batch_column: str | list[str] | None
     schema: Schema
 
     @classmethod
@@ -46,6 +46,10 @@ class Layout:
     def columns(self) -> list[list[Column]]:
         """Each view's columns as its table had them, or an empty list if they had no names."""
         return _columns(self.schema, self.column_names)
+
+    @property
+    def batch_columns(self) -> list[str]:
+        return as_list(self.batch_column)
 
     @property
     def names(self) -> list[str]:
@@ -90,8 +94,9 @@ class Layout:
                 data.view_names.index(name) if name in data.view_names else None for name in self.view_names
             ]
         # New samples often come in files with new names, so a view is also known by its columns.
+        batches = set(self.batch_columns)
         own, given = (
-            [{column.name for column in view if column.type != "text"} - {self.batch_column} for view in side]
+            [{column.name for column in view if column.type != "text"} - batches for view in side]
             for side in (self.columns, found)
         )
         if all(columns and given.count(columns) == own.count(columns) == 1 for columns in given):
@@ -121,7 +126,7 @@ class Layout:
             return self._of_width(own, view, name)
         if not encoded and not _are_numbers(expected) and names[1] == self.column_names[own] != names[0]:
             return self._of_width(own, view, name)  # the caller has encoded it
-        places = _places(name, expected, names[1], self.batch_column)
+        places = _places(name, expected, names[1], self.batch_columns)
         for ours, j in zip(expected, places, strict=True):
             if ours.format in ("1,234.5", "1.234,5"):
                 _check_thousands(name, ours, found[j], view, data._names(given) or [])
@@ -130,11 +135,14 @@ class Layout:
         )
         if is_alike and places == list(range(len(found))):
             return self._of_width(own, view, name)
-        if is_alike and not encoded and self.batch_column not in names[1]:
+        has_batches = bool(self.batch_columns) and set(self.batch_columns) <= set(names[1])
+        if is_alike and not encoded and not has_batches:
             return view[:, places]
         columns = encoded.cells(view) if encoded else list(dense(view).T)
-        if matched.batch is None and self.batch_column in names[1]:
-            matched.batch = as_text(columns[names[1].index(self.batch_column)])
+        if matched.batch is None and has_batches:
+            matched.batch = np.column_stack(
+                [as_text(columns[names[1].index(own)]) for own in self.batch_columns]
+            )
         cells = [np.full(len(data), np.nan) if j < 0 else columns[j] for j in places]
         for k, j in enumerate(places):
             if j >= 0 and found[j].type == "date":  # which has become days
@@ -186,12 +194,12 @@ def _check_thousands(name: str, ours: Column, theirs: Column, view: View, featur
         )
 
 
-def _places(name: str, expected: list[Column], found: list[str], batch_column: str | None) -> list[int]:
+def _places(name: str, expected: list[Column], found: list[str], batch_columns: list[str]) -> list[int]:
     """Where each expected column is; -1 for one that is absent and was not used."""
     wanted = [column.name for column in expected]
     if wanted == found:
         return list(range(len(found)))
-    position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, batch_column}
+    position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, *batch_columns}
     absent = [own.name for own in expected if own.name not in position and own.type != "text"]
     unknown = [column for column in found if column not in allowed]
     faults = column_faults(absent, unknown)

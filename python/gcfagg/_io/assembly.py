@@ -61,7 +61,8 @@ def assemble(
     *,
     allow_nan: bool | None,
 ) -> Reading:
-    used = {role: _asked(variables, options, role) for role in BESIDE_VIEWS}
+    by_name = {role: _asked(variables, options, role) for role in BESIDE_VIEWS}
+    used = {role: [v for own in found for v in own] for role, found in by_name.items()}
     taken = {v.name for asked in used.values() for v in asked}
     free = [v for v in variables if v.name not in taken and not options.is_side_file(v.path)]
     counts = label_counts(used["labels"] or having(free, "labels"))
@@ -88,7 +89,7 @@ def assemble(
     if options.labels != NONE:
         candidates = used["labels"] or having(rest, "labels", "classes")
         data.labels, used["labels"] = choose(candidates, data, "labels", asked=bool(used["labels"]))
-    data.batch, used["batch"] = choose(used["batch"], data, "batch", asked=True)
+    _take_batches(data, by_name["batch"])
 
     beside = [v for own in used.values() for v in own]
     views = [view for view in views if view.name in data.view_names]
@@ -97,19 +98,28 @@ def assemble(
     return Reading(data, views, used, [v for v in rest if v not in beside])
 
 
-def _asked(variables: list[Variable], options: Options, role: str) -> list[Variable]:
-    """The variables that labels=, batch= or mask= names: directly, as a file, or as FILE:VARIABLE."""
-    wanted = getattr(options, role)
-    if wanted in (None, NONE):
-        return []
+def _asked(variables: list[Variable], options: Options, role: str) -> list[list[Variable]]:
+    """The variables for each name in labels=, batch= or mask=: directly, as a file, or as FILE:VARIABLE."""
     if role not in options.side_files:
-        return require(variables, wanted, role)
+        return [require(variables, wanted, role) for wanted in options.wanted(role)]
     path, inner = options.side_files[role]
     held = [v for v in variables if v.path == path]
     if inner:
-        return require(held, inner, role)
+        return [require(held, wanted, role) for wanted in options.wanted_in_side_file(role)]
     named = [v for v in held if role in (v.role, v.key.casefold())]
-    return named or (having(held, "classes") if role == "labels" else []) or held
+    return [named or (having(held, "classes") if role == "labels" else []) or held]
+
+
+def _take_batches(data: Views, asked: list[list[Variable]]) -> None:
+    chosen = [choose(variables, data, "batch", asked=True) for variables in asked if variables]
+    chosen.sort(key=lambda found: found[1][0].key or found[1][0].name)
+    columns = [values for values, _ in chosen if values is not None]
+    if not columns:
+        return
+    data.batch = columns[0] if len(columns) == 1 else np.array(columns, object).T
+    if all(held[0].is_table and held[0].key for _, held in chosen):
+        keys = [held[0].key for _, held in chosen]
+        data._batch_column = data.schema.options["batch"] = keys[0] if len(keys) == 1 else keys
 
 
 def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
@@ -177,8 +187,6 @@ def _check_matched_by_id(views: list[Variable], beside: list[Variable]) -> None:
 def _record_roles(data: Views, used: dict[str, list[Variable]], options: Options) -> None:
     """Where a column's role says it, the schema needs no option, which would override an edit."""
     schema, chosen = data.schema, [id(variable.column) for variable in used["labels"]]
-    if used["batch"] and used["batch"][0].is_table and used["batch"][0].key:
-        data._batch_column = schema.options["batch"] = used["batch"][0].key
     if options.keep_columns and not schema.tables:
         schema.options["keep_columns"] = options.keep_columns
     for column in (column for table in schema.tables for column in table.columns):

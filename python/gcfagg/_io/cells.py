@@ -17,7 +17,7 @@ from .._data.cells import Cells, Request, is_named
 from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
-from .options import NONE, Options
+from .options import Options
 from .sizes import SizeLimit
 from .variable import Unreadable, Variable, having, matching
 
@@ -49,7 +49,7 @@ def cell_variables(
     file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
     files = [Variable(file_names[path], path=path, is_file=True) for path in kinds]
     meant = [{v.path for v in matching([*files, *others], name)} for name in options.views]
-    columns = [column for column in (options.labels, options.batch) if column and column != NONE]
+    columns = [*options.wanted("labels"), *options.wanted("batch")]
     sources: dict[Path, Cells] = {}
     for path, kind in kinds.items():
         is_whole = any(path in paths for paths in meant)
@@ -100,15 +100,15 @@ def _columns(
     for source in sources.values():
         single_cell.add_columns(obs, source.obs)
     homes = {name: path for path, source in reversed(sources.items()) for name in source.obs}
-    asked = {role: getattr(options, role) for role in ("labels", "batch")}
+    asked = [(role, wanted) for role in ("labels", "batch") for wanted in options.wanted(role)]
     chosen = []
-    for role, wanted in asked.items():
-        if wanted not in (None, NONE) and (role not in options.side_files or options.side_files[role][1]):
+    for role, wanted in asked:
+        if role not in options.side_files or options.side_files[role][1]:
             found = [wanted] if wanted in obs else [name for name in obs if is_named(name, [wanted])]
             if obs and not found and not others and role not in options.remembered:
                 single_cell.obs_column(obs, wanted, role)
             chosen += [(name, role) for name in sorted(found, key=len)[-1:]]
-    if asked["labels"] is None and not having(others, "labels"):
+    if options.labels is None and not having(others, "labels"):
         found = [
             name for name in obs if ":" not in name and names.is_cell_type(name) and name not in dict(chosen)
         ]

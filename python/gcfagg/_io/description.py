@@ -78,7 +78,7 @@ def _batch(reading: Reading) -> list[str]:
     if reading.data.batch is None:
         return []
     sources = listing(v.name for v in reading.used["batch"])
-    return [f"Batches:        {len(set(reading.data.batch))}, from {sources}"]
+    return [f"Batches:        {len(set(map(str, reading.data.batch.tolist())))}, from {sources}"]
 
 
 def _missing(reading: Reading) -> str:

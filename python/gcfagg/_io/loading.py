@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._data.errors import listing
+from .._data.errors import DataError, listing, option
 from .._data.schema import Schema, read_schema
 from .assembly import Reading, assemble
 from .files import Paths, list_files, read_files
 from .memory import Views
-from .options import BESIDE_VIEWS, NONE, Options
+from .options import BESIDE_VIEWS, Options
 from .sizes import SizeLimit
 from .tables import check_all_known, check_kept
 from .variable import Variable, having, matching
@@ -27,7 +27,7 @@ def load(
     labels: Name = None,
     *,
     schema: Schema | str | os.PathLike[str] | None = None,
-    batch: Name = None,
+    batch: Name | Sequence[str] = None,
     groups: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
     mask: Name = None,
     fold: int | None = None,
@@ -59,7 +59,8 @@ def load(
         labels: The variable, column, file or FILE:NAME with the classes; or "none".
         schema: The `schema` of earlier data or a model's `schema_`, or its file. These files are then read as
             those were, but for what the other arguments say.
-        batch: The column, variable or file with the donors, sites or the like. It is not a feature.
+        batch: The column, variable or file with the donors, sites or the like, or several columns. It is
+            not a feature.
         groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
@@ -116,7 +117,7 @@ def _without_absent(options: Options, variables: list[Variable]) -> Options:
     """New files may have other names, and need have no labels, batches or mask."""
     absent: dict[str, Any] = {}
     for name in options.remembered.intersection(BESIDE_VIEWS):
-        if getattr(options, name) != NONE and not matching(variables, getattr(options, name)):
+        if not all(matching(variables, wanted) for wanted in options.wanted(name)):
             absent[name] = None
     if "views" in options.remembered and not all(matching(variables, name) for name in options.views):
         absent["views"] = []
@@ -127,9 +128,9 @@ def _without_absent(options: Options, variables: list[Variable]) -> Options:
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:
     """If labels=, mask= or batch= names a file, read it too, and keep it out of the views."""
-    wanted = getattr(options, role)
-    if wanted in (None, NONE):
+    if not options.wanted(role):
         return
+    wanted, *others = options.wanted(role)
     before, _, after = wanted.rpartition(":")
     for text, inner in ((wanted, ""), (before, after)):
         outside = Path(text).expanduser()
@@ -138,6 +139,8 @@ def _add_side_file(files: list[Path], options: Options, role: str) -> None:
         if given and inner and not options.is_side_file(given[0]):
             return  # one variable of a data file
         if given or outside.is_file():
+            if not all(inner and other.startswith(f"{before}:") for other in others):
+                raise DataError(f"{option(role)} names several things, so each must be {text}:COLUMN.")
             path = given[0] if given else outside
             files += [] if given else [path]
             options.side_files[role] = path, inner

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import _data
 from .._data import cells
@@ -16,9 +17,10 @@ from .._data.blank_rows import without_blank_rows
 from .._data.errors import DataError
 from .._data.matrices import as_matrix, check_row_counts, from_tensor
 from .._data.measurements import measurements
+from .._data.names import as_list
 from .._data.schema import Schema
 from .._data.validation import as_mask, find_missing, per_sample
-from .frames import read_frames, take_column
+from .frames import frames_have_column, read_frames, take_column
 
 
 class Views(_data.Views):
@@ -34,13 +36,15 @@ class Views(_data.Views):
         present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
         labels: The n known classes. A Series is matched by its index.
         batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
+            Several go in a DataFrame, an n x c array, or a list of columns' names.
         keep_columns: Columns or views to use although they are named like bookkeeping, such as N_unmapped.
 
     Attributes:
         views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
         present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
         labels: The n known classes, for scoring only, or None.
-        batch: The n values of a grouping that should not become the clusters, or None.
+        batch: The n values of a grouping that should not become the clusters, or None. Several columns are
+            n x c, sorted by name.
         view_names: One name per view.
         sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
         column_names: For each view, its columns' names, or None.
@@ -84,14 +88,14 @@ def as_views(
             Its rows follow the result's `sample_ids`, unless it is a DataFrame with an index of ids.
         allow_nan: Accept rows that are only partly NaN, and count their cells in `_nan_cells`.
             None accepts them only where the data has tables or DataFrames.
-        batch: n values, a Series by id, or a column's name, which replace the data's own `batch`.
+        batch: n values or rows of them, or columns' names, which replace the data's own `batch`.
         schema: A fitted model's, by which its new samples' DataFrames are read.
         keep: The views and columns to use although they are named like bookkeeping.
         request: The modalities and layer to take from a MuData or AnnData.
 
     A Views is scanned again, in one pass and without a copy, for its arrays may have been changed since.
     """
-    column = batch if isinstance(batch, str) else None
+    column = _named_columns(views, batch)
     if not isinstance(views, _data.Views):
         data, values = _gathered(views, column, schema or Schema(), request)
         batch = batch if column is None else values
@@ -106,9 +110,26 @@ def as_views(
     data = without_blank_rows(find_missing(data, allow_nan=allow_nan))
     if data._given is not None:
         warnings.warn(data.notes[-1], stacklevel=3)
+    if isinstance(batch, pd.DataFrame):  # so that new samples may list the columns in another order
+        batch = batch.sort_index(axis=1, key=lambda names: names.astype(str))
     if batch is not None or data.batch is not None:
-        data.batch = per_sample(data.batch if batch is None else batch, data, "batch")
+        data.batch = per_sample(data.batch if batch is None else batch, data, "batch", several=True)
     return data
+
+
+def _named_columns(views: Any, batch: Any) -> str | list[str] | None:
+    """A list of text is the samples' batches, unless it names a column."""
+    if isinstance(batch, str):
+        return batch
+    if not isinstance(batch, list | tuple) or not all(isinstance(name, str) for name in batch):
+        return None
+    if len(set(batch)) < len(batch) or not any(has_column(views, name) for name in batch):
+        return None
+    return batch[0] if len(batch) == 1 else sorted(batch)
+
+
+def has_column(views: Any, name: str) -> bool:
+    return cells.has_column(views, name) or frames_have_column(views, name)
 
 
 def _with_shapes_checked(data: _data.Views) -> _data.Views:
@@ -119,21 +140,23 @@ def _with_shapes_checked(data: _data.Views) -> _data.Views:
 
 
 def _gathered(
-    views: Any, column: str | None, schema: Schema, request: cells.Request
+    views: Any, column: str | list[str] | None, schema: Schema, request: cells.Request
 ) -> tuple[_data.Views, Any]:
-    """The views joined, and the values of the column of batches."""
+    """The views joined, and the values of the columns of batches."""
     is_alone, batch = cells.is_cells(views), None
     if is_alone:
-        found = cells.choose(views, replace(request, columns=[column] if column else []))
+        found = cells.choose(views, replace(request, columns=as_list(column)))
     else:
         found = cells.combine(_named(views))
     if not found.sources:
         raise DataError(" ".join(["The data has no view.", *found.notes]))
     modalities = [source for source in found.sources if source.origin == "modality"]
     if column is not None:
-        batch = (
-            cells.obs_column(found.obs, column, "batch") if modalities else take_column(found.sources, column)
-        )
+        taken = [
+            cells.obs_column(found.obs, name, "batch") if modalities else take_column(found.sources, name)
+            for name in as_list(column)
+        ]
+        batch = taken[0] if len(taken) == 1 else pd.concat(taken, axis=1)
     tables, notes = read_frames(found.sources, schema)
     cells.check_are_not_donors(modalities)
     order = list(map(str, views.obs.index)) if is_alone else []

@@ -12,7 +12,9 @@ from typing import Annotated, Any, get_type_hints
 import numpy as np
 
 from .._data.errors import DataError, listing, option
+from .._data.names import as_list
 from .._data.schema import Schema, view_columns
+from .._data.spelling import folded
 
 NONE = "none"
 BESIDE_VIEWS = ("labels", "batch", "mask")  # each is a role, and the option that names what has it
@@ -58,6 +60,11 @@ def _name_or_none(value: object, name: str) -> str | None:
     return NONE if text.casefold() == NONE else text
 
 
+def _one_name_or_several(value: object, name: str) -> str | list[str] | None:
+    names = list(dict.fromkeys(filter(None, (_name_or_none(item, name) for item in as_list(value)))))
+    return names if len(names) > 1 else next(iter(names), None)
+
+
 def _one_of(value: str | None, name: str, allowed: tuple[str, ...]) -> str | None:
     if value is not None and value not in allowed:
         raise DataError(f"{option(name)} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
@@ -77,7 +84,7 @@ class Options:
 
     views: Annotated[list[str], _names]
     labels: Annotated[str | None, _name_or_none]
-    batch: Annotated[str | None, _name_or_none]
+    batch: Annotated[str | list[str] | None, _one_name_or_several]
     groups: Annotated[dict[str, list[str]], _groups]
     mask: Annotated[str | None, _name_or_none]
     fold: Annotated[int | None, _whole_number]
@@ -105,8 +112,9 @@ class Options:
         if unknown := set(schema.options) - set(_PARSERS):
             known = listing(_PARSERS, 30)
             raise DataError(f"The schema has the unknown option {min(unknown)!r}. The options are {known}.")
-        batches = [c.name for table in schema.tables for c in table.columns if c.role == "batch"]
-        stored = {"batch": next(iter(batches), None), "widths": _source_widths(schema)} | schema.options
+        columns = (column for table in schema.tables for column in table.columns)
+        batches = list({folded(own.name): own.name for own in columns if own.role == "batch"}.values())
+        stored = {"batch": batches or None, "widths": _source_widths(schema)} | schema.options
         stored = {
             name: value for name, value in stored.items() if value is not None and arguments.get(name) is None
         }
@@ -126,6 +134,14 @@ class Options:
         """The headings under which digits must stay as they were written."""
         columns = (column for table in self.schema.tables for column in table.columns)
         return {self.id_column, *(column.name for column in columns if column.type != "number")}
+
+    def wanted(self, role: str) -> list[str]:
+        """The names that the option for that role gives. Only batch may give several."""
+        return [name for name in as_list(getattr(self, role)) if name != NONE]
+
+    def wanted_in_side_file(self, role: str) -> list[str]:
+        """The VARIABLE of each FILE:VARIABLE."""
+        return [name.rpartition(":")[2] for name in self.wanted(role)] if self.side_files[role][1] else []
 
     def is_side_file(self, path: Path) -> bool:
         return any(path == side for side, _ in self.side_files.values())

@@ -17,7 +17,7 @@ from .infer.candidates import GIVEN
 from .infer.classes import label_values
 from .infer.given import require_column
 from .infer.table import stand_in
-from .options import BESIDE_VIEWS, NONE, Options
+from .options import BESIDE_VIEWS, Options
 from .variable import Variable, matching
 
 IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
@@ -30,8 +30,8 @@ def wanted_sheets(
     if not options.views:
         return read(lambda sheet: True)
     roles = [role for role in BESIDE_VIEWS if role not in options.side_files]
-    asked = {role: wanted for role in roles if (wanted := getattr(options, role)) not in (None, NONE)}
-    words = [*options.views, *(wanted.partition(":")[0] for wanted in asked.values())]
+    asked = [(role, wanted) for role in roles for wanted in options.wanted(role)]
+    words = [*options.views, *(wanted.partition(":")[0] for _, wanted in asked)]
     words += [table.name for table in options.schema.tables if not table.views()]
 
     def is_named(sheet: Sheet) -> bool:
@@ -45,7 +45,7 @@ def wanted_sheets(
     sheets = read(is_named)
     if not all(matching([*arrays, *map(stand_in, sheets)], wanted) for wanted in options.views):
         return sheets + read(lambda sheet: not is_named(sheet))
-    needed = [wanted for role, wanted in asked.items() if role not in options.remembered]
+    needed = [wanted for role, wanted in asked if role not in options.remembered]
     lacking = [x for x in needed if not matching(arrays, x) and not any(holds(own, x) for own in sheets)]
     others = read(lambda sheet: not is_named(sheet)) if lacking else []
     return sheets + [sheet for sheet in others if any(holds(sheet, wanted) for wanted in lacking)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from fnmatch import fnmatchcase
+from itertools import product
 
 from ..._data.errors import DataError, listing, option
 from ..._data.schema import Column
@@ -37,8 +38,10 @@ def _distinct(header: list[str], above: list[str]) -> list[str]:
 def apply_options(job: Job) -> None:
     options = job.options
     for role in ("labels", "batch"):
-        path, wanted = options.side_files.get(role, (None, getattr(options, role)))
-        for table in job.tables if wanted and wanted != NONE else []:
+        path = options.side_files[role][0] if role in options.side_files else None
+        for wanted, table in product(
+            options.wanted_in_side_file(role) if path else options.wanted(role), job.tables
+        ):
             if path in (None, table.sheet.path):
                 table.decide(table.named(wanted), role, f"named in {role}")
     for wanted in options.ignore_columns:
