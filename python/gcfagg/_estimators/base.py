@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -19,11 +19,9 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Views, as_views
+from .._data import Views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
-from .._data.cells import has_column
 from .._data.schema import Schema
-from .._data.validation import frames_have_column
 from .._engine import distributed
 from .._engine.devices import resolve_device, working_on
 from .._engine.imputation import Imputation
@@ -31,7 +29,7 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
-from .._seeds import derived_seed
+from .._io import as_views, has_column
 from . import fitting, request, results
 from .encoders import own_encoders
 from .layout import Layout
@@ -90,8 +88,9 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
                 DataFrames with one row per sample. One of those alone is one view.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
-            batch: Each sample's donor, site or the like, which should not become the clusters. Every method
-                that takes `Views` also reads it from there.
+            batch: Each sample's donor, site or the like, which should not become the clusters: values, a
+                DataFrame of several, or columns' names. Every method that takes `Views` also reads it from
+                there.
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
@@ -110,7 +109,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             )
         layout, n_filled = Layout.of(data), sum(data._nan_cells)
         if n_filled and self.fill_nan is None:
-            warnings.warn(f"Empty cells filled with their column's mean: {n_filled:,}.", stacklevel=2)
+            warnings.warn(f"Empty cells filled with estimates: {n_filled:,}.", stacklevel=2)
         unused = [own.name for view in layout.columns for own in view if own.type == "text"]
         if unused and not isinstance(views, Views):  # whose notes say so
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
@@ -120,7 +119,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         with _working(device), distributed.lost_rank_as_connection_error():
             job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
             with (
-                borrowed_torch_generators(derived_seed(job.run.seed, "parameters"), device),
+                borrowed_torch_generators(job.run.seed, device) if job.runs_users_code else nullcontext(),
                 torch.inference_mode(False),
                 torch.enable_grad(),
             ):
@@ -350,9 +349,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        column = self._layout.batch_column
-        if batch is None and (has_column(views, column) or frames_have_column(views, column)):
-            batch = column
+        if batch is None and any(has_column(views, name) for name in self._layout.batch_columns):
+            batch = self._layout.batch_column
         data = self._read(views, present, batch, schema=self.schema_, keep=self._layout.names)
         data = self._layout.match(data, may_lack_views=self._takes_missing_views)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):

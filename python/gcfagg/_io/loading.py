@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._data import Views
+from .._data.errors import DataError, listing, option
 from .._data.schema import Schema, read_schema
 from .assembly import Reading, assemble
 from .files import Paths, list_files, read_files
-from .masks import could_be_mask, is_folds
-from .options import NONE, Options
+from .memory import Views
+from .options import BESIDE_VIEWS, Options
 from .sizes import SizeLimit
-from .tables import check_all_known
-from .variable import Variable, matching
+from .tables import check_all_known, check_kept
+from .variable import Variable, having, matching
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -27,7 +27,7 @@ def load(
     labels: Name = None,
     *,
     schema: Schema | str | os.PathLike[str] | None = None,
-    batch: Name = None,
+    batch: Name | Sequence[str] = None,
     groups: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
     mask: Name = None,
     fold: int | None = None,
@@ -59,7 +59,8 @@ def load(
         labels: The variable, column, file or FILE:NAME with the classes; or "none".
         schema: The `schema` of earlier data or a model's `schema_`, or its file. These files are then read as
             those were, but for what the other arguments say.
-        batch: The column, variable or file with the donors, sites or the like. It is not a feature.
+        batch: The column, variable or file with the donors, sites or the like, or several columns. It is
+            not a feature.
         groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
@@ -80,7 +81,10 @@ def load(
     Returns:
         The checked `Views`, which every estimator takes. Its `schema` says how it was read.
     """
-    return read(**locals()).data
+    reading = read(**locals())
+    if "views" not in reading.data.schema.options and (missed := reading.missed()):
+        reading.data.notes.append(f"Not used: {listing(missed)}.")
+    return Views._of(**vars(reading.data))
 
 
 def read(
@@ -97,10 +101,11 @@ def read(
     options = Options.parse(given, Schema() if schema is None else read_schema(schema))
     paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
     options.named_files.extend(Path(path).expanduser() for path in paths)
-    for role in ("labels", "mask", "batch"):
+    for role in BESIDE_VIEWS:
         if role not in options.remembered:  # a schema opens no file
             _add_side_file(files, options, role)
     variables, tables = read_files(files, options, SizeLimit(max_bytes), notes)
+    check_kept(tables, variables, options)
     options = _without_absent(options, variables)
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
     reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
@@ -111,21 +116,21 @@ def read(
 def _without_absent(options: Options, variables: list[Variable]) -> Options:
     """New files may have other names, and need have no labels, batches or mask."""
     absent: dict[str, Any] = {}
-    for name in options.remembered.intersection(("labels", "batch", "mask")):
-        if getattr(options, name) != NONE and not matching(variables, getattr(options, name)):
+    for name in options.remembered.intersection(BESIDE_VIEWS):
+        if not all(matching(variables, wanted) for wanted in options.wanted(name)):
             absent[name] = None
     if "views" in options.remembered and not all(matching(variables, name) for name in options.views):
         absent["views"] = []
-    if "fold" in options.remembered and not any(could_be_mask(v) or is_folds(v) for v in variables):
+    if "fold" in options.remembered and not having(variables, "mask"):
         absent["fold"] = None
     return replace(options, **absent)
 
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:
     """If labels=, mask= or batch= names a file, read it too, and keep it out of the views."""
-    wanted = getattr(options, role)
-    if wanted in (None, NONE):
+    if not options.wanted(role):
         return
+    wanted, *others = options.wanted(role)
     before, _, after = wanted.rpartition(":")
     for text, inner in ((wanted, ""), (before, after)):
         outside = Path(text).expanduser()
@@ -134,6 +139,8 @@ def _add_side_file(files: list[Path], options: Options, role: str) -> None:
         if given and inner and not options.is_side_file(given[0]):
             return  # one variable of a data file
         if given or outside.is_file():
+            if not all(inner and other.startswith(f"{before}:") for other in others):
+                raise DataError(f"{option(role)} names several things, so each must be {text}:COLUMN.")
             path = given[0] if given else outside
             files += [] if given else [path]
             options.side_files[role] = path, inner

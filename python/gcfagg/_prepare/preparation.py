@@ -9,8 +9,7 @@ import numpy as np
 
 from .._data import Views
 from .._seeds import bounded_sample
-from .batches import check_batches
-from .fitting import fit_view
+from .fitting import fit_view, refined
 from .relevance import WEIGHED_SCALINGS, WIDEST_WEIGHED, column_weights
 from .view import ViewPreparation
 
@@ -31,8 +30,6 @@ class Preparation:
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
         components, and brought to a mean variance of 1 per column. What `data.batch` adds is taken out."""
-        if data.batch is not None:
-            check_batches(data.batch)
         tables = [
             v
             for v, name in enumerate(scalings)
@@ -41,14 +38,15 @@ class Preparation:
         others = [v for v in range(data.n_views) if v not in tables]
         fitted = {v: fit_view(data, v, scalings[v], most_columns, seed) for v in others}
         if not tables:
-            return cls(list(fitted.values()))
+            return cls(refined(list(fitted.values()), data, most_columns, seed))
         rows = bounded_sample(len(data), _JUDGED_ROWS, 0, "column weights")
         weights = column_weights(data, rows, tables, {v: fitted[v].rows(data, v, rows) for v in others})
         # Such a table has no groups, but must still be cut if that is asked.
         is_unrelated = not others and not any(map(np.any, weights))
         for v, own in zip(tables, weights, strict=True):
             fitted[v] = fit_view(data, v, scalings[v], most_columns, seed, None if is_unrelated else own)
-        return cls([fitted[v] for v in range(data.n_views)], is_unrelated)
+        views = [fitted[v] for v in range(data.n_views)]
+        return cls(refined(views, data, most_columns, seed), is_unrelated)
 
     @property
     def widths(self) -> list[int]:
@@ -59,7 +57,7 @@ class Preparation:
         return [view.scaling for view in self.views]
 
     def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
-        """Prepared rows in float32, each a function of that row alone. NaN cells take their column's mean.
+        """Prepared rows in float32, each a function of that row alone. NaN cells are filled.
 
         A missing view's row is finite, and the same whatever it held.
         """

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from gcfagg import _blocks
-from gcfagg._data import DataError, as_views
+from gcfagg._data import DataError
+from gcfagg._io import as_views
 
 A = np.arange(18.0).reshape(6, 3)
 B = np.arange(12.0).reshape(6, 2) / 4
@@ -142,6 +143,13 @@ def test_a_shuffled_frame_is_matched_to_one_with_the_default_index():
 def test_a_sparse_frame_stays_sparse():
     frame = pd.DataFrame(A).astype(pd.SparseDtype(float, 0))
     assert_array_equal(as_views([frame, B]).views[0].toarray(), A)
+
+
+def test_an_id_that_a_sparse_frame_lacks_is_a_missing_view():
+    frame = pd.DataFrame(A, index=list("abcdef")).astype(pd.SparseDtype(float, 0))
+    data = as_views([pd.DataFrame(B, index=frame.index), frame.iloc[:0:-1]])
+    assert np.argwhere(~data.present).tolist() == [[0, 1]]
+    assert_array_equal(data._rows(1, ALL), changed(A, 0, 0))
 
 
 @pytest.mark.parametrize(
