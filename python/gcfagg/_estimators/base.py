@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -30,7 +30,7 @@ from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
 from .._io import as_views, has_column
-from . import fitting, request, results
+from . import editing, fitting, request, results
 from .encoders import own_encoders
 from .layout import Layout
 from .model import Model
@@ -63,6 +63,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     device: str | torch.device
     embedding_: np.ndarray
     labels_: np.ndarray
+    n_clusters_: int
     _model: Model
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -199,9 +200,12 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             A DataFrame indexed by sample id, with the `cluster`; the `confidence`, which is the largest of
             `predict_proba`; and the `novelty`, which is near 0 for a usual sample, and above 1 for one that
             is unlike the training samples in some view. A novel sample's confidence means nothing.
+            After `rename`, it also has each cluster's `name`.
         """
         data = self._matched(views, present, batch)
-        return results.assignments(self._model, data, *self._model.assign(self._map(data, self._model.embed)))
+        embedding, fitted = self._map(data, self._model.embed), self._model.as_fitted()
+        unedited = None if fitted is None else fitted.assign(embedding)[0]
+        return results.assignments(self._model, data, *self._model.assign(embedding), unedited)
 
     def explain(
         self, views: Any, *, present: Any = None, clusters: Any = None, top: int | None = 20
@@ -264,6 +268,55 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         nearest = [_nearest_mean(features, labels) for features in self._view_features(data)]
         return padded(np.stack(nearest, axis=1), data, NO_CLUSTER)
 
+    def recut(self: Estimator, n_clusters: int) -> Estimator:
+        """Take another level of the same fit. Earlier edits and names are dropped.
+
+        Args:
+            n_clusters: The number of clusters. They are those that a fit with this number would find.
+
+        Returns:
+            A new estimator.
+        """
+        check_is_fitted(self)
+        return editing.recut(self, n_clusters)
+
+    def merge(self: Estimator, clusters: Iterable[int | str]) -> Estimator:
+        """Make one cluster of several. It takes their lowest number, and later clusters close the gaps.
+
+        Args:
+            clusters: Their numbers or names.
+
+        Returns:
+            A new estimator.
+        """
+        check_is_fitted(self)
+        return editing.merge(self, clusters)
+
+    def split(self: Estimator, cluster: int | str, into: int = 2) -> Estimator:
+        """Divide one cluster. Its first part keeps its number, and the others are numbered last.
+
+        Args:
+            cluster: Its number or name.
+            into: The number of parts.
+
+        Returns:
+            A new estimator.
+        """
+        check_is_fitted(self)
+        return editing.split(self, cluster, into)
+
+    def rename(self: Estimator, names: Mapping[int | str, str]) -> Estimator:
+        """Name clusters. They keep their numbers.
+
+        Args:
+            names: The new names, by the clusters' numbers or present names.
+
+        Returns:
+            A new estimator.
+        """
+        check_is_fitted(self)
+        return editing.rename(self, names)
+
     def set_output(self: Estimator, *, transform: str | None = None) -> Estimator:
         """Choose what `transform` and `fit_transform` return.
 
@@ -322,6 +375,10 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             name = type(estimator).__name__
             raise ValueError(f"{path} holds a {name}, not a {cls.__name__}. Use {name}.load.")
         return estimator
+
+    @property
+    def cluster_names_(self) -> list[str]:
+        return [self._model.names.get(cluster, str(cluster)) for cluster in range(self.n_clusters_)]
 
     @property
     def schema_(self) -> Schema:

@@ -8,7 +8,7 @@ import torch
 
 from .._blocks import dense_blocks
 from .._engine.inputs import Inputs
-from .._graph.clusters import Clusters, repeated
+from .._graph.clusters import Clusters
 from .._graph.kmeans import Centres, best_candidate, refitted_stability
 from .._graph.levels import Levels
 from .._graph.neighbours import LEAST_VIEW_WEIGHT, Joined
@@ -42,8 +42,7 @@ def _by_levels(
         levels.best(tried),
         {count: level.score for count, level in tried.items() if len(tried) > 1},
     )
-    stability, reliability = repeated(levels, found[best].labels, best)
-    model.clusters = clusters = Clusters(prototypes, found[best], reliability)
+    model.clusters = clusters = Clusters.of(prototypes, levels, found[best])
 
     labels, confidence = (
         {count: np.empty(len(embedding), np.int64) for count in found},
@@ -61,7 +60,7 @@ def _by_levels(
         "cluster_scores_": scores,
         "cluster_score_name_": "separation",
         "candidate_labels_": labels,
-        "stability_": stability,
+        "stability_": clusters.stability(),
         "neighbour_graph_": graph.of_all_rows(),
         "sample_view_weights_": graph.view_shares[graph.places],
     }

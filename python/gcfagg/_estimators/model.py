@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -20,7 +21,7 @@ from .._engine.network import Network
 from .._engine.own import OwnEncoder
 from .._engine.settings import Settings
 from .._explain import Reference
-from .._graph.clusters import Clusters
+from .._graph.clusters import Clusters, Edit
 from .._graph.donors import Described, StoredDonors, donor_pool
 from .._graph.grouping import FEWEST_MEMBERS, groups_of_points
 from .._graph.kmeans import Centres
@@ -53,6 +54,8 @@ class Model:
     donors: StoredDonors | None = None
     clusters: Clusters | Centres | None = None  # None: the network's assignments are the clusters
     references: Sequence[Reference] = ()  # for novelty, one for each view; format 1 has none
+    merges: Edit | None = None  # all of them, unless `clusters` has prototypes and keeps its own edits
+    names: dict[int, str] = field(default_factory=dict)  # of the clusters that the user has named
 
     @property
     def settings(self) -> Settings:
@@ -113,10 +116,22 @@ class Model:
 
     def probabilities(self, embedding: np.ndarray) -> np.ndarray:
         if self.clusters is None:
-            return embedding.astype(np.float64)
-        blocks = dense_blocks(*embedding.shape)
-        with working_on(self.device):
-            return np.concatenate([self.clusters.probabilities(embedding[at], self.device) for at in blocks])
+            found = embedding.astype(np.float64)
+        else:
+            blocks, clusters = dense_blocks(*embedding.shape), self.clusters
+            with working_on(self.device):
+                found = np.concatenate([clusters.probabilities(embedding[at], self.device) for at in blocks])
+        if self.merges is None:
+            return found
+        with np.errstate(divide="ignore"):
+            return softmax(self.merges.of_odds(np.log(found)), axis=1)
+
+    def as_fitted(self) -> Model | None:
+        """Without the edits of its clusters, or None if it has none."""
+        clusters = self.clusters
+        if isinstance(clusters, Clusters) and (clusters.edits or clusters.level is not clusters.fitted):
+            return replace(self, clusters=Clusters(clusters.prototypes, clusters.fitted, clusters.fitted))
+        return None if self.merges is None else replace(self, merges=None)
 
     def assign(self, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels and confidences, without holding n x K probabilities."""

@@ -38,9 +38,16 @@ def for_given_rows(attributes: dict[str, Any], data: Views) -> dict[str, Any]:
     return attributes | found
 
 
-def assignments(model: Model, data: Views, clusters: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
+def assignments(
+    model: Model,
+    data: Views,
+    clusters: np.ndarray,
+    confidence: np.ndarray,
+    unedited: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """`unedited` holds the samples' clusters as they were fitted, if they have been edited since."""
     if model.references:
-        by_view = novelty(model.references, data, clusters)
+        by_view = novelty(model.references, data, clusters if unedited is None else unedited)
     else:
         by_view = np.column_stack([_prepared_size(model, data, v) for v in range(data.n_views)]) / _FAR
     columns = {
@@ -48,6 +55,9 @@ def assignments(model: Model, data: Views, clusters: np.ndarray, confidence: np.
         "confidence": padded(confidence, data),
         "novelty": padded(by_view.max(axis=1), data),
     }
+    if model.names:
+        names = [model.names.get(cluster, str(cluster)) for cluster in range(clusters.max() + 1)]
+        columns["name"] = np.array([*names, None], object)[columns["cluster"]]
     index = pd.Index(given_ids(data).tolist())
     return pd.DataFrame(columns, index=index.rename("id") if index.nlevels == 1 else index)
 

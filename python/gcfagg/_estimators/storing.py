@@ -48,6 +48,7 @@ def write_estimator(estimator: Any, path: Path) -> None:
         "facts": {name: getattr(estimator, name) for name in _FACTS} | {"history_": history},
         "checks": {name: plain(getattr(estimator, name)) for name in _CHECKS if hasattr(estimator, name)},
         "cluster_scores": list(estimator.cluster_scores_.items()),
+        "names": list(estimator._model.names.items()),
     }
     MODEL.write(path, model_arrays(estimator._model), document)
 
@@ -86,6 +87,7 @@ def read_estimator(path: Path, kinds: Mapping[str, type], device: str | torch.de
                     f"The encoders are not those that {path} was fitted with: {error}"
                 ) from error
             raise _unknown(path, error) from error
+    estimator._model.names = dict(document.get("names", ()))
     estimator.device_ = str(target)
     return estimator
 

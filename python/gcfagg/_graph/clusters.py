@@ -1,8 +1,8 @@
-"""The clusters that a fitted model holds, and how far each can be trusted."""
+"""The clusters that a fitted model holds: a level, the user's edits, and repeats that show what is stable."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,31 +20,124 @@ _REPEATS = 6
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Divides one cluster, joins some, or both. No other sample moves. Files hold the fields by name."""
+
+    targets: np.ndarray  # the new number of each cluster, and then of each further part of the divided one
+    divided: np.ndarray | None = None  # that cluster's number
+    parts: Partition | None = None  # of its prototypes
+
+    def of_labels(self, labels: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
+        """`parts` has an entry for every label, which counts only in the divided cluster."""
+        if self.parts is not None and parts is not None:
+            further = len(self.targets) - int(self.parts.count) + parts
+            labels = np.where((labels == self.divided) & (parts > 0), further, labels)
+        return self.targets[labels]
+
+    def of_odds(self, odds: np.ndarray, of_parts: np.ndarray | None = None) -> np.ndarray:
+        """Of log odds, [n, clusters]. Maxima, unlike sums, move the likeliest cluster as a label moves."""
+        if of_parts is not None:
+            of_parts = odds[:, self.divided][:, None] + of_parts - of_parts.max(axis=1, keepdims=True)
+            odds = np.column_stack([odds, of_parts[:, 1:]])
+            odds[:, self.divided] = of_parts[:, 0]
+        order = np.argsort(self.targets, kind="stable")
+        starts = np.unique(self.targets[order], return_index=True)[1]
+        return np.maximum.reduceat(odds[:, order], starts, axis=1)
+
+
+@dataclass(frozen=True)
 class Clusters:
     prototypes: Prototypes
-    partition: Partition
-    reliability: np.ndarray | None = None  # [P]: the share of repeats that keep a prototype in its cluster
+    fitted: Partition  # the level of the fit, to which the model's record of usual values belongs
+    level: Partition
+    repeats: np.ndarray | None = None  # [repeats, P]: the labels from disturbed prototypes, numbered alike
+    edits: tuple[Edit, ...] = ()
+
+    @classmethod
+    def of(cls, prototypes: Prototypes, levels: Levels, level: Partition) -> Clusters:
+        return cls(prototypes, level, level, _repeats(levels, level))
+
+    @property
+    def count(self) -> int:
+        return int(self.edits[-1].targets.max() + 1 if self.edits else self.level.count)
+
+    def labels(self, n_edits: int | None = None) -> np.ndarray:
+        """Of the prototypes, after the first `n_edits` edits, or after all."""
+        labels = self.level.labels
+        for edit in self.edits[:n_edits]:
+            parts = None if edit.parts is None else _spread(edit.parts.labels, labels == edit.divided)
+            labels = edit.of_labels(labels, parts)
+        return labels
+
+    def stability(self) -> np.ndarray | None:
+        if self.repeats is None:
+            return None
+        return recurrence(self.labels(), self.count, list(self.repeats), self.prototypes.weights)
 
     def probabilities(self, embedding: np.ndarray, device: torch.device) -> np.ndarray:
         return self.given_votes(embedding, self.prototypes.votes(embedding, device))
 
     def given_votes(self, embedding: np.ndarray, votes: sparse.csr_array) -> np.ndarray:
-        """The classifier's probabilities, flattened as far as repeats move the nearest prototypes."""
-        probabilities = softmax(self.partition.log_odds(embedding, votes), axis=1)
-        used = self.partition.labels.max() + 1
-        if self.reliability is None or used == 1:
+        """The classifier's probabilities, flattened as far as the repeats move the nearest prototypes."""
+        odds = self.level.log_odds(embedding, votes)
+        for place, edit in enumerate(self.edits):
+            if edit.parts is None:
+                odds = edit.of_odds(odds)
+            else:
+                members = np.flatnonzero(self.labels(place) == edit.divided)
+                odds = edit.of_odds(odds, edit.parts.log_odds(embedding, votes[:, members]))
+        probabilities, labels = softmax(odds, axis=1), self.labels()
+        if self.repeats is None or len(used := np.unique(labels)) == 1:
             return probabilities
+        stays = votes @ (self.repeats == labels).mean(axis=0)
         # A little is always kept, so that the likeliest cluster stays the likeliest.
-        kept = ((used * (votes @ self.reliability) - 1) / (used - 1)).clip(0.01, 1)[:, None]
-        probabilities[:, :used] = kept * probabilities[:, :used] + (1 - kept) / used
+        kept = ((len(used) * stays - 1) / (len(used) - 1)).clip(0.01, 1)[:, None]
+        probabilities[:, used] = kept * probabilities[:, used] + (1 - kept) / len(used)
         return probabilities
 
+    def recut(self, count: int) -> Clusters:
+        levels = Levels.of(self.prototypes)
+        level = _level(levels, count, "The model")
+        return replace(self, level=level, repeats=_repeats(levels, level), edits=())
 
-def repeated(levels: Levels, labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's stability and each prototype's reliability, from levels of disturbed prototypes."""
-    others = [levels.disturbed(generator(0, "repeats", i)).labels(count) for i in range(_REPEATS)]
-    stays = []
-    for other in others:
-        matches = linear_sum_assignment(contingency(other, labels, levels.weights), maximize=True)[1]
-        stays.append(matches[other] == labels)
-    return recurrence(labels, count, others, levels.weights), np.mean(stays, axis=0)
+    def merged(self, edit: Edit) -> Clusters:
+        repeats = None if self.repeats is None else edit.of_labels(self.repeats)
+        return replace(self, repeats=repeats, edits=(*self.edits, edit))
+
+    def split(self, cluster: int, count: int) -> Clusters:
+        """The first part keeps the cluster's number, and the others come after all clusters."""
+        is_member = self.labels() == cluster
+        if not is_member.any():
+            raise ValueError(f"Cluster {cluster} is empty, so it cannot be split.")
+        levels = Levels.of(self.prototypes, np.flatnonzero(is_member))
+        parts = _level(levels, count, f"Cluster {cluster}")
+        edit = Edit(np.arange(self.count + count - 1), np.array(cluster), parts)
+        assert self.repeats is not None
+        pairs = zip(self.repeats, _repeats(levels, parts), strict=True)
+        repeats = np.array([edit.of_labels(whole, _spread(own, is_member)) for whole, own in pairs])
+        return replace(self, repeats=repeats, edits=(*self.edits, edit))
+
+
+def _level(levels: Levels, count: int, owner: str) -> Partition:
+    if count > len(levels):
+        raise ValueError(
+            f"{owner} holds {len(levels)} prototypes, which are too few for {count} clusters. "
+            "Fit again with more clusters."
+        )
+    return levels.partition(levels.labels(count), count)
+
+
+def _repeats(levels: Levels, level: Partition) -> np.ndarray:
+    repeats = []
+    for number in range(_REPEATS):
+        labels = levels.disturbed(generator(0, "repeats", number)).labels(int(level.count))
+        shared = contingency(labels, level.labels, levels.weights)
+        repeats.append(linear_sum_assignment(shared, maximize=True)[1][labels])
+    return np.array(repeats)
+
+
+def _spread(values: np.ndarray, is_member: np.ndarray) -> np.ndarray:
+    """The members' values in their places, and 0 elsewhere."""
+    spread = np.zeros(len(is_member), values.dtype)
+    spread[is_member] = values
+    return spread

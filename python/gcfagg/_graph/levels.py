@@ -55,10 +55,11 @@ class Levels:
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
         """Of all prototypes, or of some."""
         weights, scatter, pairs = prototypes.weights, prototypes.scatter, prototypes.pairs
-        if weights is None or scatter is None or pairs is None or prototypes.first_view_column is None:
-            raise ValueError("This model is from a release that stored no levels. Fit it again to get them.")
+        assert weights is not None and scatter is not None  # noqa: PT018
+        assert pairs is not None and prototypes.first_view_column is not None  # noqa: PT018
         links = np.zeros((len(prototypes),) * 2)
         links[pairs[0], pairs[1]] = links[pairs[1], pairs[0]] = prototypes.links
+        links[np.diag_indices(len(links))] += 1e-12  # a lone sample may have no edge to the other rows
         points, first_view = prototypes.points[rows].astype(np.float64), int(prototypes.first_view_column)
         return cls(points, weights[rows], scatter, links[rows][:, rows], first_view)
 
@@ -163,7 +164,7 @@ class Levels:
             _share(between[self.in_views], self.variances[self.in_views]),
             leaving.sum() / degrees.sum(),
             balance(degrees),
-            np.mean(leaving / degrees),
+            float(np.mean(leaving / degrees)),
         )
 
 

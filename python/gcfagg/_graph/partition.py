@@ -27,6 +27,7 @@ class Partition:
     def log_odds(self, embedding: np.ndarray, votes: sparse.csr_array) -> np.ndarray:
         """[n, count], up to a constant for each sample."""
         shares = (votes @ membership(self.labels).T).toarray()
+        shares /= shares.sum(axis=1, keepdims=True).clip(min=1e-300)  # the prototypes may be only some
         odds = np.full((len(embedding), int(self.count)), -np.inf)
         if self.slopes is None:
             np.log(shares, out=odds[:, : shares.shape[1]], where=shares > 0)

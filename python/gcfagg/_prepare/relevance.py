@@ -30,7 +30,8 @@ def column_weights(
 
     `components` holds those rows of the other views, prepared.
     """
-    codes, is_discrete, places = [], [], []
+    codes: list[np.ndarray] = []
+    is_discrete, places = [], []
     for view in views:
         values = data._rows(view, rows, dtype=np.float64)
         values[~data.present[rows, view]] = np.nan

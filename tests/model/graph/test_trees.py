@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
 
-from gcfagg._graph.communities import between, louvain, majority, merged, recurrence, thinned
+from gcfagg._graph import trees
+from gcfagg._graph.grouping import groups_in
+from gcfagg._graph.labels import recurrence
 from gcfagg._graph.neighbours import edges, neighbours_among
 from gcfagg._graph.spectral import diffusion_coordinates, eigenvectors
 from gcfagg.metrics import accuracy
-from gcfagg_ext import backend
 
 CLASSES = np.arange(400) % 4
 
@@ -18,34 +21,42 @@ def graph():
     return directed + directed.T
 
 
-def test_louvain_finds_the_groups(graph):
-    assert accuracy(CLASSES, louvain(graph, 0.3, np.random.default_rng(0))) > 0.99
-
-
-def test_the_kernel_moves_nodes_as_the_fallback_does(graph):
-    with backend("torch"):
-        expected = louvain(graph, 4, np.random.default_rng(0))
-    assert expected.max() > 8
-    np.testing.assert_array_equal(louvain(graph, 4, np.random.default_rng(0)), expected)
-
-
 @pytest.mark.parametrize("exponent", [0.5, 1])
-def test_each_merge_joins_the_closest_pair(exponent):
+def test_each_merge_joins_the_closest_pair(exponent, monkeypatch):
+    monkeypatch.setattr(trees, "_SIZE_EXPONENT", exponent)
     links = np.random.default_rng(0).random((25, 25)) ** 8
     links += links.T
-    found = merged(links, exponent, range(1, 26))
+    merges = trees.graph_tree(links).merges
     for count in range(25, 1, -1):
-        groups = np.eye(count)[found[count]]
+        labels = trees.cut(merges, count)
+        groups = np.eye(count)[labels]
         summed = groups.T @ links @ groups
         sizes = summed.sum(axis=0) ** exponent * (2 * summed.diagonal() / summed.sum(axis=0)).clip(0.1, 1)
         closeness = np.triu(summed / np.outer(sizes, sizes), 1)
         first, second = divmod(closeness.argmax(), count)
-        assert accuracy(np.where(found[count] == second, first, found[count]), found[count - 1]) == 1
+        assert accuracy(np.where(labels == second, first, labels), trees.cut(merges, count - 1)) == 1
 
 
-def test_the_majority_mends_each_runs_own_mistake_whatever_its_numbering():
-    runs = [(CLASSES + run + (np.arange(400) == run)) % 4 for run in range(3)]
-    assert accuracy(CLASSES, majority(runs, np.ones(400))) == 1
+@pytest.mark.parametrize(("sizes", "pieces"), [([10, 10, 5], [3]), ([48, 2], [])])
+def test_a_graph_is_in_pieces_unless_all_but_one_are_strays(sizes, pieces):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    assert trees.graph_tree((groups[:, None] == groups) + 1e-3).pieces == pieces
+
+
+def test_wards_tree_is_scipys():
+    points = np.random.default_rng(0).normal(size=(40, 5))
+    assert (
+        accuracy(fcluster(linkage(points, "ward"), 7, "maxclust"), trees.cut(trees.ward_tree(points), 7)) == 1
+    )
+
+
+def test_groups_are_few_enough_even_if_the_graph_has_more_pieces():
+    points = np.repeat(np.arange(30.0), 3)[:, None].astype(np.float32)
+    triangles = sparse.csr_array(np.kron(np.eye(30), 1 - np.eye(3)))
+    groups = groups_in(triangles, points, np.ones(90), fewest=3, most_groups=10)
+    assert groups.max() + 1 == 10
+    assert np.bincount(groups).min() >= 3
+    assert (np.diff(groups) >= 0).all()
 
 
 def test_recurrence_is_the_best_jaccard_index():
@@ -64,12 +75,3 @@ def test_diffusion_coordinates_are_alike_only_within_a_group(graph):
     is_alike, is_same = coordinates @ coordinates.T > 0.3, CLASSES[:, None] == CLASSES
     assert is_alike[is_same].mean() > 0.25
     assert is_alike[~is_same].mean() < 0.005
-
-
-def test_a_thinned_graph_keeps_its_loops_its_weight_and_its_heaviest_edges(graph):
-    groups = between(graph, np.arange(400) % 40)
-    thin = thinned(groups, 2)
-    assert thin.nnz <= 40 * 5 < groups.nnz
-    assert thin.sum() == pytest.approx(groups.sum())
-    np.testing.assert_allclose(thin.diagonal(), groups.diagonal())
-    assert thin.toarray()[np.arange(40), groups.toarray().argmax(axis=1)].all()
