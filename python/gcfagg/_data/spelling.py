@@ -167,10 +167,12 @@ def proven_mark(cell: str) -> str | None:
 
 
 def could_be_lists(cells: Collection[str], separator: str) -> bool:
-    """Whether cells such as 1,3 could list ticked boxes, whose numbers recur on both sides of a comma."""
+    """Whether cells such as 1,3 could list ticked boxes. A box, unlike a decimal, may also come first."""
     lists = [cell.split(",") for cell in cells if "," in cell]
-    if not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
+    if not lists or not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
         return False
-    are_in_order = all(int(a) < int(b) for parts in lists for a, b in pairwise(parts))
-    firsts, lasts = {cell.partition(",")[0] for cell in cells}, {parts[-1] for parts in lists}
-    return not firsts.isdisjoint(lasts) and (separator == "," or (are_in_order and lasts != {"5"}))
+    tails = {parts[-1] for parts in lists}
+    if tails != {"5"} and all(int(a) < int(b) for parts in lists for a, b in pairwise(parts)):
+        return any(cell.partition(",")[0] in tails for cell in cells)
+    # Halves, and lists out of order, are in doubt only where decimal commas are unusual.
+    return separator == "," and 2 * len(tails.intersection(cells)) >= len(tails)

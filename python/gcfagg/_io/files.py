@@ -115,7 +115,7 @@ def read_files(
 
     sheets = wanted_sheets(read, variables, options)
     found = infer_tables(sheets, variables, options, notes)
-    variables += [variable for table in found for variable in table_variables(table)]
+    variables += [variable for table in found for variable in table_variables(table, options)]
     if cell_kinds:
         from .cells import cell_variables
 

@@ -130,10 +130,10 @@ def _gathered(
     if not found.sources:
         raise DataError(" ".join(["The data has no view.", *found.notes]))
     modalities = [source for source in found.sources if source.origin == "modality"]
-    if column is not None:
-        batch = (
-            cells.obs_column(found.obs, column, "batch") if modalities else take_column(found.sources, column)
-        )
+    if column is not None and modalities:
+        batch = cells.obs_column(found.obs, column, "batch")
+    elif column is not None:
+        batch = take_column(found.sources, column)
     tables, notes = read_frames(found.sources, schema)
     cells.check_are_not_donors(modalities)
     order = list(map(str, views.obs.index)) if is_alone else []

@@ -20,7 +20,7 @@ _MOST_CLASSES = 100  # in a one-hot matrix whose name says nothing
 def find_role(variable: Variable) -> str:
     """The first that fits."""
     name, value, is_view = variable.short_name, variable.value, variable.role == "view"
-    if variable.role in ("labels", "batch", "ids"):
+    if variable.role not in ("", "view", "classes"):
         return variable.role
     if names.is_label_variable(name) and not is_view:
         # X and Y are also the classic names of two views.

@@ -85,9 +85,9 @@ def check_kept(tables: list[Table], variables: list[Variable], options: Options)
             require_column(tables, wanted, "keep_columns")
 
 
-def table_variables(table: Table) -> list[Variable]:
+def table_variables(table: Table, options: Options) -> list[Variable]:
     whole = replace(stand_in(table.sheet), origin="table", ids=table.ids, has_checked_ids=True)
-    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
+    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not options.inherited)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     if not views and len(labels) == 1:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gcfagg import Views, load
+from gcfagg import Schema, Views, load
 from gcfagg._data import DataError
 
 N = 30
@@ -127,6 +127,8 @@ def test_a_small_overlap_is_refused_unless_the_key_is_named(tables):
     with pytest.raises(DataError, match=r"share only 2 .*--id-column"):
         load(path)
     assert len(load(path, id_column="id")) == 2 * N - 2
+    of_a_released_model = Schema(options={"inherited": True})
+    assert len(load(path, schema=of_a_released_model)) == 2 * N - 2
     with pytest.raises(DataError, match="share only 2"):
         Views([pd.DataFrame(X, ours), pd.DataFrame(X, theirs)])
 

@@ -120,6 +120,13 @@ def test_ticked_boxes_are_no_decimals(read, ticks):
         read(channels=repeated(*ticks))
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_lengths_with_decimal_commas_are_no_ticked_boxes(folder, separator):
+    lengths = repeated("5,1", "4,9", "4,7", "5", "6,4", "4,6")
+    text = pd.DataFrame({"length": lengths, "n": 3}).to_csv(sep=separator, index=False)
+    assert load(folder(a=text)).views[0][:4, 0].tolist() == [5.1, 4.9, 4.7, 5]
+
+
 def test_halves_with_decimal_commas_are_numbers(folder):
     text = pd.DataFrame({"stars": repeated("1", "1,5", "2", "4,5", "5"), "n": 3}).to_csv(sep=";", index=False)
     assert load(folder(a=text)).views[0][:4, 0].tolist() == [1, 1.5, 2, 4.5]

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import cross_val_predict
 
-from gcfagg import Views
+from gcfagg import Views, load
 from gcfagg._data import DataError
 from gcfagg._io import as_views
 
@@ -60,3 +60,9 @@ def test_a_change_after_checking_is_seen():
     data.views[0][2, 1] = np.inf
     with pytest.raises(DataError, match="infinite"):
         as_views(data)
+
+
+def test_load_and_indexing_give_the_public_class(folder):
+    data = load(folder(a=np.eye(4)))
+    assert isinstance(data, Views)
+    assert isinstance(data[:2], Views)
