@@ -18,7 +18,6 @@ from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
 from .options import NONE, Options
-from .sizes import SizeLimit
 from .variable import Unreadable, Variable, having, matching
 
 _READERS = {
@@ -42,7 +41,6 @@ def cell_variables(
     file_names: dict[Path, str],
     others: list[Variable],
     options: Options,
-    limit: SizeLimit,
     notes: list[str],
 ) -> list[Variable]:
     """`others` are the variables of the files that are in other formats."""
@@ -58,7 +56,7 @@ def cell_variables(
             continue
         with blaming(path, kind):
             request = Request(options.views, options.layer, columns, path.stem, is_whole)
-            sources[path] = _READERS[kind](path, request, limit)
+            sources[path] = _READERS[kind](path, request, options.limit)
     single_cell.check_layer(list(sources.values()), options.layer)
     n_data_files = sum(not options.is_side_file(path) for path in {*kinds, *(v.path for v in others)})
     variables = []

@@ -16,12 +16,12 @@ from .._data.names import natural_order
 from .formats import cell_ranger_outs, matrix_folders, numpy_files, tables, zarr_stores
 from .formats.checks import blaming
 from .formats.parquet import table_of_part
-from .formats.sheet import Sheet
+from .formats.sheet import IsWanted, Sheet
 from .infer import Table
 from .options import Options
 from .roles import find_role
 from .sizes import SizeLimit
-from .tables import IsWanted, infer_tables, table_variables, wanted_sheets
+from .tables import infer_tables, table_variables, wanted_sheets
 from .variable import Unreadable, Variable, matching
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -88,9 +88,7 @@ def _is_data(path: Path) -> bool:
     return path.is_file() and (path.suffix.lower() in _SUFFIXES or matrix_folders.is_matrix_file(path))
 
 
-def read_files(
-    files: list[Path], options: Options, limit: SizeLimit, notes: list[str]
-) -> tuple[list[Variable], list[Table]]:
+def read_files(files: list[Path], options: Options, notes: list[str]) -> tuple[list[Variable], list[Table]]:
     kinds = {path: _format(path) for path in files}
     parts = _parts(kinds)
     stems = {path: (kinds[path] == "Parquet" and table_of_part(path)) or _stem(path) for path in parts}
@@ -101,16 +99,14 @@ def read_files(
     variables: list[Variable] = []
     for path in (path for path in parts if kinds[path] not in (*tables.KINDS, *_CELL_KINDS)):
         alone = n_sources == 1 and not options.is_side_file(path)
-        variables += _array_variables(path, kinds[path], names[path], alone, limit, notes)
+        variables += _array_variables(path, kinds[path], names[path], alone, options.limit, notes)
 
     def read(is_wanted: IsWanted) -> list[Sheet]:
-        held = (own for path, own in parts.items() if kinds[path] in tables.KINDS)
         return [
             sheet
-            for own in held
-            for sheet in tables.read_sheets(
-                own, kinds[own[0]], names[own[0]], is_wanted, options, limit, notes
-            )
+            for path in parts
+            if kinds[path] in tables.KINDS
+            for sheet in tables.read_sheets(parts[path], kinds[path], names[path], is_wanted, options, notes)
         ]
 
     sheets = wanted_sheets(read, variables, options)
@@ -119,10 +115,10 @@ def read_files(
     if cell_kinds:
         from .cells import cell_variables
 
-        cells = cell_variables(cell_kinds, names, variables, options, limit, notes)
+        cells = cell_variables(cell_kinds, names, variables, options, notes)
         if "views" in options.remembered and not any(matching(cells, name) for name in options.views):
             # The schema knows the modalities by other names, so none has been read yet.
-            cells = cell_variables(cell_kinds, names, variables, replace(options, views=[]), limit, notes)
+            cells = cell_variables(cell_kinds, names, variables, replace(options, views=[]), notes)
         variables += cells
     elif options.layer and "layer" not in options.remembered:
         raise DataError(f"{option('layer')} is for AnnData and MuData, and the data has none.")

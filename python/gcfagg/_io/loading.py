@@ -14,7 +14,6 @@ from .assembly import Reading, assemble
 from .files import Paths, list_files, read_files
 from .memory import Views
 from .options import BESIDE_VIEWS, NONE, Options
-from .sizes import SizeLimit
 from .tables import check_all_known, check_kept
 from .variable import Variable, having, matching
 
@@ -86,14 +85,7 @@ def load(
     return Views._of(**vars(reading.data))
 
 
-def read(
-    path_or_paths: Paths,
-    *,
-    allow_nan: bool | None,
-    max_bytes: int | str | None = None,
-    schema: Any = None,
-    **given: Any,
-) -> Reading:
+def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **given: Any) -> Reading:
     """As `load`, and also where each part came from."""
     notes: list[str] = []
     files = list_files(path_or_paths, notes)
@@ -103,7 +95,7 @@ def read(
     for role in BESIDE_VIEWS:
         if role not in options.remembered:  # a schema opens no file
             _add_side_file(files, options, role)
-    variables, tables = read_files(files, options, SizeLimit(max_bytes), notes)
+    variables, tables = read_files(files, options, notes)
     check_kept(tables, variables, options)
     options = _without_absent(options, variables)
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]

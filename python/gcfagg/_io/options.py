@@ -13,6 +13,7 @@ import numpy as np
 
 from .._data.errors import DataError, listing, option
 from .._data.schema import Schema, view_columns
+from .sizes import SizeLimit
 
 NONE = "none"
 BESIDE_VIEWS = ("labels", "batch", "mask")  # each is a role, and the option that names what has it
@@ -94,6 +95,7 @@ class Options:
     widths: Annotated[list[int] | None, lambda value, _: None if value is None else list(value)]
     inherited: Annotated[bool, lambda value, _: bool(value)]  # from a model of format 1 or 2
     schema: Schema
+    limit: SizeLimit  # of max_bytes, which no schema can raise
     remembered: set[str]  # the options that only the schema gives, which these files may have no use for
     named_files: list[Path] = field(default_factory=list)  # not those found in a folder
     # Where labels, batch or mask names a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
@@ -112,7 +114,9 @@ class Options:
         }
         given = {**arguments, **stored}
         parsed = {name: parse(given.get(name), name) for name, parse in _PARSERS.items()}
-        return cls(**parsed, schema=schema, remembered=set(stored))
+        return cls(
+            **parsed, schema=schema, limit=SizeLimit(arguments.get("max_bytes")), remembered=set(stored)
+        )
 
     def for_new_files(self) -> dict[str, Any]:
         """What was said of whole files, as JSON holds it. Side files are of these samples alone."""

@@ -11,7 +11,7 @@ from .._data import names
 from .._data.errors import DataError, listing, option
 from .._data.matrices import is_matrix
 from .._data.schema import Schema, view_columns
-from .formats.sheet import Sheet
+from .formats.sheet import IsWanted, Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
 from .infer.classes import label_values
@@ -19,8 +19,6 @@ from .infer.given import require_column
 from .infer.table import stand_in
 from .options import BESIDE_VIEWS, NONE, Options
 from .variable import Variable, matching
-
-IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
 
 
 def wanted_sheets(

@@ -33,7 +33,7 @@ _NOT_IN_AMOUNTS, _LEADING_ZERO = re.compile(r"[^-+\d.,eE\n]"), re.compile(r"\n0\
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
 
-def read_delimited(sheet: Sheet, text: Text, options: Options, limit: SizeLimit, notes: list[str]) -> Sheet:
+def read_delimited(sheet: Sheet, text: Text, options: Options, notes: list[str]) -> Sheet:
     top = list(islice((line for line in text.lines() if line.strip()), SAMPLE_ROWS))
     declared = re.fullmatch(r'"?sep=(.)"?\s*', top[0]) if top else None  # Excel's hint
     sheet.separator = declared[1] if declared else _separator(top, options.decimal)
@@ -50,7 +50,7 @@ def read_delimited(sheet: Sheet, text: Text, options: Options, limit: SizeLimit,
         samples = list(islice(zip_longest(*rows, [""] * width, fillvalue=""), width))
         parser = _Parser(sheet, samples, options, has_spaces=" " in "".join(top))
         if not (set(map(len, rows)) == {width} and _read_even(parser, text, skipped)):
-            parser.read(_evened(sheet, text, skipped, width, limit))
+            parser.read(_evened(sheet, text, skipped, width, options.limit))
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(f"{sheet.where} has a quote that is never closed: {error}") from error
     return sheet.drop_blanks(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,9 @@ class Sheet:
             self.gaps = self.lines[blank].tolist()
             self.keep_lines(np.delete(self.lines, blank))
         return self
+
+
+IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
 
 
 def first_nested(cells: pd.Series) -> Any:

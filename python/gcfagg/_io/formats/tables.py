@@ -6,7 +6,6 @@ import bz2
 import gzip
 import lzma
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +15,7 @@ from ..sizes import SizeLimit
 from .checks import blaming
 from .delimited import read_delimited
 from .parquet import read_parquet
-from .sheet import Sheet
+from .sheet import IsWanted, Sheet
 from .text import Text
 from .workbook import read_workbook
 
@@ -27,18 +26,12 @@ _HELD_BEFORE_COUNTED = 64 << 20
 
 
 def read_sheets(
-    paths: list[Path],
-    kind: str,
-    name: str,
-    is_wanted: Callable[[Sheet], bool],
-    options: Options,
-    limit: SizeLimit,
-    notes: list[str],
+    paths: list[Path], kind: str, name: str, is_wanted: IsWanted, options: Options, notes: list[str]
 ) -> list[Sheet]:
-    """Only Parquet has several paths. `is_wanted` is asked of each table before its cells are read."""
-    path = paths[0]
+    """Only Parquet has several paths."""
+    path, limit = paths[0], options.limit
     if kind == "workbook":
-        return read_workbook(path, name, is_wanted, options, limit, notes)
+        return read_workbook(path, name, is_wanted, options, notes)
     if not is_wanted(Sheet(name, path)):
         return []
     if kind == "Parquet":
@@ -52,7 +45,7 @@ def read_sheets(
     # A schema's encoding is for the files that need one.
     if not text.is_utf8 or (options.encoding and "encoding" not in options.remembered):
         text = text.recoded(options.encoding, path)
-    return [read_delimited(Sheet(name, path), text, options, limit, notes)]
+    return [read_delimited(Sheet(name, path), text, options, notes)]
 
 
 def zip_kind(path: Path) -> str:

@@ -6,7 +6,6 @@ import datetime
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,9 @@ import numpy as np
 from ..._data.errors import import_extra
 from ..._data.spelling import Percent, cell_text, folded
 from ..options import Options
-from ..sizes import SizeLimit
 from .checks import blaming
 from .headers import SAMPLE_ROWS, read_top
-from .sheet import UNCALCULATED, Sheet
+from .sheet import UNCALCULATED, IsWanted, Sheet
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+):[A-Z]+(\d+)"')
 # A program that writes formulas need not store their results, and openpyxl gives such cells as empty.
@@ -29,12 +27,7 @@ _NO_RESULT = re.compile(
 
 
 def read_workbook(
-    path: Path,
-    name: str,
-    is_wanted: Callable[[Sheet], bool],
-    options: Options,
-    limit: SizeLimit,
-    notes: list[str],
+    path: Path, name: str, is_wanted: IsWanted, options: Options, notes: list[str]
 ) -> list[Sheet]:
     openpyxl = import_extra("openpyxl", "office", "Reading Excel workbooks")
     with (
@@ -44,7 +37,7 @@ def read_workbook(
         path.open("rb") as file,
     ):
         warnings.simplefilter("ignore")  # about styles and drawings that openpyxl does not know
-        limit.add(sum(member.file_size for member in archive.infolist()), path)
+        options.limit.add(sum(member.file_size for member in archive.infolist()), path)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         asked, grids, n_unwanted = set(map(folded, options.views)), {}, 0
         for page in book.worksheets:
@@ -52,7 +45,7 @@ def read_workbook(
                 notes.append(f"{path.name}: left out the sheet '{page.title}', which is hidden.")
             elif not is_wanted(Sheet(page.title, path)):
                 n_unwanted += 1
-            elif grid := _grid(page, archive.read(page._worksheet_path), options, limit, path):
+            elif grid := _grid(page, archive.read(page._worksheet_path), options, path):
                 grids[page.title] = grid
     several = len(grids) + n_unwanted > 1
     return [
@@ -83,14 +76,14 @@ def _typed(cells: list[Any]) -> np.ndarray:
     return np.array([cell_text(cell) if isinstance(cell, datetime.date) else cell for cell in cells], object)
 
 
-def _grid(page: Any, xml: bytes, options: Options, limit: SizeLimit, path: Path) -> dict[int, list[Any]]:
+def _grid(page: Any, xml: bytes, options: Options, path: Path) -> dict[int, list[Any]]:
     """The rows that hold something, by number, all of one width."""
     from openpyxl.utils import coordinate_to_tuple
 
     page.reset_dimensions()  # the declared ones are often wrong
     rows: dict[int, list[Any]] = {}
     for number, cells in enumerate(page.iter_rows(), 1):
-        limit.add(8 * len(cells) + 1, path)
+        options.limit.add(8 * len(cells) + 1, path)
         if number > 1 << 20:
             raise ValueError("it has more rows than a sheet can have")
         values = ["" if cell.value is None else _value(cell, options) for cell in cells]
@@ -101,7 +94,7 @@ def _grid(page: Any, xml: bytes, options: Options, limit: SizeLimit, path: Path)
 
     def put(row: int, column: int, value: Any) -> None:
         if row in rows:
-            limit.add(8 * max(1, column - len(rows[row])), path)
+            options.limit.add(8 * max(1, column - len(rows[row])), path)
             rows[row] += [""] * (column - len(rows[row]))
             rows[row][column - 1] = value
 
@@ -110,11 +103,11 @@ def _grid(page: Any, xml: bytes, options: Options, limit: SizeLimit, path: Path)
         put(row, column, UNCALCULATED)
     for corner, last in _MERGED.findall(xml):  # a cell that spans several rows holds for each of them
         top, column = coordinate_to_tuple(corner.decode())
-        limit.add(8 * max(0, int(last) - top), path)
+        options.limit.add(8 * max(0, int(last) - top), path)
         for row in range(top + 1, min(int(last), number) + 1) if len(rows.get(top, ())) >= column else []:
             put(row, column, rows[top][column - 1])
     width = max(map(len, rows.values()), default=0)
-    limit.add(8 * width * max(rows, default=0), path)
+    options.limit.add(8 * width * max(rows, default=0), path)
     return {number: row + [""] * (width - len(row)) for number, row in rows.items()}
 
 
