@@ -191,17 +191,17 @@ class _Parser:
         }
 
     def read(self, source: Path | bytes, skipped: int = 0) -> None:
-        columns = self._columns(source, skiprows=skipped)
-        are_text = (pd.api.types.infer_dtype(columns[j]) == "string" for j in self.texts if j in columns)
+        frame = self._frame(source, skiprows=skipped)
+        are_text = (pd.api.types.infer_dtype(frame[j]) == "string" for j in self.texts if j in frame)
         if not all(are_text):  # a long run of ids was all digits
-            columns |= self._columns(source, skiprows=skipped, usecols=self.texts, dtype=object)
-        self.sheet.columns = list(map(_plain, columns.values()))
+            frame[self.texts] = self._frame(source, skiprows=skipped, usecols=self.texts, dtype=object)
+        self.sheet.columns = [_plain(cells) for _, cells in frame.items()]
 
-    def _columns(self, source: Path | bytes, **more: Any) -> dict[Any, pd.Series]:
+    def _frame(self, source: Path | bytes, **more: Any) -> pd.DataFrame:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column may hold numbers and text
             readable = io.BytesIO(source) if isinstance(source, bytes) else source.absolute()
-            return dict(pd.read_csv(readable, **self.options | more).items())
+            return pd.read_csv(readable, **self.options | more)
 
 
 def _plain(cells: pd.Series) -> np.ndarray:
