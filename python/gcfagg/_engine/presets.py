@@ -34,7 +34,7 @@ _IMPUTING_DEFAULT: dict[str, Any] = _DEFAULT | {
     "neighbour_share": 0.5,
     "learning_rate": 4e-3,
     "batch_size": 256,
-    "donors": 5,
+    "donors": 15,
     "views_length": 0.7,
     "weight_source": "donors",
     "weight_every": 15,

@@ -18,6 +18,9 @@ from .prototypes import Prototypes
 from .trees import GraphTree, Merges, balance, cut, graph_tree, ward_tree
 
 _GEOMETRY_SHARE = 1e-4
+_NETWORK_SCALE = (
+    0.25  # of its columns, for centroids: it spreads samples evenly, and so hides large distances
+)
 _SETTLING_ROUNDS = 3
 _CUT_EXPONENT, _LEAST_CUT = 0.2, 1e-3
 _DETAIL = 0.08
@@ -49,7 +52,8 @@ class Levels:
         self.points, self.in_views = points - self.discriminant.mean, slice(first_view, None)
         self.variances = self.shares @ self.points**2 + scatter
         self.links, self.sparse_links = links, sparse.csr_array(links)
-        self.views, self.graph_bonus = self.points[:, self.in_views], 1.0
+        self.scales = np.where(np.arange(len(scatter)) < first_view, _NETWORK_SCALE, 1)
+        self.places, self.graph_bonus = self.points * self.scales, 1.0
 
     @classmethod
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
@@ -77,7 +81,7 @@ class Levels:
         by_graph = self._settled(cut(self._graph_tree.merges, count))
         if count in self._graph_tree.pieces:
             return by_graph
-        by_centroids = self._settled(lloyd(self.views, self.weights, cut(self._ward_tree, count)))
+        by_centroids = self._settled(lloyd(self.places, self.weights, cut(self._ward_tree, count)))
         return (
             by_graph
             if self.graph_bonus * self._merit(by_graph) >= self._merit(by_centroids)
@@ -111,8 +115,8 @@ class Levels:
         other = copy.copy(self)
         for name in ("_graph_tree", "_ward_tree"):
             vars(other).pop(name, None)
-        errors = np.sqrt(self.scatter[self.in_views] / self.weights[:, None])
-        other.views = self.views + errors * rng.standard_normal(errors.shape, np.float32)
+        errors = self.scales * np.sqrt(self.scatter / self.weights[:, None])
+        other.places = self.places + errors * rng.standard_normal(errors.shape, np.float32)
         upper = sparse.triu(self.sparse_links, 1).tocsr()
         upper.data = upper.data * rng.lognormal(0, _LINK_NOISE, upper.nnz)
         other.links = (upper + upper.T).toarray() + np.diag(self.links.diagonal())
@@ -121,7 +125,7 @@ class Levels:
 
     @cached_property
     def _ward_tree(self) -> Merges:
-        return ward_tree(self.views)
+        return ward_tree(self.places)
 
     @cached_property
     def _graph_tree(self) -> GraphTree:

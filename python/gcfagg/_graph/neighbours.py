@@ -136,7 +136,8 @@ def edges(nearest: Nearest, rows: np.ndarray | None = None, n_samples: int = 0) 
     """
     squares, ends = nearest.distances.square().cpu().numpy(), nearest.rows.int().cpu().numpy()
     n_samples, reach = n_samples or len(ends), ends.shape[1]
-    usual = np.maximum(squares[:, :_OWN_SCALE_RANK].max(axis=1), np.median(squares[:, -1])).clip(min=1e-30)
+    scales = squares[:, :_OWN_SCALE_RANK].max(axis=1)
+    usual = np.maximum(scales, np.median(scales)).clip(min=1e-30)
     gaps = (squares - squares[:, :1]) / (_GAP * usual[:, None])
     weights = 1 / np.arange(2, reach + 2) / (1 + np.square(np.square(gaps.clip(max=100))))
     weights /= weights.sum(axis=1, keepdims=True)

@@ -32,7 +32,9 @@ class Partition:
         if self.slopes is None:
             np.log(shares, out=odds[:, : shares.shape[1]], where=shares > 0)
         else:
-            odds[:, : shares.shape[1]] = embedding @ self.slopes + self.intercepts + log_prior(shares)
+            # On the vote's scale, since a discriminant's own probabilities are too sure.
+            sharp = embedding @ self.slopes + self.intercepts + log_prior(shares)
+            odds[:, : shares.shape[1]] = sharp / _VOTE_POWER
         return odds
 
 

@@ -11,7 +11,7 @@ from .._data import names
 from .._data.errors import DataError, listing, option
 from .._data.matrices import is_matrix
 from .._data.schema import Schema, view_columns
-from .formats.sheet import Sheet
+from .formats.sheet import IsWanted, Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
 from .infer.classes import label_values
@@ -19,8 +19,6 @@ from .infer.given import require_column
 from .infer.table import stand_in
 from .options import BESIDE_VIEWS, Options
 from .variable import Variable, matching
-
-IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
 
 
 def wanted_sheets(
@@ -85,9 +83,9 @@ def check_kept(tables: list[Table], variables: list[Variable], options: Options)
             require_column(tables, wanted, "keep_columns")
 
 
-def table_variables(table: Table) -> list[Variable]:
+def table_variables(table: Table, options: Options) -> list[Variable]:
     whole = replace(stand_in(table.sheet), origin="table", ids=table.ids, has_checked_ids=True)
-    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN)
+    whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not options.inherited)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     if not views and len(labels) == 1:

@@ -5,6 +5,7 @@ other column agrees with it. Measurements keep their weight, because their gaps 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, xlogy
@@ -19,8 +20,18 @@ _SMALLEST_STEP = 0.25  # between a discrete column's values, in standard deviati
 _BINS, _MOST_LEVELS = 5, 16
 _LEADING_COMPONENTS = 8
 _MOST_PARTNERS = 256
-_FALSE_ALARMS = 0.01  # for each column, over all its partners
+_FALSE_ALARMS = 0.01
+_POOLED_DEVIATIONS = 4
 _FULL_WEIGHT_QUANTILE = 0.75
+
+
+class _Dependence(NamedTuple):
+    """Of each column on the others."""
+
+    information: np.ndarray  # the largest mutual information with any, less its bias
+    p_value: np.ndarray  # of the best G-test, with Bonferroni's correction
+    excess: np.ndarray  # of the summed Pearson statistics over their expectation
+    freedom: np.ndarray  # summed likewise
 
 
 def column_weights(
@@ -46,9 +57,15 @@ def column_weights(
     for view, prepared in components.items():
         leading = np.where(data.present[rows, view, None], prepared[:, :_LEADING_COMPONENTS], np.nan)
         codes += map(_bins, leading.T)
-    agreement = _best_information(codes)
+    found = _Dependence(*np.array(list(map(_dependence, _contingency_tables(codes)))).T)
+    is_doubtful = found.p_value >= _FALSE_ALARMS
+    # Many columns can share a signal that is too faint to show in any pair of them.
+    pooled = np.flatnonzero(is_doubtful[: len(is_discrete)] & is_discrete)
+    if found.excess[pooled].sum() > _POOLED_DEVIATIONS * np.sqrt(4 * found.freedom[pooled].sum()):
+        is_doubtful[pooled] = False
+    agreement = np.where(is_doubtful, 0, found.information)[: len(is_discrete)]
     full = np.quantile(agreement[agreement > 0], _FULL_WEIGHT_QUANTILE) if agreement.any() else 1
-    weights = np.where(is_discrete, (agreement[: len(is_discrete)] / full).clip(max=1), 1)
+    weights = np.where(is_discrete, (agreement / full).clip(max=1), 1)
     return [weights[own] for own in places]
 
 
@@ -82,29 +99,27 @@ def _first_set(flags: np.ndarray) -> np.ndarray:
     return np.column_stack([flags != 0, np.ones(len(flags), bool)]).argmax(axis=1)
 
 
-def _best_information(codes: list[np.ndarray]) -> np.ndarray:
-    """Each column's largest mutual information with another, among those that pass a G-test."""
+def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
+    """One column's entries of `_Dependence`."""
+    rows, columns, totals = tables.sum(axis=2), tables.sum(axis=1), tables.sum(axis=(1, 2)).clip(min=2)
+    freedom = (np.count_nonzero(rows, axis=1) - 1).clip(min=0) * (np.count_nonzero(columns, axis=1) - 1)
+    expected = rows[:, :, None] * columns[:, None] / totals[:, None, None]
+    ratios = tables / np.where(expected > 0, expected, 1)
+    g_statistic = 2 * xlogy(tables, ratios).sum(axis=(1, 2))
+    pearson = ((tables - expected) * ratios).sum(axis=(1, 2))
+    return (
+        ((g_statistic - freedom) / (2 * totals)).max(initial=0),
+        chdtrc(freedom, g_statistic)[freedom > 0].min(initial=1) * max(len(tables), 1),
+        (pearson - freedom * totals / (totals - 1)).sum(),
+        freedom.sum(),
+    )
+
+
+def _contingency_tables(codes: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """For each column, [other columns, its levels, their levels], over the rows where both have a value."""
     partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
-    best = np.zeros(len(codes))
-    for column, tables in enumerate(_contingency_tables(codes, partners)):
-        rows, columns, totals = tables.sum(axis=2), tables.sum(axis=1), tables.sum(axis=(1, 2))
-        statistic = 2 * (
-            xlogy(tables, tables).sum(axis=(1, 2))
-            - xlogy(rows, rows).sum(axis=1)
-            - xlogy(columns, columns).sum(axis=1)
-            + xlogy(totals, totals)
-        )
-        freedom = (np.count_nonzero(rows, axis=1) - 1) * (np.count_nonzero(columns, axis=1) - 1)
-        is_real = chdtrc(freedom, statistic) < _FALSE_ALARMS / len(partners)
-        is_real &= (partners != column) & (freedom > 0)
-        best[column] = ((statistic - freedom)[is_real] / (2 * totals[is_real])).max(initial=0)
-    return best
-
-
-def _contingency_tables(codes: list[np.ndarray], partners: np.ndarray) -> Iterator[np.ndarray]:
-    """For each column, [partners, its levels, their levels], over the rows where both have a value."""
-    side = _MOST_LEVELS + 1  # the first place takes the rows without a value
+    side = max(map(np.max, codes)) + 2  # the first place takes the rows without a value
     theirs = np.array([codes[j] for j in partners]) + 1 + side**2 * np.arange(len(partners))[:, None]
-    for own in codes:
+    for column, own in enumerate(codes):
         counts = np.bincount((theirs + side * (own + 1)).ravel(), minlength=len(partners) * side**2)
-        yield counts.reshape(len(partners), side, side)[:, 1:, 1:].astype(np.float64)
+        yield counts.reshape(len(partners), side, side)[partners != column, 1:, 1:].astype(np.float64)

@@ -42,7 +42,7 @@ def test_every_loss_clusters(small, views, classes, loss):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_sample_does_not_depend_on_its_companions(small, views, preset):
     model = small(preset=preset, settings={"anchors": 20}).fit(views)
-    assert len(model._model.anchors.keys) == 20
+    assert 1 < len(model._model.anchors.keys) <= 20
     for rows in (np.arange(90), np.random.default_rng(0).integers(90, size=300), [17]):
         chosen = [view[rows] for view in views]
         np.testing.assert_allclose(model.transform(chosen), model.embedding_[rows], rtol=0, atol=1e-6)

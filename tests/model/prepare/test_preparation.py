@@ -54,7 +54,7 @@ def test_a_sparse_view_has_the_components_of_its_dense_twin(shape, kept_bytes, m
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 500)
     monkeypatch.setattr(blocks, "_KEPT_BYTES", kept_bytes)
     rng = np.random.default_rng(0)
-    view = (rng.random(shape) < 0.1) * 0.8 ** np.arange(shape[1])
+    view = (rng.random(shape) < 0.1) * rng.uniform(1, 1.1, shape) * 0.8 ** np.arange(shape[1])
     view[:, 5] += 1e5
     expected = PCA(4, svd_solver="full").fit_transform(view)
     stored = sparse.csr_matrix(view)
