@@ -343,13 +343,18 @@ def plot_confidence(
 
 
 def plot_cluster_choice(
-    scores: Mapping[int, float], *, score_name: str = "score", ax: Axes | None = None
+    scores: Mapping[int, float],
+    *,
+    score_name: str = "score",
+    chosen: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The score of each number of clusters that was tried, with the highest marked.
 
     Args:
         scores: The score of each number of clusters, as in `cluster_scores_`.
         score_name: The name of the vertical axis.
+        chosen: The number to mark instead, such as `n_clusters_`.
         ax: Where to draw; by default on a new figure.
 
     Returns:
@@ -358,10 +363,19 @@ def plot_cluster_choice(
     if not scores:
         raise ValueError("scores is empty: give the estimator a range of cluster counts to choose from")
     counts = sorted(scores)
-    best = max(counts, key=scores.__getitem__)
+    if chosen is not None and chosen not in scores:
+        raise ValueError(f"chosen is {chosen}, which is not among the numbers of clusters in scores")
+    best = max(counts, key=scores.__getitem__) if chosen is None else chosen
     ax = prepare_axes(ax)
     ax.plot(counts, [scores[count] for count in counts], ".-", color=BLUE)
-    ax.plot(best, scores[best], "o", color=ORANGE, markersize=9, label=f"best: {best}")
+    ax.plot(
+        best,
+        scores[best],
+        "o",
+        color=ORANGE,
+        markersize=9,
+        label=f"{'best' if chosen is None else 'chosen'}: {best}",
+    )
     legend_above(ax)
     count_ticks(ax.xaxis, most=12)
     ax.set(xlabel="number of clusters", ylabel=literal(score_name))

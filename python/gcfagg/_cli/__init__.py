@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
             error.filename = "standard output"  # the files that we write name themselves
             _discard_output()
-        print(f"gcfagg: error: {_explain(error)}", file=sys.stderr)
+        print(f"gcfagg: error: {explained(error)}", file=sys.stderr)
         return 1
     return 0
 
@@ -76,7 +76,7 @@ def _user_can_mend(error: Exception) -> bool:
     return isinstance(error, ValueError | OSError | MemoryError | FloatingPointError)
 
 
-def _explain(error: Exception) -> str:
+def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return str(error) or type(error).__name__

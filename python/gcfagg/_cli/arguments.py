@@ -15,6 +15,10 @@ _EXAMPLES = {
         "gcfagg fit data.mat -k 10 --out run --resume         # after an interruption",
         "torchrun --nproc-per-node 2 -m gcfagg fit data.mat -k 10 --out run",
     ],
+    "edit": [
+        "gcfagg edit run --out edited --merge 1,2 --split 3 --name 0=Loyal",
+        "gcfagg edit run --out run --overwrite -k 6           # another level, in place",
+    ],
     "predict": [
         "gcfagg predict run/model.safetensors new.mat > new_labels.csv",
         "gcfagg predict run genes.csv lipids.csv --out new_run",
@@ -149,6 +153,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data(fit)
     _add_training(fit)
 
+    _add_editing(add_command("edit", "take another level of a run, or merge, split and name its clusters"))
+
     predict = add_command("predict", "assign samples to the clusters of a saved model")
     predict.usage = "%(prog)s MODEL DATA... [options]"
     predict.add_argument(
@@ -173,6 +179,35 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add_command("info", "show the versions, which kernels were built, and which are in use")
     return parser
+
+
+def _add_editing(command: argparse.ArgumentParser) -> None:
+    command.usage = "%(prog)s RUN --out DIR [-k K] [--merge A,B] [--split A] [--name A=NAME] [options]"
+    command.add_argument("run", type=Path, metavar="RUN", help="the folder that fit or edit wrote")
+    group = command.add_argument_group(
+        "editing",
+        "A and B are clusters' numbers or names in the report of RUN, or with -k the numbers of\n"
+        "that level. All but -k may be repeated, and their order does not matter.",
+    )
+    group.add_argument(
+        "-k",
+        "--n-clusters",
+        type=values.cluster_count,
+        metavar="K",
+        help="first take the level with K clusters, which drops earlier edits and names",
+    )
+    for name, kind, metavar, summary in (
+        ("merge", values.merged_clusters, "A,B", "make one cluster of several"),
+        ("split", values.split_cluster, "A[:N]", "divide a cluster in two, or in N"),
+        ("name", values.named_cluster, "A=NAME", "name a cluster"),
+    ):
+        group.add_argument(flag(name), type=kind, action="append", default=[], metavar=metavar, help=summary)
+    _add_results(command, required=True, trains=False)
+    group = command.add_argument_group("the data of the fit (read again as the run recorded, unless given)")
+    group.add_argument("--data", nargs="+", metavar="DATA", help="its files, if they have moved")
+    for name in ("labels", "batch", "mask", "max_bytes"):
+        group.add_argument(flag(name), **READING_OPTIONS[name])
+    _add_machine(command)
 
 
 def _add_comparison(command: argparse.ArgumentParser) -> None:
@@ -221,7 +256,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
         group.add_argument(flag(name), **details)
 
 
-def _add_results(command: argparse.ArgumentParser, *, required: bool) -> None:
+def _add_results(command: argparse.ArgumentParser, *, required: bool, trains: bool = True) -> None:
     group = command.add_argument_group("results")
     group.add_argument(
         "--out", type=Path, required=required, metavar="DIR", help="the folder for the results"
@@ -233,16 +268,18 @@ def _add_results(command: argparse.ArgumentParser, *, required: bool) -> None:
         help="also write the data with its clusters: an .xlsx workbook, or .h5mu for single-cell data",
     )
     group.add_argument("--overwrite", action="store_true", help="replace earlier results")
-    group.add_argument(
-        "--resume", action="store_true", help="continue an interrupted run from its checkpoint"
-    )
-    group.add_argument(
-        "--checkpoint-seconds",
-        type=values.non_negative,
-        default=30.0,
-        metavar="S",
-        help="time between checkpoints (default: 30)",
-    )
+    command.set_defaults(resume=False)
+    if trains:
+        group.add_argument(
+            "--resume", action="store_true", help="continue an interrupted run from its checkpoint"
+        )
+        group.add_argument(
+            "--checkpoint-seconds",
+            type=values.non_negative,
+            default=30.0,
+            metavar="S",
+            help="time between checkpoints (default: 30)",
+        )
     group.add_argument("--no-report", action="store_true", help="do not draw report.html")
     group.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
 

@@ -1,7 +1,10 @@
-"""The tables of results that have a line for each sample."""
+"""The tables of results that have a line for each sample or cluster."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._data import Views
@@ -17,6 +20,24 @@ def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
         "views_present": data.present.sum(axis=1),
         "novelty": assigned.novelty.to_numpy().round(4),
     }
+    if "name" in assigned:
+        columns["name"] = pd.Series(assigned["name"].to_numpy(object), dtype=object)
+    return pd.DataFrame(columns)
+
+
+def clusters_table(model: Any, descriptions: Mapping[int, str], names: Mapping[int, str]) -> pd.DataFrame:
+    """clusters.csv. A cluster that the user has not named goes by its description."""
+    numbers, sizes = np.unique(model.labels_, return_counts=True)
+    described = [descriptions.get(number, "") for number in numbers]
+    stability = getattr(model, "stability_", np.full(model.n_clusters_, math.nan))  # format 1 has none
+    columns = {
+        "cluster": numbers,
+        "name": [names.get(number, text) for number, text in zip(numbers, described, strict=True)],
+        "size": sizes,
+        "stability": np.asarray(stability, float)[numbers].round(4),
+    }
+    if names:
+        columns["description"] = described
     return pd.DataFrame(columns)
 
 

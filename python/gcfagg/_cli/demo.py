@@ -3,18 +3,25 @@
 from argparse import Namespace
 from itertools import product
 
+from .._data import Views
 from .._io import as_views
 from ..datasets import load_digit_views, make_mask
 from .fit import cluster
+
+TITLE = "handwritten digits"
 
 
 def run(options: Namespace) -> None:
     if options.resume and options.out is None:
         raise ValueError("--resume needs --out, the folder that holds the checkpoint")
+    cluster(digits(options.missing_rate), TITLE, options)
+
+
+def digits(missing_rate: float) -> Views:
     views, labels = load_digit_views()
-    present = make_mask(len(labels), len(views), options.missing_rate, random_state=0)
+    present = make_mask(len(labels), len(views), missing_rate, random_state=0)
     data = as_views(dict(zip(("pixels", "edges", "profiles"), views, strict=True)), present)
-    cluster(data._with(labels=labels, column_names=_column_names()), "handwritten digits", options)
+    return data._with(labels=labels, column_names=_column_names())
 
 
 def _column_names() -> list[list[str]]:

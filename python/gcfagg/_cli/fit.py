@@ -23,13 +23,13 @@ from .._engine.distributed import (
 from . import annotation, folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
 from .outcome import Outcome
-from .reading import input_paths, read_for_fit
+from .reading import input_paths, read_for_fit, title_of
 from .summary import summarise
 
 
 def run(options: Namespace) -> None:
     data = read_for_fit(options)
-    cluster(data, ", ".join(Path(path).absolute().name for path in options.data), options)
+    cluster(data, title_of(options.data), options)
 
 
 def cluster(data: Views, title: str, options: Namespace) -> None:
@@ -39,7 +39,7 @@ def cluster(data: Views, title: str, options: Namespace) -> None:
         name, reason = choose_estimator(data, options.method)
         model = _build_estimator(name, options)
         with lost_rank_as_connection_error():
-            from_writer(lambda: _prepare_files(data, options, claims), default_group())
+            from_writer(lambda: prepare_files(data, options, claims), default_group())
             say(*messages.data_lines(data, title), reason)
             from_writer(lambda: _rehearse(model, data, title, options), default_group())
         with _pointing_to_resume(options.out):
@@ -75,9 +75,9 @@ def _build_estimator(name: str, options: Namespace) -> Any:
     )
 
 
-def _prepare_files(data: Views, options: Namespace, claims: ExitStack) -> None:
+def prepare_files(data: Views | None, options: Namespace, claims: ExitStack) -> None:
     inputs, out = input_paths(options), options.out
-    if options.annotate:
+    if options.annotate and data is not None:
         annotation.check(options.annotate, data, options)
     if out:
         claims.enter_context(folder.claimed(out, folder.LABELS, inputs))

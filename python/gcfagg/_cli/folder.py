@@ -15,13 +15,14 @@ from .._store.atomic import atomic_path, remove_leftovers
 LABELS = "labels.csv"
 CLUSTERS = "clusters.csv"
 EXPLANATION = "explanation.csv"
+OUTCOMES = "outcomes.csv"
 CANDIDATES = "candidates.csv"
 EMBEDDING = "embedding.npy"
 MODEL = "model.safetensors"
 SUMMARY = "run.json"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.safetensors"
-RESULTS = (LABELS, CLUSTERS, EXPLANATION, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
+RESULTS = (LABELS, CLUSTERS, EXPLANATION, OUTCOMES, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
 
 Writers = dict[Path, Callable[[Path], object]]  # for each file, what writes its contents to a given path
 
@@ -97,6 +98,17 @@ def write_together(writers: Writers) -> None:
     with ExitStack() as renames:
         for path, write in writers.items():
             write(renames.enter_context(atomic_path(path)))
+
+
+def replace_run(folder: Path, writers: Writers) -> None:
+    """Write a run's files, and remove those of an earlier run that they do not replace."""
+    write_together(writers)
+    for path in {folder / name for name in RESULTS} - set(writers):
+        path.unlink(missing_ok=True)
+
+
+def held(folder: Path) -> str:
+    return ", ".join(name for name in RESULTS if (folder / name).exists())
 
 
 def save_array(path: Path, array: np.ndarray) -> None:

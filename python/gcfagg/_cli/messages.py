@@ -1,4 +1,4 @@
-"""What `fit`, `demo` and `predict` tell the user."""
+"""What `fit`, `demo`, `edit` and `predict` tell the user."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -7,9 +7,11 @@ import pandas as pd
 
 from .._data import Views
 from .._data.errors import listing
+from .._explain import share_text
+from .measures import measures
 from .outcome import STABLE, Outcome, novel_rows
 
-_LISTED_CLUSTERS = 40
+_LISTED_CLUSTERS, _LISTED_CANDIDATES, _LISTED_VALUES = 40, 12, 3
 
 
 def printer(*, quiet: bool) -> Callable[..., None]:
@@ -34,7 +36,8 @@ def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]
     sizes = outcome.clusters["size"]
     seconds = summary["training"]["seconds"]
     yield f"Found {len(sizes)} clusters of {sizes.min():,} to {sizes.max():,} samples in {seconds:.1f} s:"
-    yield from _cluster_lines(outcome.clusters)
+    yield from cluster_lines(outcome.clusters)
+    yield from profile_lines(outcome)
     yield from outcome.cautions()
     yield from novelty_lines(outcome.labels, "the rest")
     if summary["scores"]:
@@ -43,7 +46,7 @@ def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]
 
 def _choice_lines(model: Any) -> Iterator[str]:
     scores, chosen = model.cluster_scores_, model.n_clusters_
-    if isinstance(model.n_clusters, str):  # the user did not ask for this long list
+    if isinstance(model.n_clusters, str) or len(scores) > _LISTED_CANDIDATES:
         others = sorted(set(scores) - {chosen}, key=lambda count: -scores[count])[:3]
         yield f"Chose {chosen} clusters, from {min(scores)} to {max(scores)}. Next best: {listing(others)}."
         return
@@ -52,14 +55,30 @@ def _choice_lines(model: Any) -> Iterator[str]:
         yield f"{count:>9}  {score:7.4f}{'  <- chosen' if count == chosen else ''}"
 
 
-def _cluster_lines(clusters: pd.DataFrame) -> Iterator[str]:
+def cluster_lines(clusters: pd.DataFrame) -> Iterator[str]:
     yield "  cluster    samples  stability  what sets it apart"
-    for number, name, size, stability in clusters[:_LISTED_CLUSTERS].itertuples(index=False):
-        yield f"{number:>9}  {size:>9,}  {stability:>9.0%}  {' '.join(name.split())}"
+    for row in clusters[:_LISTED_CLUSTERS].to_dict("records"):
+        words = ": ".join(filter(None, dict.fromkeys([row["name"], row.get("description")])))
+        yield f"{row['cluster']:>9}  {row['size']:>9,}  {share_text(row['stability']):>9}  {_one_line(words)}"
     if len(clusters) > _LISTED_CLUSTERS:
         yield f"  and {len(clusters) - _LISTED_CLUSTERS:,} more"
     if unstable := clusters.cluster[clusters.stability < STABLE].tolist():
         yield f"Unstable clusters, which change when the clustering is repeated: {listing(unstable)}."
+
+
+def profile_lines(outcome: Outcome) -> Iterator[str]:
+    found, n_more = measures(outcome.profile, _LISTED_VALUES)
+    for measure in found:
+        yield f"{_one_line(measure.name)}: {measure.overall_text or 'unknown'} in all."
+        yield "  cluster      known       here       lift  95% interval"
+        for number, own in zip(outcome.clusters.cluster[:_LISTED_CLUSTERS], measure.estimates, strict=False):
+            yield f"{number:>9}  {own.count:>9,}  {own.mean_text:>9}  {own.lift_text:>9}  {own.interval_text}"
+    if n_more:
+        yield f"The rates of {n_more} more values are in outcomes.csv."
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def novelty_lines(labels: pd.DataFrame, others: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 from .._data import Views
 from .._data.names import as_list
 from .._io import load
+from .._io.options import BESIDE_VIEWS
 from .arguments import READING_OPTIONS, flag
 
 
@@ -19,12 +20,14 @@ def reading_options(options: Namespace) -> dict[str, Any]:
 def input_paths(options: Namespace) -> list[Path]:
     """Every file or folder that the user named as input, also in FILE:NAME."""
     side_files = [
-        text
-        for name in ("labels", "batch", "mask", "schema")
-        for text in as_list(getattr(options, name, None))
+        text for name in (*BESIDE_VIEWS, "schema") for text in as_list(getattr(options, name, None))
     ]
     texts = [*getattr(options, "data", []), *side_files, *(text.rpartition(":")[0] for text in side_files)]
     return [path for text in texts if text and (path := Path(text).expanduser()).exists()]
+
+
+def title_of(paths: list[str]) -> str:
+    return ", ".join(Path(path).absolute().name for path in paths)
 
 
 def read_for_fit(options: Namespace) -> Views:

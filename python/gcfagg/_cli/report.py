@@ -1,19 +1,24 @@
 """report.html: from a fit's outcome to the findings that the page shows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import metrics
 from .._explain import Trait, member_value, sample_rows, trait, typical_rows
-from .._report import Cluster, Feature, Findings, View, render_report
+from .._prepare import describe
+from .._report import Cluster, Feature, Findings, Level, View, render_report
+from .measures import measures
 from .outcome import STABLE, Outcome, novel_rows
 
 _MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
 _COMPARED_SAMPLES = 1000
 _TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
 _HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
+_SHOWN_VALUES = 6  # of an outcome
 
 
 def write_report(path: Path, outcome: Outcome, summary: dict[str, Any]) -> None:
@@ -24,20 +29,25 @@ def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:
     model, data, novel = outcome.model, outcome.data, novel_rows(outcome.labels)
     groups = sample_rows(model.labels_, np.arange(len(data)), _MAPPED_SAMPLES, _FEWEST_MAPPED)
     mapped = np.concatenate(groups)
+    outcomes, n_more_outcomes = measures(outcome.profile, _SHOWN_VALUES)
     return Findings(
         title=f"Clusters of {outcome.title}",
-        has_structure=bool(model.has_structure_),
+        has_structure=getattr(model, "has_structure_", None),
         n_clusters=model.n_clusters_,
         clusters=list(_clusters(outcome)),
-        views=list(_views(outcome, summary)),
+        views=list(_views(outcome)),
         points=model.embedding_[mapped],
         point_clusters=model.labels_[mapped],
         structure=model.structure(data, mapped) if hasattr(model, "structure") else None,
         history=model.history_,
-        warnings=[*outcome.warned, *outcome.cautions()],
+        warnings=[*outcome.warned, *([] if summary["edits"] else outcome.cautions())],
         notes=[*data.notes, *outcome.notes()],
         candidates=model.cluster_scores_,
         score_name=model.cluster_score_name_,
+        edits=summary["edits"],
+        levels=_levels(outcome),
+        outcomes=outcomes,
+        n_more_outcomes=n_more_outcomes,
         unusual=list(novel[["id", "cluster", "novelty"]][:_UNUSUAL_SAMPLES].itertuples(index=False)),
         n_unusual=len(novel),
         classes={} if data.labels is None else _classes(data.labels, model.labels_),
@@ -63,14 +73,15 @@ def _clusters(outcome: Outcome) -> Iterator[Cluster]:
     each = max(1, _HEAT_MAP_ROWS // len(outcome.traits))
     heat_map = list(dict.fromkeys((t.view, t.column) for found in outcome.traits for t in found[:each]))
     typical = typical_rows(model.embedding_, model.labels_, data.present, _TYPICAL_SAMPLES)
-    for code, (number, name, size, stability) in enumerate(outcome.clusters.itertuples(index=False)):
+    for code, own in enumerate(outcome.clusters.to_dict("records")):
         found = outcome.traits[code]
         yield Cluster(
-            number=number,
-            name=name,
-            size=size,
-            stability=stability,
-            is_stable=stability >= STABLE,
+            number=own["cluster"],
+            name=own["name"],
+            description="" if own.get("description") == own["name"] else own.get("description", ""),
+            size=own["size"],
+            stability=own["stability"],
+            is_stable=own["stability"] >= STABLE,
             features=list(map(feature, found)),
             view_shares=explanation.view_shares[code].tolist(),
             typical={
@@ -83,18 +94,36 @@ def _clusters(outcome: Outcome) -> Iterator[Cluster]:
         )
 
 
-def _views(outcome: Outcome, summary: dict[str, Any]) -> Iterator[View]:
+def _levels(outcome: Outcome) -> list[Level]:
+    """Clusters that were merged or split stand after the level that is most like them."""
+    present = outcome.model.labels_
+    levels = [Level(heading=f"k = {count}", labels=labels) for count, labels in outcome.levels().items()]
+    if not levels:
+        return []
+    place = max(range(len(levels)), key=lambda at: _likeness(levels[at].labels, present))
+    if np.array_equal(levels[place].labels, present):
+        levels[place] = replace(levels[place], is_present=True)
+    else:
+        levels.insert(place + 1, Level(heading="edited", labels=present, is_present=True))
+    return levels
+
+
+def _likeness(labels: np.ndarray, present: np.ndarray) -> tuple[bool, float]:
+    return np.array_equal(labels, present), metrics.ari(labels, present)
+
+
+def _views(outcome: Outcome) -> Iterator[View]:
     rows = np.sort(np.random.default_rng(0).permutation(len(outcome.data))[:_COMPARED_SAMPLES])
     alone = outcome.model.view_labels(outcome.data[rows])
     agreement = (alone == outcome.model.labels_[rows, None]).sum(axis=0) / np.maximum(
         (alone >= 0).sum(axis=0), 1
     )
-    for view, share in zip(summary["data"]["views"], agreement.tolist(), strict=True):
+    for view, share in enumerate(agreement.tolist()):
         yield View(
-            name=view["name"],
-            n_columns=view["n_columns"],
-            n_missing=view["n_missing"],
-            preparation=view["preparation"],
+            name=outcome.data.view_names[view],
+            n_columns=outcome.data.widths[view],
+            n_missing=int((~outcome.data.present[:, view]).sum()),
+            preparation=describe(outcome.model.settings_["scaling"][view]),
             agreement=share,
         )
 

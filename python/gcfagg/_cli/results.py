@@ -21,14 +21,11 @@ from .summary import summarise
 def save(outcome: Outcome, summary: dict[str, Any], options: Namespace, say: Callable[..., None]) -> None:
     """The model comes first, so that a fault in the report or the annotated file does not cost it."""
     if out := options.out:
-        writers = _tables_and_model(outcome, summary, out)
-        folder.write_together(writers)
-        for path in {out / name for name in folder.RESULTS} - set(writers):  # of the run just replaced
-            path.unlink(missing_ok=True)
-        folder.write_together(_report(outcome, summary, options))
-        say(f"Wrote {out}: {', '.join(file for file in folder.RESULTS if (out / file).exists())}")
+        folder.replace_run(out, _of_fit(outcome, summary, out))
+        folder.write_together(report(outcome, summary, options))
+        say(f"Wrote {out}: {folder.held(out)}")
     if options.annotate:
-        folder.write_together(_annotated(outcome, options))
+        folder.write_together(annotated(outcome, options))
         say(f"Wrote {options.annotate}")
 
 
@@ -44,22 +41,16 @@ def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> Non
         summary, writers = summarise(outcome, options, 0), folder.Writers()
         if out := options.out:
             writers |= {out / name: Path.touch for name in (*folder.RESULTS, folder.CHECKPOINT)}
-            writers |= _tables_and_model(outcome, summary, out) | _report(outcome, summary, options)
+            writers |= _of_fit(outcome, summary, out) | report(outcome, summary, options)
         if options.annotate:
-            writers |= _annotated(outcome, options)
+            writers |= annotated(outcome, options)
         rehearse_writing(writers)
 
 
-def _tables_and_model(outcome: Outcome, summary: dict[str, Any], out: Path) -> folder.Writers:
+def _of_fit(outcome: Outcome, summary: dict[str, Any], out: Path) -> folder.Writers:
     model, data = outcome.model, outcome.data
-    writers: folder.Writers = {
-        out / folder.LABELS: lambda path: save_table(path, with_blank_rows(outcome.labels, data)),
-        out / folder.CLUSTERS: lambda path: save_table(path, outcome.clusters),
-        out / folder.EXPLANATION: lambda path: save_table(path, outcome.features()),
-        out / folder.EMBEDDING: lambda path: folder.save_array(path, padded(model.embedding_, data)),
-        out / folder.MODEL: model.save,
-        out / folder.SUMMARY: lambda path: path.write_text(json.dumps(summary, indent=2) + "\n"),
-    }
+    writers = tables(outcome, out) | model_and_summary(model, summary, out)
+    writers[out / folder.EMBEDDING] = lambda path: folder.save_array(path, padded(model.embedding_, data))
     if model.cluster_scores_:
         writers[out / folder.CANDIDATES] = lambda path: save_table(
             path, with_blank_rows(outcome.candidates(), data)
@@ -67,11 +58,30 @@ def _tables_and_model(outcome: Outcome, summary: dict[str, Any], out: Path) -> f
     return writers
 
 
-def _report(outcome: Outcome, summary: dict[str, Any], options: Namespace) -> folder.Writers:
+def tables(outcome: Outcome, out: Path) -> folder.Writers:
+    """Those that an edit changes."""
+    writers: folder.Writers = {
+        out / folder.LABELS: lambda path: save_table(path, with_blank_rows(outcome.labels, outcome.data)),
+        out / folder.CLUSTERS: lambda path: save_table(path, outcome.clusters),
+        out / folder.EXPLANATION: lambda path: save_table(path, outcome.features()),
+    }
+    if outcome.profile is not None:
+        writers[out / folder.OUTCOMES] = lambda path: save_table(path, outcome.profile)
+    return writers
+
+
+def model_and_summary(model: Any, summary: dict[str, Any], out: Path) -> folder.Writers:
+    return {
+        out / folder.MODEL: model.save,
+        out / folder.SUMMARY: lambda path: path.write_text(json.dumps(summary, indent=2) + "\n"),
+    }
+
+
+def report(outcome: Outcome, summary: dict[str, Any], options: Namespace) -> folder.Writers:
     if options.no_report:
         return {}
     return {options.out / folder.REPORT: lambda path: write_report(path, outcome, summary)}
 
 
-def _annotated(outcome: Outcome, options: Namespace) -> folder.Writers:
+def annotated(outcome: Outcome, options: Namespace) -> folder.Writers:
     return {options.annotate: lambda path: annotation.write(path, outcome, options)}

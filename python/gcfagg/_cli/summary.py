@@ -29,6 +29,8 @@ def summarise(outcome: Outcome, options: Namespace, seconds: float) -> dict[str,
         "format_version": FORMAT_VERSION,
         "data": {
             "paths": getattr(options, "data", []),
+            "directory": os.getcwd(),
+            "demo_missing_rate": getattr(options, "missing_rate", None),
             "options": reading_options(options),
             "n_samples": data.n_samples,
             "n_incomplete": int((~data.present.all(axis=1)).sum()),
@@ -39,6 +41,7 @@ def summarise(outcome: Outcome, options: Namespace, seconds: float) -> dict[str,
                     data.view_names, data.widths, n_missing, model.settings_["scaling"], strict=True
                 )
             ],
+            "outcomes": [] if data.outcomes is None else list(data.outcomes),
             "notes": list(data.notes),
         },
         "estimator": type(model).__name__,
@@ -52,16 +55,28 @@ def summarise(outcome: Outcome, options: Namespace, seconds: float) -> dict[str,
             "seconds": round(seconds, 2),
         },
         "clusters": {
-            "n_clusters": int(model.n_clusters_),
-            "sizes": np.bincount(model.labels_, minlength=model.n_clusters_).tolist(),
-            "mean_confidence": float(model.confidence_.mean()),
+            **of_clusters(model),
             "choice": choice if model.cluster_scores_ else None,
             "has_structure": bool(model.has_structure_),
-            "stability": np.nan_to_num(model.stability_).astype(float).round(4).tolist(),
             "n_novel": len(novel_rows(outcome.labels)),
         },
+        "edits": [],
+        "annotated": options.annotate and str(options.annotate.absolute()),
         "warnings": [*outcome.warned, *outcome.cautions()],
         "scores": None if data.labels is None else metrics.scores(data.labels, model.labels_),
         "versions": versions(),
         "kernels": {name: str(value) for name, value in gcfagg_ext.info().items()},
     }
+
+
+def of_clusters(model: Any) -> dict[str, Any]:
+    """The part of `clusters` that an edit changes."""
+    found = {
+        "n_clusters": int(model.n_clusters_),
+        "sizes": np.bincount(model.labels_, minlength=model.n_clusters_).tolist(),
+        "mean_confidence": float(model.confidence_.mean()),
+        "names": model.cluster_names_,
+    }
+    if hasattr(model, "stability_"):  # format 1 has none
+        found["stability"] = np.nan_to_num(model.stability_).astype(float).round(4).tolist()
+    return found

@@ -22,6 +22,38 @@ def cluster_counts(text: str) -> int | list[int] | str:
     return sorted(counts) if len(counts) > 1 else counts.pop()
 
 
+def cluster_count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 2:
+        raise ArgumentTypeError(f"{text!r} is not a number of clusters, from 2 up")
+    return int(text)
+
+
+def _cluster(text: str) -> int | str:
+    """By its number or its name."""
+    return int(text) if text.strip().isdecimal() else text.strip()
+
+
+def merged_clusters(text: str) -> list[int | str]:
+    clusters = list(dict.fromkeys(map(_cluster, text.split(","))))
+    if len(clusters) < 2 or "" in clusters:
+        raise ArgumentTypeError(f"{text!r} is not a list of different clusters, such as 1,2")
+    return clusters
+
+
+def split_cluster(text: str) -> tuple[int | str, int]:
+    match = re.fullmatch(r"([^,]+?)(?::(\d+))?", text)
+    if not match or int(match[2] or 2) < 2:
+        raise ArgumentTypeError(f"{text!r} is not one cluster (3), or one with its number of parts (3:4)")
+    return _cluster(match[1]), int(match[2] or 2)
+
+
+def named_cluster(text: str) -> tuple[int | str, str]:
+    cluster, _, name = (part.strip() for part in text.partition("="))
+    if not (cluster and name):
+        raise ArgumentTypeError(f"{text!r} is not of the form CLUSTER=NAME")
+    return _cluster(cluster), name
+
+
 def batch_size(text: str) -> int | None:
     if text.lower() == "all":
         return None

@@ -19,7 +19,7 @@ from .outcome import Outcome
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
 _MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
-_COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "feature": 28}
+_COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "description": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
 
@@ -41,14 +41,16 @@ def write(path: Path, outcome: Outcome) -> None:
     from openpyxl import Workbook
 
     book, data = Workbook(write_only=True), outcome.data
-    labels = outcome.labels.copy()
+    labels = outcome.labels.drop(columns="name", errors="ignore")
     labels.insert(2, "cluster_name", labels.cluster.map(outcome.clusters.set_index("cluster")["name"]))
     for title, table in (
         ("Clusters", outcome.clusters),
         ("Explanation", outcome.features()),
+        ("Outcomes", outcome.profile),
         ("Samples", with_blank_rows(labels, data)),
     ):
-        _add_sheet(book, title, list(table.columns), table.itertuples(index=False, name=None))
+        if table is not None:
+            _add_sheet(book, title, list(table.columns), table.itertuples(index=False, name=None))
     leading = labels[["id", "cluster", "cluster_name"]]
     for view, name in enumerate(data.view_names):
         if _fits(data, view):

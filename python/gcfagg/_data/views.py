@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from .matrices import View, count_not_finite, dense
 
 if TYPE_CHECKING:
+    import pandas as pd
     from typing_extensions import Self
 
     from .encoding import Encoded
@@ -25,6 +26,7 @@ class Views:
     present: np.ndarray
     labels: np.ndarray | None = None
     batch: np.ndarray | None = None
+    outcomes: pd.DataFrame | None = None  # of floats and categories, by row
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
@@ -61,6 +63,7 @@ class Views:
             sample_ids=self.sample_ids[rows],
             labels=None if self.labels is None else self.labels[rows],
             batch=None if self.batch is None else self.batch[rows],
+            outcomes=None if self.outcomes is None else self.outcomes.iloc[rows],
             _encoded=[encoded and encoded[rows] for encoded in self._encoded],
             _with_bookkeeping=None if self._with_bookkeeping is None else self._with_bookkeeping[rows],
             _given=None,

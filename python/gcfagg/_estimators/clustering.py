@@ -83,7 +83,6 @@ def _as_published(
     else:
         best = candidates.index(count)
     assigned, confidence = models[best].assign(embeddings[best])
-    shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
     return best, {
         "labels_": assigned,
         "confidence_": confidence,
@@ -92,9 +91,21 @@ def _as_published(
         "cluster_score_name_": "silhouette",
         "candidate_labels_": labels | {count: assigned},
         "stability_": refitted_stability(points, labels[count], count, seed),
-        "neighbour_graph_": None,
-        "sample_view_weights_": (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32),
+        **neighbourhoods(model, embedding, inputs, seed),
     }
+
+
+def neighbourhoods(model: Model, embedding: np.ndarray, inputs: Inputs, seed: int) -> dict[str, Any]:
+    """The attributes on the training samples' neighbours, which a model's file does not hold."""
+    if model.settings.clustering == "graph":
+        graph = SampleGraph.of(embedding, _views_in(embedding, inputs), seed)
+        return {
+            "neighbour_graph_": graph.of_all_rows(),
+            "sample_view_weights_": graph.view_shares[graph.places],
+        }
+    shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
+    shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+    return {"neighbour_graph_": None, "sample_view_weights_": shares}
 
 
 def _views_in(embedding: np.ndarray, inputs: Inputs) -> Joined:

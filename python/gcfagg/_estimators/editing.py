@@ -28,7 +28,7 @@ def recut(estimator: Any, n_clusters: int) -> Any:
 def merge(estimator: Any, clusters: Iterable[int | str]) -> Any:
     if isinstance(clusters, str) or not isinstance(clusters, Iterable):
         raise ValueError(f"merge takes a list of clusters, such as [1, 2], not {clusters!r}.")
-    model, joined = estimator._model, sorted({_number(estimator, each) for each in clusters})
+    model, joined = estimator._model, sorted({number_of(estimator, each) for each in clusters})
     if len(joined) < 2:
         raise ValueError(f"merge needs at least two different clusters, but got {joined}.")
     targets = np.arange(estimator.n_clusters_)
@@ -52,7 +52,11 @@ def merge(estimator: Any, clusters: Iterable[int | str]) -> Any:
 
 
 def split(estimator: Any, cluster: int | str, into: int) -> Any:
-    model, number, count = estimator._model, _number(estimator, cluster), whole_number("into", into, least=2)
+    model, number, count = (
+        estimator._model,
+        number_of(estimator, cluster),
+        whole_number("into", into, least=2),
+    )
     with working_on(model.device):
         clusters = _with_levels(model, "split").split(number, count)
     names = dict(model.names)
@@ -68,7 +72,7 @@ def rename(estimator: Any, names: Mapping[int | str, str]) -> Any:
     for name in names.values():
         if not isinstance(name, str) or not name.strip():
             raise ValueError(f"A cluster's name must be text that is not empty, not {name!r}.")
-    edited, given = copy.copy(estimator), {_number(estimator, each): name for each, name in names.items()}
+    edited, given = copy.copy(estimator), {number_of(estimator, each): name for each, name in names.items()}
     edited._model = replace(estimator._model, names=estimator._model.names | given)
     for name in given.values():
         if edited.cluster_names_.count(name) > 1:
@@ -76,7 +80,7 @@ def rename(estimator: Any, names: Mapping[int | str, str]) -> Any:
     return edited
 
 
-def _number(estimator: Any, cluster: Any) -> int:
+def number_of(estimator: Any, cluster: Any) -> int:
     """Of a cluster that is given by its number or its name."""
     if isinstance(cluster, str) and cluster in estimator.cluster_names_:
         return int(estimator.cluster_names_.index(cluster))

@@ -24,6 +24,7 @@ class Placeholder:
         self.sample_ids_, self.view_names_ = data.sample_ids, data.view_names
         self.n_clusters_, self.labels_, self.confidence_ = 2, np.arange(n) % 2, np.ones(n)
         self.stability_, self.has_structure_, self.seed_ = np.ones(2), True, 0
+        self.cluster_names_ = ["0", "1"]
         self.embedding_ = np.zeros((n, embedding_width), np.float32)
         self.sample_view_weights_ = data.present.astype(np.float32)
         self.neighbour_graph_ = sparse.identity(n, np.float32, "csr")

@@ -3,7 +3,8 @@
 from .explanation import Explanation
 from .members import sample_rows, typical_rows
 from .novelty import Reference, fit_reference, novelty
-from .portraits import Trait, cluster_names, member_value, trait, traits
+from .outcomes import profile
+from .portraits import Trait, cluster_names, member_value, number_text, share_text, trait, traits
 
 __all__ = [
     "Explanation",
@@ -13,7 +14,10 @@ __all__ = [
     "fit_reference",
     "member_value",
     "novelty",
+    "number_text",
+    "profile",
     "sample_rows",
+    "share_text",
     "trait",
     "traits",
     "typical_rows",

@@ -8,7 +8,9 @@ import numpy as np
 
 from .._data.dates import date_text
 from .._data.matrices import dense
+from .._data.schema import Column
 from .explanation import Explanation
+from .phrases import share_phrase
 
 _MOST_TRAITS, _TRAITS_IN_A_NAME = 4, 2
 _WEAKEST_TRAIT = 0.25
@@ -57,17 +59,17 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
     feature = names[column] if names else f"{data.view_names[view]} #{column}"
     effect, mean, rest = (float(table[code, column]) for table in (found.effect, found.mean, found.rest_mean))
     if source and source.type == "date":
-        values, word = [date_text(mean), date_text(rest)], "late" if effect > 0 else "early"
+        values = [date_text(mean), date_text(rest)]
+        phrase = f"{'late' if effect > 0 else 'early'} {feature}"
     elif found.is_share[column]:
-        values = ["" if math.isnan(share) else f"{share:.0%}" for share in (mean, rest)]
-        word = ("mostly" if mean > 0.5 else "often") if effect > 0 else ("seldom" if mean < 0.25 else "less")
+        values = [share_text(mean), share_text(rest)]
+        if source is None and data._encoding(view):  # 0 and 1 beside words are a flag, and not a gene
+            source = Column(feature, type="flag")
+        phrase = share_phrase(feature, source, mean, is_raised=effect > 0)
     else:
         gap = abs(mean - rest) if abs(effect) >= _WEAKEST_TRAIT else math.inf
         values = [number_text(value, gap) for value in (mean, rest)]
-        word = "high" if effect > 0 else "low"
-    phrase = f"{word} {feature}"
-    if source and source.type == "words":
-        phrase = f"{word} '{feature[len(source.name) + 1 :]}' in {source.name}"
+        phrase = f"{'high' if effect > 0 else 'low'} {feature}"
     return Trait(view, int(column), feature, effect, values[0], values[1], phrase)
 
 
@@ -82,6 +84,13 @@ def member_value(explanation: Explanation, row: int, of: Trait) -> str:
     if explanation.contrasts[of.view].is_share[of.column]:
         return "yes" if value == 1 else "no"
     return number_text(value)
+
+
+def share_text(share: float) -> str:
+    """0% and 100% are kept for none and all."""
+    if math.isnan(share):
+        return ""
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def number_text(value: float, gap: float = math.inf) -> str:

@@ -4,7 +4,7 @@ It is HTML and SVG written by a template, since importing matplotlib and drawing
 than a small fit.
 """
 
-from .findings import Cluster, Feature, Findings, View
+from .findings import Cluster, Estimate, Feature, Findings, Level, Measure, View
 from .page import render_report
 
-__all__ = ["Cluster", "Feature", "Findings", "View", "render_report"]
+__all__ = ["Cluster", "Estimate", "Feature", "Findings", "Level", "Measure", "View", "render_report"]

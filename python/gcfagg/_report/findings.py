@@ -21,8 +21,9 @@ class Feature:
 class Cluster:
     number: int
     name: str
+    description: str = ""  # where the user gave the name
     size: int
-    stability: float
+    stability: float  # NaN if the model is too old to tell
     is_stable: bool
     features: Sequence[Feature]
     view_shares: Sequence[float]
@@ -40,9 +41,39 @@ class View:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Level:
+    heading: str
+    labels: np.ndarray  # of the same samples in every level
+    is_present: bool = False  # these are the clusters that the page describes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """An outcome in one cluster. Its figures are NaN where too few members have a value."""
+
+    mean: float
+    low: float
+    high: float
+    count: int
+    mean_text: str
+    interval_text: str
+    lift_text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure:
+    """The mean of an outcome, or the rate of one of its values."""
+
+    name: str
+    overall: float
+    overall_text: str
+    estimates: Sequence[Estimate]  # in the order of the clusters
+
+
+@dataclass(frozen=True, kw_only=True)
 class Findings:
     title: str
-    has_structure: bool
+    has_structure: bool | None  # None if the model is too old to tell
     n_clusters: int
     clusters: Sequence[Cluster]  # those that have members
     views: Sequence[View]
@@ -55,6 +86,10 @@ class Findings:
     notes: Sequence[str] = ()
     candidates: Mapping[int, float] = field(default_factory=dict)  # the score of each number of clusters
     score_name: str = "score"
+    edits: Sequence[str] = ()  # since the fit
+    levels: Sequence[Level] = ()  # coarsest first
+    outcomes: Sequence[Measure] = ()
+    n_more_outcomes: int = 0  # rates of rarer values, which are left to the table
     unusual: Sequence[tuple[str, int, float]] = ()  # the id, cluster and novelty of the strangest samples
     n_unusual: int = 0
     classes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each one's members in each cluster

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .findings import Measure
 from .layout import lay_out
 
 MAP_SIZE = 480, 380
 CURVE_SIZE = 480, 200
+CHOICE_SIZE = 400, 130
 _MARGIN = 16
 
 # Dark enough to carry white numbers. Past 12 they repeat, and only the numbers differ.
@@ -71,6 +73,22 @@ def curves(history: Mapping[str, Sequence]) -> dict[str, Any] | None:
         known = np.flatnonzero(np.isfinite(values))
         lines[name] = " ".join(f"{across[i]:.0f},{down[i]:.1f}" for i in [known[0], *known])
     return {"lines": lines, "low": low, "high": high, "steps": int(steps.max())}
+
+
+def score_places(scores: Mapping[int, float]) -> dict[int, tuple[int, int]]:
+    """Each number of clusters on a logarithmic axis, since the levels thin out as they grow."""
+    counts = sorted(scores)
+    across, down = np.log(counts), -np.array([scores[count] for count in counts])
+    places = [(each - each.min()) / (np.ptp(each) or 1) for each in (across, down)]
+    scaled = (np.column_stack(places) * CHOICE_SIZE).round().astype(int).tolist()
+    return {count: (x, y) for count, (x, y) in zip(counts, scaled, strict=True)}
+
+
+def along(value: float, measure: Measure) -> float:
+    """A value's place, in percent, on an axis that spans all of the measure's intervals."""
+    figures = [x for own in measure.estimates for x in (own.low, own.mean, own.high) if math.isfinite(x)]
+    low, high = min(figures), max(figures)
+    return round(100 * (value - low) / (high - low), 1) if high > low else 50
 
 
 def structure_between(structure: np.ndarray, clusters: np.ndarray, numbers: Sequence[int]) -> np.ndarray:

@@ -19,7 +19,7 @@ def write_table(file: TextIO, table: pd.DataFrame) -> None:
     plain.writerow(table.columns)
     for row in table.itertuples(index=False, name=None):
         must_quote = any(isinstance(cell, str) and _OTHER_SEPARATORS.search(cell) for cell in row)
-        (quoting if must_quote else plain).writerow(map(_as_text, row))
+        (quoting if must_quote else plain).writerow(map(as_written, row))
 
 
 def save_table(path: Path, table: pd.DataFrame) -> None:
@@ -27,7 +27,7 @@ def save_table(path: Path, table: pd.DataFrame) -> None:
         write_table(file, table)
 
 
-def _as_text(cell: object) -> object:
+def as_written(cell: object) -> object:
     if not isinstance(cell, str):
         return cell if cell == cell else ""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
