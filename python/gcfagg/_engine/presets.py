@@ -22,8 +22,6 @@ _GCFAGG_DEFAULT: dict[str, Any] = _DEFAULT | {
     "hidden_widths": [256],
     "feedforward_width": 128,
     "neighbour_share": 0.6,
-    "neighbours": 15,
-    "temperature": 0.6,
     "affinity_floor": 0.3,
     "learning_rate": 4e-3,
     "batch_size": 128,
@@ -92,7 +90,7 @@ def training_steps(settings: Settings, n_samples: int, per_epoch: int) -> int:
         return settings.epochs * per_epoch
     if settings.steps is not None:
         return settings.steps
-    return _clamp(n_samples // 8, 150, 1000) if settings.imputes else _clamp(30 * per_epoch, 150, 1600)
+    return _clamp(n_samples // 8, 150, 1000) if settings.imputes else _clamp(40 * per_epoch, 150, 1600)
 
 
 def _clamp(value: int, least: int, most: int) -> int:

@@ -18,9 +18,6 @@ from .prototypes import Prototypes
 from .trees import GraphTree, Merges, balance, cut, graph_tree, ward_tree
 
 _GEOMETRY_SHARE = 1e-4
-_NETWORK_SCALE = (
-    0.25  # of its columns, for centroids: it spreads samples evenly, and so hides large distances
-)
 _SETTLING_ROUNDS = 3
 _CUT_EXPONENT, _LEAST_CUT = 0.2, 1e-3
 _DETAIL = 0.08
@@ -52,8 +49,8 @@ class Levels:
         self.points, self.in_views = points - self.discriminant.mean, slice(first_view, None)
         self.variances = self.shares @ self.points**2 + scatter
         self.links, self.sparse_links = links, sparse.csr_array(links)
-        self.scales = np.where(np.arange(len(scatter)) < first_view, _NETWORK_SCALE, 1)
-        self.places, self.graph_bonus = self.points * self.scales, 1.0
+        self.places, self.graph_bonus = self.points, 1.0  # these change only in a disturbed copy
+        self.spaces = [self.in_views, slice(None)] if self.variances[:first_view].any() else [self.in_views]
 
     @classmethod
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
@@ -71,7 +68,7 @@ class Levels:
         return len(self.points)
 
     def labels(self, count: int) -> np.ndarray:
-        """The better of two proposals: a cut of the graph's tree, and k-means from a cut of Ward's tree.
+        """The best proposal: a cut of the graph's tree, or k-means from a cut of a tree by Ward's method.
 
         The graph keeps clusters of any shape and size whole, but can spend them on stray groups. Centroids
         find the large divisions, but cut through large clusters.
@@ -81,12 +78,11 @@ class Levels:
         by_graph = self._settled(cut(self._graph_tree.merges, count))
         if count in self._graph_tree.pieces:
             return by_graph
-        by_centroids = self._settled(lloyd(self.places, self.weights, cut(self._ward_tree, count)))
-        return (
-            by_graph
-            if self.graph_bonus * self._merit(by_graph) >= self._merit(by_centroids)
-            else by_centroids
-        )
+        proposals = [(self.graph_bonus * self._merit(by_graph), by_graph)]
+        for space, tree in zip(self.spaces, self._ward_trees, strict=True):
+            labels = self._settled(lloyd(self.places[:, space], self.weights, cut(tree, count)))
+            proposals.append((self._merit(labels), labels))
+        return max(proposals, key=lambda proposal: proposal[0])[1]
 
     def partition(self, labels: np.ndarray, count: int) -> Partition:
         return Partition(labels, np.array(count), *self.discriminant.coefficients(_one_hot(labels)))
@@ -113,9 +109,9 @@ class Levels:
     def disturbed(self, rng: np.random.Generator) -> Levels:
         """What another fit might have got: the prototypes moved by their standard errors, and other links."""
         other = copy.copy(self)
-        for name in ("_graph_tree", "_ward_tree"):
+        for name in ("_graph_tree", "_ward_trees"):
             vars(other).pop(name, None)
-        errors = self.scales * np.sqrt(self.scatter / self.weights[:, None])
+        errors = np.sqrt(self.scatter / self.weights[:, None])
         other.places = self.places + errors * rng.standard_normal(errors.shape, np.float32)
         upper = sparse.triu(self.sparse_links, 1).tocsr()
         upper.data = upper.data * rng.lognormal(0, _LINK_NOISE, upper.nnz)
@@ -124,8 +120,9 @@ class Levels:
         return other
 
     @cached_property
-    def _ward_tree(self) -> Merges:
-        return ward_tree(self.places)
+    def _ward_trees(self) -> list[Merges]:
+        """In the views alone, and with the network's columns."""
+        return [ward_tree(self.places[:, space]) for space in self.spaces]
 
     @cached_property
     def _graph_tree(self) -> GraphTree:

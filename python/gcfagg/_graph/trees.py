@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 # At 0.5, linkage would not depend on size, and stray groups would stay apart. At 1, small ones merge first.
 _SIZE_EXPONENT = 0.62
-_GAP, _LEAST_BALANCE = 10, 0.25
+_GAP, _LEAST_BALANCE = 5, 0.25
 
 Merges = np.ndarray  # [P - 1, 2]. As in SciPy, merge i joins two nodes into node P + i.
 
