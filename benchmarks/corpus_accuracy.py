@@ -90,7 +90,7 @@ def labelled(folder: Path, entry: dict[str, Any]) -> Views:
                 [file[f"view{v}"][order] for v in range(len(entry["views"]))],
                 file["labels"][order],
             )
-    return Views(views, labels=np.asarray(labels), allow_nan=True)
+    return Views(views, labels=np.asarray(labels))
 
 
 def fitted(data: Views, count: int, seed: int, **options: Any) -> Any:
