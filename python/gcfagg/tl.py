@@ -6,12 +6,20 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ._data.cells import Request, is_cells
-from ._estimators import DSIMVCPlusPlus, GCFAgg
-from ._estimators.annotation import annotate, rehearse_annotating
+import numpy as np
+import pandas as pd
+
+from ._data import Views
+from ._data.blank_rows import padded
+from ._data.cells import USUAL, Request, is_cells, obs_column, unpack
+from ._data.errors import listing
+from ._estimators import DSIMVCPlusPlus, GCFAgg, new_samples
+from ._estimators.annotation import annotate, annotate_new, rehearse_annotating
 from ._io import as_views
 
-__all__ = ["cluster"]
+__all__ = ["cluster", "ingest"]
+
+_KEY = "gcfagg"
 
 
 def cluster(
@@ -24,14 +32,17 @@ def cluster(
     batch: Any = None,
     keep_columns: str | Sequence[str] | None = None,
     random_state: int | None = 0,
+    restrict_to: tuple[str, Sequence[Any]] | None = None,
+    return_model: bool = False,
     copy: bool = False,
     **options: Any,
 ) -> Any:
     """Cluster cells by all their modalities: with GCFAgg or, if some lack a modality, with DSIMVC++.
 
     With KEY for `key_added`, it writes `obs[KEY]` (in each modality too), `obs[KEY_confidence]`,
-    `obsm[X_KEY]`, `obsm[KEY_view_weights]`, `obsp[KEY_connectivities]`, `obsp[KEY_distances]` and `uns[KEY]`.
-    The graph also becomes scanpy's default one, unless the data has such a graph from elsewhere.
+    `obsm[X_KEY]`, `obsm[KEY_view_weights]`, `obsm[KEY_levels]`, `obsp[KEY_connectivities]`,
+    `obsp[KEY_distances]` and `uns[KEY]`. The graph also becomes scanpy's default one, unless the data has
+    such a graph from elsewhere.
 
     Args:
         mdata: A MuData; or an AnnData, alone or with proteins in obsm or several `var["feature_types"]`.
@@ -42,30 +53,105 @@ def cluster(
         batch: The column or columns of obs with each cell's donor or site, or those values.
         keep_columns: Features or modalities to use although they are named like hashtags or controls.
         random_state: The seed.
+        restrict_to: A column of obs and some of its values, as for scanpy's `leiden`. Only those cells are
+            clustered, into "3,0", "3,1" and so on, and the others keep their value. The default key
+            becomes "gcfagg_R".
+        return_model: Return the fitted estimator, which can be edited, saved, and given to `ingest`.
         copy: Write into a copy.
         options: For the estimator, such as `scaling` or `device`.
 
     Returns:
-        The copy if one was asked for, and otherwise None.
+        The copy or the estimator, if one was asked for; both, in that order, if both were; or None.
     """
-    if not is_cells(mdata):
-        raise TypeError(
-            f"tl.cluster writes into an AnnData or MuData, not {type(mdata).__name__}. Other data goes to "
-            "GCFAgg(...).fit."
-        )
+    _check_are_cells(mdata, "tl.cluster", "GCFAgg(...).fit")
     request, keep = Request(_names(views), _names(layer)), [*_names(views), *_names(keep_columns)]
     data = as_views(mdata, allow_nan=True, batch=batch, keep=keep, request=request)
     for note in data._unused:
         warnings.warn(note, stacklevel=2)
-    held = [part.obs_names for part in getattr(mdata, "mod", {}).values()]
-    if held and set(mdata.obs_names) != set().union(*held):
-        raise ValueError("The modalities' cells have changed since obs was made. Call mdata.update() first.")
+    # The model keeps these, so that new cells are read in the same way.
+    data.schema.options |= {name: own for name in ("views", "layer") if (own := getattr(request, name))}
+    others, prefix = None, ""
+    if restrict_to is not None:
+        data, others, prefix = _restricted(data, mdata, restrict_to)
+        key_added = f"{_KEY}_R" if key_added == _KEY else key_added
     estimator = GCFAgg if data.is_complete else DSIMVCPlusPlus
     model = estimator(n_clusters, random_state=random_state, **options)
     mdata = mdata.copy() if copy else mdata
     rehearse_annotating(mdata, data, key_added)
-    annotate(mdata, model.fit(data), key_added)
+    model = model.fit(data)
+    if restrict_to is not None:
+        model = model.rename({number: f"{prefix},{number}" for number in range(model.n_clusters_)})
+    annotate(mdata, model, key_added, others)
+    if return_model:
+        return (mdata, model) if copy else model
     return mdata if copy else None
+
+
+def ingest(
+    query: Any,
+    model: Any,
+    key_added: str = "gcfagg",
+    *,
+    views: Sequence[str] | None = None,
+    layer: str | Sequence[str] | None = None,
+    batch: Any = None,
+    copy: bool = False,
+) -> Any:
+    """Map cells onto a reference: transfer its clusters and their names, and embed the cells beside it.
+
+    The cells may lack whole modalities, and may have other features, which are matched by name. With KEY for
+    `key_added`, it writes `obs[KEY]` and, if clusters have names, `obs[KEY_name]` (in each modality too);
+    `obs[KEY_confidence]`, `obs[KEY_novelty]` and `obsm[X_KEY]`.
+
+    Args:
+        query: A MuData or AnnData. It may be the reference itself, to store clusters that were edited.
+        model: A fitted estimator, as from `cluster(..., return_model=True)` or `GCFAgg.load`.
+        key_added: The name under which the results are stored.
+        views, layer, batch: As for `cluster`. By default, those of the reference wherever the query has them.
+        copy: Write into a copy.
+
+    Returns:
+        The copy if one was asked for, and otherwise None.
+    """
+    _check_are_cells(query, "tl.ingest", "the model's assign")
+    if not hasattr(model, "_model"):
+        raise TypeError("tl.ingest needs a fitted estimator, as from tl.cluster(..., return_model=True).")
+    given = new_samples.read(model, query, None, batch, Request(_names(views), _names(layer)))
+    data = model._matched(given, None)
+    embedding = model._map(data, model._model.embed)
+    query = query.copy() if copy else query
+    annotate_new(query, model, key_added, model._assigned(data, embedding), padded(embedding, data))
+    return query if copy else None
+
+
+def _check_are_cells(data: Any, function: str, instead: str) -> None:
+    if not is_cells(data):
+        raise TypeError(
+            f"{function} writes into an AnnData or MuData, not {type(data).__name__}. Other data goes to "
+            f"{instead}."
+        )
+    held = [part.obs_names for part in getattr(data, "mod", {}).values()]
+    if held and set(data.obs_names) != set().union(*held):
+        raise ValueError("The modalities' cells have changed since obs was made. Call mdata.update() first.")
+
+
+def _restricted(data: Views, cells: Any, restrict_to: Any) -> tuple[Views, pd.Series, str]:
+    """The cells of those groups, the other cells' groups, and what the new clusters' names begin with."""
+    if not isinstance(restrict_to, tuple | list) or len(restrict_to) != 2:
+        raise ValueError('restrict_to takes a column of obs and its values, such as ("gcfagg", ["0", "2"]).')
+    name, values = restrict_to
+    values = list(map(str, np.atleast_1d(values).tolist()))
+    column = (
+        cells.obs[name] if name in cells.obs else obs_column(unpack(cells, USUAL).obs, name, "restrict_to")
+    )
+    groups = column.astype("category").cat.rename_categories(str)
+    if unknown := [value for value in values if not (groups == value).any()]:
+        raise ValueError(
+            f"restrict_to names {unknown[0]!r}, but {name!r} holds {listing(groups.cat.categories)}."
+        )
+    is_chosen = groups.isin(values)
+    chosen = data[pd.Index(data.sample_ids).astype(str).isin(groups.index[is_chosen])]
+    return chosen, groups[~is_chosen], "-".join(values)
 
 
 def _names(given: str | Sequence[str] | None) -> list[str]:

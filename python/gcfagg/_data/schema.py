@@ -23,6 +23,7 @@ FORMATS = {  # by type
 }
 _VERSION = 1
 _MOST_ALIKE = 12  # a longer run of like columns is printed as one line
+_WIDE = 100
 
 
 @dataclass
@@ -108,6 +109,11 @@ class Schema:
 def view_columns(schema: Schema) -> dict[str, list[Column]]:
     """For each view that comes from a table, the columns that it is made of."""
     return {name: columns for table in schema.tables for name, columns in table.views().items()}
+
+
+def is_wide(columns: list[Column]) -> bool:
+    """Whether they are so many numbers, such as genes, that new samples may come with other ones."""
+    return len(columns) >= _WIDE and all(column.type == "number" for column in columns)
 
 
 def _rows(table: TableSchema) -> Iterator[tuple[str, ...]]:

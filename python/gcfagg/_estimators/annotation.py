@@ -1,9 +1,9 @@
-"""A fit's results, written into an AnnData or MuData where scanpy looks for them."""
+"""Clusters, written into an AnnData or MuData where scanpy looks for them."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import h5py
@@ -30,12 +30,42 @@ class _Entry(NamedTuple):
         return getattr(self.part, self.slot)
 
 
-def annotate(cells: Any, model: Any, key: str) -> None:
-    """Rows are matched by cell name. A cell that was not clustered gets NaN, and no neighbours."""
-    for entry in list(_entries(cells, model, key)):
+def annotate(cells: Any, model: Any, key: str, others: pd.Series | None = None) -> None:
+    """Rows are matched by cell name. A cell that was not clustered gets NaN, and no neighbours.
+
+    Where only some groups were divided, `others` holds the labels that the remaining cells keep.
+    """
+    _write(cells, _entries(cells, model, key, others), key)
+
+
+def annotate_new(cells: Any, model: Any, key: str, assigned: pd.DataFrame, embedding: np.ndarray) -> None:
+    """For cells that a model was applied to. `assigned` is what `assign` returns."""
+    _check_can_be_saved(key)
+    ids = assigned.index.astype(str)
+    entries = [*_cluster_entries(cells, model, key, assigned.cluster.set_axis(ids))]
+    for name in ("confidence", "novelty"):
+        entries.append(
+            _Entry(cells, "obs", f"{key}_{name}", assigned[name].set_axis(ids).reindex(cells.obs_names))
+        )
+    points = pd.DataFrame(embedding, ids).reindex(cells.obs_names).to_numpy(copy=True)
+    entries.append(_Entry(cells, "obsm", f"X_{key}", points))
+    if "stability" in cells.uns.get(key, {}) and hasattr(model, "stability_"):  # the clusters may be edited
+        params = cells.uns[key].get("params", {}) | {"n_clusters": int(model.n_clusters_)}
+        own = {**cells.uns[key], "params": params, "stability": np.asarray(model.stability_)}
+        entries.append(_Entry(cells, "uns", key, own))
+    _write(cells, entries, key)
+
+
+def _write(cells: Any, entries: Iterable[_Entry], key: str) -> None:
+    entries = list(entries)
+    for entry in entries:
         entry.holder[entry.name] = entry.value
+    outdated = {f"{key}_name", f"{key}_novelty"} - {entry.name for entry in entries}
     for part in _parts(cells):
-        part.uns.pop(f"{key}_colors", None)  # scanpy's, for an earlier number of clusters
+        for name in outdated.intersection(part.obs.columns):
+            del part.obs[name]
+        for name in (key, f"{key}_name"):
+            part.uns.pop(f"{name}_colors", None)  # scanpy's, for an earlier number of clusters
 
 
 def rehearse_annotating(cells: Any, data: Views, key: str) -> None:
@@ -67,12 +97,33 @@ def _parts(cells: Any) -> list[Any]:
     return [cells, *getattr(cells, "mod", {}).values()]
 
 
-def _entries(cells: Any, model: Any, key: str) -> Iterator[_Entry]:
+def _cluster_entries(
+    cells: Any, model: Any, key: str, labels: pd.Series, others: pd.Series | None = None
+) -> Iterator[_Entry]:
+    numbers = list(map(str, range(model.n_clusters_)))
+    names = getattr(model, "cluster_names_", numbers)
+    if others is not None:
+        columns = {key: names}
+    else:
+        columns = {key: numbers} if names == numbers else {key: numbers, f"{key}_name": names}
+    for column, categories in columns.items():
+        clusters = pd.Series(pd.Categorical.from_codes(labels, categories), labels.index)
+        if others is not None:
+            every = pd.CategoricalDtype(list(dict.fromkeys([*others.cat.categories, *categories])))
+            clusters = pd.concat([clusters.astype(every), others.astype(every)])
+        clusters = clusters.cat.remove_unused_categories()
+        for part in _parts(cells):  # rank_genes_groups takes one modality
+            yield _Entry(part, "obs", column, clusters.reindex(part.obs_names))
+
+
+def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) -> Iterator[_Entry]:
     ids = pd.Index(model.sample_ids_).astype(str)
-    names = list(map(str, range(model.n_clusters_)))
-    clusters = pd.Series(pd.Categorical.from_codes(model.labels_, names), ids).cat.remove_unused_categories()
-    for part in _parts(cells):  # rank_genes_groups takes one modality
-        yield _Entry(part, "obs", key, clusters.reindex(part.obs_names))
+    yield from _cluster_entries(cells, model, key, pd.Series(model.labels_, ids), others)
+    levels = {
+        f"k{count}": pd.Categorical.from_codes(labels, list(map(str, range(count))))
+        for count, labels in sorted(getattr(model, "candidate_labels_", {}).items())
+    }
+    yield _Entry(cells, "obsm", f"{key}_levels", pd.DataFrame(levels, ids).reindex(cells.obs_names))
 
     def by_cell(values: np.ndarray, columns: list[str] | None = None) -> pd.DataFrame:
         return pd.DataFrame(values, ids, columns).reindex(cells.obs_names)
@@ -89,9 +140,10 @@ def _entries(cells: Any, model: Any, key: str) -> Iterator[_Entry]:
     own["params"] |= {"n_clusters": int(model.n_clusters_), "random_state": int(model.seed_)}
     own |= {"has_structure": bool(model.has_structure_), "stability": np.asarray(model.stability_)}
     yield _Entry(cells, "uns", key, own)
-    # scanpy's default slot too, unless that holds a graph of the user's.
+    # scanpy's default slot too, unless that holds a graph of the user's, or ours is of only some cells.
     made_by = cells.uns.get("neighbors", {}).get("params", {}).get("gcfagg")
-    if made_by is not None or not ("neighbors" in cells.uns or set(graphs) & set(cells.obsp)):
+    is_free = made_by is not None or not ("neighbors" in cells.uns or set(graphs) & set(cells.obsp))
+    if is_free and others is None:
         yield from (_Entry(cells, "obsp", name, graph) for name, graph in graphs.items())
         yield _Entry(cells, "uns", "neighbors", _graph_description(graphs, key, prefix=""))
 

@@ -29,9 +29,10 @@ from .._engine.inputs import Rows
 from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
-from .._io import as_views, has_column
-from . import editing, fitting, request, results
+from .._io import as_views
+from . import absent_features, editing, fitting, new_samples, request, results
 from .encoders import own_encoders
+from .imputing import imputed
 from .layout import Layout
 from .model import Model
 from .storing import read_estimator, write_estimator
@@ -59,7 +60,6 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     loss: Any = None
     encoders: Any = None
     extra_losses: Any = None
-    _takes_missing_views: ClassVar[bool] = True
     device: str | torch.device
     embedding_: np.ndarray
     labels_: np.ndarray
@@ -101,7 +101,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         """
         if resume and checkpoint is None:
             raise ValueError("resume=True needs checkpoint=, the file to continue from.")
-        data = self._read(views, present, batch)
+        data = as_views(views, present, allow_nan=self.fill_nan, batch=batch)
+        self._check_can_learn_from(data)
         if data.n_samples < 2:
             raise ValueError("Fitting needs at least 2 samples, but the data has 1.")
         for name in np.array(data.view_names)[~data.present.any(axis=0)][:1]:
@@ -188,7 +189,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             An n x K array whose rows sum to 1.
         """
         data = self._matched(views, present, batch)
-        return padded(self._model.probabilities(self._map(data, self._model.embed)), data)
+        return padded(self._model.probabilities(self._map(data, self._model.embed), data.present), data)
 
     def assign(self, views: Any, *, present: Any = None, batch: Any = None) -> pd.DataFrame:
         """Assign samples to the clusters, by id, and say how far each result can be trusted.
@@ -203,9 +204,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             After `rename`, it also has each cluster's `name`.
         """
         data = self._matched(views, present, batch)
-        embedding, fitted = self._map(data, self._model.embed), self._model.as_fitted()
-        unedited = None if fitted is None else fitted.assign(embedding)[0]
-        return results.assignments(self._model, data, *self._model.assign(embedding), unedited)
+        return self._assigned(data, self._map(data, self._model.embed))
 
     def explain(
         self, views: Any, *, present: Any = None, clusters: Any = None, top: int | None = 20
@@ -267,6 +266,24 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         labels = self._labels(data)
         nearest = [_nearest_mean(features, labels) for features in self._view_features(data)]
         return padded(np.stack(nearest, axis=1), data, NO_CLUSTER)
+
+    def impute(self, views: Any, *, present: Any = None, donors: Any = None, features: Any = None) -> Any:
+        """Fill in every missing row, with the mean of that view over the nearest samples that have it.
+
+        Args:
+            views, present: As for `fit`.
+            donors: Other data to seek those samples in, such as the training set. None is `views`.
+            features: The names of the features that are wanted. A view's name stands for all of its own,
+                and VIEW:FEATURE picks one whose name several views have.
+
+        Returns:
+            With `features`, a DataFrame of them, indexed by sample id. Without, dense copies of the views,
+            with views and columns in the model's order. Both are in the data's original units.
+        """
+        takers = self._matched(views, present)
+        with _working(self._model.device):
+            givers = takers if donors is None else self._matched(donors, None)
+            return imputed(self._model, takers, givers, features, self.view_names_)
 
     def recut(self: Estimator, n_clusters: int) -> Estimator:
         """Take another level of the same fit. Earlier edits and names are dropped.
@@ -400,27 +417,32 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     def encoders_(self) -> list[torch.nn.Module | None]:
         return [own and own.module for own in own_encoders(self._model.network)]
 
-    def _read(self, views: Any, present: Any, batch: Any = None, **of_model: Any) -> Views:
-        return as_views(views, present, allow_nan=self.fill_nan, batch=batch, **of_model)
+    def _check_can_learn_from(self, data: Views) -> None:
+        """For a method that cannot be fitted on all data."""
 
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
         """New data, checked, with its views and columns in the model's order."""
         check_is_fitted(self)
-        if batch is None and any(has_column(views, name) for name in self._layout.batch_columns):
-            batch = self._layout.batch_column
-        data = self._read(views, present, batch, schema=self.schema_, keep=self._layout.names)
-        data = self._layout.match(data, may_lack_views=self._takes_missing_views)
+        given = new_samples.read(self, views, present, batch)
+        data = self._layout.match(given)
         for own, name in zip(own_encoders(self._model.network), data.view_names, strict=True):
             if own and data._shapes.get(name, own.shape) != own.shape:
                 raise ValueError(
                     f"The samples of view '{name}' have shape {list(data._shapes[name])}, "
                     f"but its encoder was fitted on {list(own.shape)}."
                 )
-        return data
+        for note in new_samples.differences(self, data, given):
+            warnings.warn(note, stacklevel=3)
+        return absent_features.with_holes(self._model, data)
 
     def _map(self, data: Views, function: Callable[[Rows], torch.Tensor]) -> np.ndarray:
         with _working(self._model.device):
             return self._model.inputs(data).map(function)
+
+    def _assigned(self, data: Views, embedding: np.ndarray) -> pd.DataFrame:
+        fitted = self._model.as_fitted()
+        unedited = None if fitted is None else fitted.assign(embedding)[0]
+        return results.assignments(self._model, data, *self._model.assign(embedding, data.present), unedited)
 
     def _labels(self, data: Views) -> np.ndarray:
         return self._model.assign(self._map(data, self._model.embed))[0]

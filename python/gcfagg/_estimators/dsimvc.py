@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._data.blank_rows import padded
 from .._engine import settings as methods
-from .._engine.devices import working_on
 from .._engine.own import Loss
 from .base import MultiViewEstimator
-from .imputing import imputed_views
 
 
 class IncompleteEstimator(MultiViewEstimator):
@@ -42,21 +39,6 @@ class IncompleteEstimator(MultiViewEstimator):
         self.fill_nan, self.memory_budget = fill_nan, memory_budget
         self.random_state, self.device, self.verbose = random_state, device, verbose
         self.loss, self.encoders, self.extra_losses = loss, encoders, extra_losses
-
-    def impute(self, views: Any, *, present: Any = None, donors: Any = None) -> list[np.ndarray]:
-        """Fill in every missing row, with the mean of that view over the nearest samples that have it.
-
-        Args:
-            views, present: As for `fit`.
-            donors: Other data to seek those samples in, such as the training set. None is `views`.
-
-        Returns:
-            Dense copies of the views in their original units, with views and columns in the model's order.
-        """
-        takers = self._matched(views, present)
-        with working_on(self._model.device):
-            givers = takers if donors is None else self._matched(donors, None)
-            return [padded(view, takers) for view in imputed_views(self._model, takers, givers)]
 
 
 class DSIMVCPlusPlus(IncompleteEstimator):

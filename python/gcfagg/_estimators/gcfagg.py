@@ -62,7 +62,6 @@ class GCFAgg(MultiViewEstimator):
         encoders_, losses_: The trained copies of your own encoders, and of your own losses by name.
     """
 
-    _takes_missing_views = False
     _method = GCFAGG
 
     def __init__(
@@ -110,10 +109,11 @@ class GCFAgg(MultiViewEstimator):
         Returns:
             S among those rows, in their order.
         """
-        return self._structure(self._matched(views, None), rows)
+        data = self._matched(views, None)
+        self._check_can_learn_from(data)
+        return self._structure(data, rows)
 
-    def _read(self, views: Any, present: Any, batch: Any = None, **of_model: Any) -> Views:
-        data = super()._read(views, present, batch, **of_model)
+    def _check_can_learn_from(self, data: Views) -> None:
         if not data.is_complete:
             row, view = np.argwhere(~data.present)[0]
             raise ValueError(
@@ -121,4 +121,3 @@ class GCFAgg(MultiViewEstimator):
                 f"lack some; the first is row {given_rows(data)[row]}, in view '{data.view_names[view]}'. "
                 "Use DSIMVCPlusPlus, which is made for missing views."
             )
-        return data

@@ -1,28 +1,81 @@
 """Imputed views for the user, in the data's own units."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import pandas as pd
 import torch
 
 from .._blocks import dense_blocks
 from .._data import Views
+from .._data.blank_rows import given_ids, padded
+from .._data.errors import listing
+from .._data.matrices import dense
 from .._engine.memory import HOST, require_memory
 from .._graph.donors import NO_DONOR, Described, find_donors, mean_of_donors
-from .model import Model, filled_rows
+from .model import Model
 
 
-def imputed_views(model: Model, takers: Views, givers: Views) -> list[np.ndarray]:
-    require_memory(
-        HOST, {"dense copies of the views: pass them in parts": 8 * len(takers) * sum(takers.widths)}
+def imputed(
+    model: Model, takers: Views, givers: Views, features: str | Iterable[str] | None, view_names: list[str]
+) -> list[np.ndarray] | pd.DataFrame:
+    """All views, or a table of those features. `view_names` are the model's."""
+    if features is None:
+        views = _imputed(model, takers, givers, dict(enumerate(map(np.arange, takers.widths))))
+        return [padded(view, takers) for view in views]
+    names, views_of, columns_of = _places(
+        takers, [features] if isinstance(features, str) else features, view_names
     )
+    wanted = {view: columns_of[views_of == view] for view in np.unique(views_of).tolist()}
+    values = np.hstack(_imputed(model, takers, givers, wanted))[:, views_of.argsort(kind="stable").argsort()]
+    return pd.DataFrame(padded(values, takers), given_ids(takers).tolist(), names)
+
+
+def _places(
+    data: Views, features: Iterable[str], view_names: list[str]
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Each chosen feature's heading, view and column. One without a name is known by its number."""
+    own = [names or list(map(str, range(d))) for names, d in zip(data.column_names, data.widths, strict=True)]
+    places: dict[str, list[tuple[int, int]]] = {}
+    for v, (view, names) in enumerate(zip(view_names, own, strict=True)):
+        for j, name in enumerate(names):
+            for spelling in (name, f"{view}:{name}"):
+                places.setdefault(spelling, []).append((v, j))
+    chosen: dict[str, tuple[int, int]] = {}
+    for wanted in map(str, features):
+        if wanted in view_names:
+            v = view_names.index(wanted)
+            for j, name in enumerate(own[v]):
+                chosen[name if chosen.get(name, (v, j)) == (v, j) else f"{wanted}:{name}"] = v, j
+        elif wanted not in places:
+            raise ValueError(
+                f"features names {wanted!r}, which no view has. The views are {listing(view_names)}."
+            )
+        elif len(places[wanted]) > 1:
+            choices = listing(repr(f"{view_names[v]}:{wanted}") for v, _ in places[wanted])
+            raise ValueError(f"Several views have the feature {wanted!r}. Choose among {choices}.")
+        else:
+            chosen[wanted] = places[wanted][0]
+    if not chosen:
+        raise ValueError("features names nothing. Leave it out to get every view.")
+    views, columns = np.array(list(chosen.values())).T
+    return list(chosen), views, columns
+
+
+def _imputed(model: Model, takers: Views, givers: Views, wanted: dict[int, np.ndarray]) -> list[np.ndarray]:
+    """`wanted` holds the columns of each view that is asked for."""
+    size = 8 * len(takers) * sum(map(len, wanted.values()))
+    require_memory(HOST, {"dense copies of the views: pass them in parts, or name features": size})
     own = _described(model, takers)
     offered = own if givers is takers else _described(model, givers)
     donors = find_donors(own, offered, count=model.settings.donors, pool_size=model.settings.pool_size)
-    for row, view in np.argwhere(~takers.present & (donors[:, :, 0] == NO_DONOR))[:1]:
-        raise ValueError(
-            f"Row {row} lacks the view '{takers.view_names[view]}', and no sample has it to give. "
-            "Pass donors=, such as the training data."
-        )
-    return [_filled_view(model, takers, givers, view, donors[:, view]) for view in range(takers.n_views)]
+    for view in wanted:
+        if (is_alone := ~takers.present[:, view] & (donors[:, view, 0] == NO_DONOR)).any():
+            raise ValueError(
+                f"Row {is_alone.argmax()} lacks the view '{takers.view_names[view]}', and no sample has it "
+                "to give. Pass donors=, such as the training data."
+            )
+    return [_filled_view(model, takers, givers, v, columns, donors[:, v]) for v, columns in wanted.items()]
 
 
 def _described(model: Model, data: Views) -> Described:
@@ -33,12 +86,24 @@ def _described(model: Model, data: Views) -> Described:
     return Described.of(features, present, inputs.weights)
 
 
-def _filled_view(model: Model, takers: Views, givers: Views, view: int, donors: np.ndarray) -> np.ndarray:
-    dtype = np.result_type(takers.views[view].dtype, np.float32)
-    filled = filled_rows(takers, model.preparation, view, dtype, slice(None))
-    missing = np.flatnonzero(~takers.present[:, view])
+def _filled_view(
+    model: Model, takers: Views, givers: Views, view: int, columns: np.ndarray, donors: np.ndarray
+) -> np.ndarray:
+    filled = np.empty((len(takers), len(columns)), np.result_type(takers.views[view].dtype, np.float32))
+    held, missing = np.flatnonzero(takers.present[:, view]), np.flatnonzero(~takers.present[:, view])
+    for block in dense_blocks(len(held), takers.widths[view]):
+        filled[held[block]] = _cells(model, takers, view, held[block], columns)
     for block in dense_blocks(len(missing), donors.shape[1] * takers.widths[view]):
         chosen = donors[missing[block]]
-        rows = filled_rows(givers, model.preparation, view, np.float64, chosen.ravel().clip(min=0))
+        rows = _cells(model, givers, view, np.where(chosen < 0, chosen[:, :1], chosen).ravel(), columns)
         filled[missing[block]] = mean_of_donors(torch.from_numpy(rows), torch.from_numpy(chosen)).numpy()
     return filled
+
+
+def _cells(model: Model, data: Views, view: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A NaN cell, or a feature that the data lacks, has its column's mean in training."""
+    values = np.array(dense(data.views[view][rows][:, columns]), np.float64, order="C")
+    unknown = np.isnan(values)
+    if data.view_names[view] in data._absent:
+        unknown |= data._absent[data.view_names[view]][columns]
+    return np.where(unknown, model.preparation.views[view].column_means[columns], values)

@@ -14,7 +14,7 @@ from .._data.encoding import Encoded, decimal_mark, encode
 from .._data.errors import column_faults, listing
 from .._data.matrices import View, count_not_finite, dense
 from .._data.names import as_list, only_count
-from .._data.schema import Column, Schema, view_columns
+from .._data.schema import Column, Schema, is_wide, view_columns
 from .._data.spelling import as_text
 
 
@@ -57,10 +57,10 @@ class Layout:
         columns = [name for view in self.column_names for name in view or [] if not name.isdigit()]
         return [*self.view_names, *columns]
 
-    def match(self, data: Views, *, may_lack_views: bool = False) -> Views:
+    def match(self, data: Views) -> Views:
         """The data with its views and columns in the model's order, and encoded as in fit."""
         found = _columns(data.schema, list(map(data._names, range(data.n_views))))
-        order, n = self._view_order(data, found, may_lack_views), len(data)
+        order, n = self._view_order(data, found), len(data)
         matched = data._with(
             views=[sparse.csr_matrix((n, width)) for width in self.widths],
             present=np.zeros((n, len(order)), bool),
@@ -69,6 +69,7 @@ class Layout:
             _encoded=[None if _are_numbers(own) else Encoded(own, {}) for own in self.columns],
             schema=self.schema,
             _nan_cells=[0] * len(order),
+            _absent=dict(data._absent),
         )
         for own, given in ((own, given) for own, given in enumerate(order) if given is not None):
             matched.view_names[own], matched.present[:, own] = data.view_names[given], data.present[:, given]
@@ -79,14 +80,14 @@ class Layout:
             )
         return matched
 
-    def _view_order(self, data: Views, found: list[list[Column]], may_lack_views: bool) -> list[int | None]:
+    def _view_order(self, data: Views, found: list[list[Column]]) -> list[int | None]:
         """For each of the model's views, the data's."""
         mismatch = (
             f"The model was fitted on the {len(self.widths)} views {listing(map(repr, self.view_names))}, "
             f"but the data has the {data.n_views} views {listing(map(repr, data.view_names))}."
         )
         is_short = data.n_views < len(self.widths)
-        if data.n_views > len(self.widths) or (is_short and not may_lack_views):
+        if data.n_views > len(self.widths):
             raise ValueError(mismatch)
         both_named = self.has_view_names and data._has_view_names
         if both_named and set(data.view_names) <= set(self.view_names):
@@ -99,8 +100,17 @@ class Layout:
             [{column.name for column in view if column.type != "text"} - batches for view in side]
             for side in (self.columns, found)
         )
-        if all(columns and given.count(columns) == own.count(columns) == 1 for columns in given):
-            return [given.index(columns) if columns in given else None for columns in own]
+        alike = [
+            [v for v in range(len(own)) if names and own[v] == names]
+            or [
+                v
+                for v in range(len(own))
+                if self._takes_other_features(v, data, g) and _overlap(own[v], names)
+            ]
+            for g, names in enumerate(given)
+        ]
+        if all(len(views) == alike.count(views) == 1 for views in alike):
+            return [alike.index([v]) if [v] in alike else None for v in range(len(own))]
         if is_short:
             raise ValueError(
                 f"{mismatch} To show which are absent, give the views the names or columns of fit."
@@ -110,6 +120,12 @@ class Layout:
                 f"{mismatch} Give them the same names, or pass a plain list in the model's order."
             )
         return list(range(data.n_views))
+
+    def _takes_other_features(self, own: int, data: Views, given: int) -> bool:
+        """Experiments seldom measure quite the same genes or antibodies. A narrow table must be whole."""
+        is_modality = data.view_names[given] in data._modalities and _are_numbers(self.columns[own])
+        names = self.column_names[own]
+        return bool(names and not only_count(names)) and (is_modality or is_wide(self.columns[own]))
 
     def _is_plainly_renamed(self, data: Views) -> bool:
         """No name is kept, and the widths allow this order and no other."""
@@ -126,24 +142,28 @@ class Layout:
             return self._of_width(own, view, name)
         if not encoded and not _are_numbers(expected) and names[1] == self.column_names[own] != names[0]:
             return self._of_width(own, view, name)  # the caller has encoded it
-        places = _places(name, expected, names[1], self.batch_columns)
+        is_open = self._takes_other_features(own, data, given)
+        places = _places(name, expected, names[1], self.batch_columns, is_open=is_open)
+        if is_open and set(names[0]) != set(names[1]) - set(self.batch_columns):
+            matched._absent = {**matched._absent, data.view_names[given]: np.array(places) < 0}
         for ours, j in zip(expected, places, strict=True):
-            if ours.format in ("1,234.5", "1.234,5"):
+            if j >= 0 and ours.format in ("1,234.5", "1.234,5"):
                 _check_thousands(name, ours, found[j], view, data._names(given) or [])
         is_alike = all(
-            j >= 0 and _encode_alike(ours, found[j]) for ours, j in zip(expected, places, strict=True)
+            _encode_alike(ours, found[j]) if j >= 0 else is_open
+            for ours, j in zip(expected, places, strict=True)
         )
         if is_alike and places == list(range(len(found))):
             return self._of_width(own, view, name)
         has_batches = bool(self.batch_columns) and set(self.batch_columns) <= set(names[1])
         if is_alike and not encoded and not has_batches:
-            return view[:, places]
+            return _columns_or_zeros(view, np.array(places))
         columns = encoded.cells(view) if encoded else list(dense(view).T)
         if matched.batch is None and has_batches:
             matched.batch = np.column_stack(
                 [as_text(columns[names[1].index(own)]) for own in self.batch_columns]
             )
-        cells = [np.full(len(data), np.nan) if j < 0 else columns[j] for j in places]
+        cells = [np.full(len(data), 0 if is_open else np.nan) if j < 0 else columns[j] for j in places]
         for k, j in enumerate(places):
             if j >= 0 and found[j].type == "date":  # which has become days
                 cells[k] = np.round(cells[k] * 86_400e6).astype("m8[us]") + np.datetime64(0, "us")
@@ -166,6 +186,21 @@ def _columns(schema: Schema, feature_names: list[list[str] | None]) -> list[list
         in_tables.get(view) or [Column(name, "feature", "number") for name in names] if names else []
         for view, names in zip(schema.widths, feature_names, strict=True)
     ]
+
+
+def _overlap(ours: set[str], theirs: set[str]) -> bool:
+    return 2 * len(ours & theirs) > min(len(ours), len(theirs))
+
+
+def _columns_or_zeros(view: View, places: np.ndarray) -> View:
+    """Zeros for the place -1."""
+    if sparse.issparse(view):
+        kept = np.flatnonzero(places >= 0)
+        ones = np.ones(len(kept), view.dtype)
+        return view @ sparse.csr_matrix((ones, (places[kept], kept)), (view.shape[1], len(places)))
+    taken = view[:, places]
+    taken[:, places < 0] = 0
+    return taken
 
 
 def _are_numbers(columns: list[Column]) -> bool:
@@ -194,15 +229,17 @@ def _check_thousands(name: str, ours: Column, theirs: Column, view: View, featur
         )
 
 
-def _places(name: str, expected: list[Column], found: list[str], batch_columns: list[str]) -> list[int]:
-    """Where each expected column is; -1 for one that is absent and was not used."""
+def _places(
+    name: str, expected: list[Column], found: list[str], batch_columns: list[str], *, is_open: bool
+) -> list[int]:
+    """Where each expected column is; -1 for an absent one, which only an open view or unused text may be."""
     wanted = [column.name for column in expected]
     if wanted == found:
         return list(range(len(found)))
     position, allowed = {column: j for j, column in enumerate(found)}, {*wanted, *batch_columns}
     absent = [own.name for own in expected if own.name not in position and own.type != "text"]
     unknown = [column for column in found if column not in allowed]
-    faults = column_faults(absent, unknown)
+    faults = "" if is_open else column_faults(absent, unknown)
     if not faults and (len(position) < len(found) or len(set(wanted)) < len(wanted)):
         faults = "repeats a column name, so its columns must come in the order used in fit"
     if faults:

@@ -29,6 +29,7 @@ from .._graph.labels import group_means
 from .._graph.neighbours import LEAST_VIEW_WEIGHT
 from .._prepare import Preparation
 from .._seeds import bounded_sample
+from . import absent_features, absent_views
 
 _INPUT_LENGTH = 0.5  # in the graph's embedding, beside a consensus of length 1
 # A sparse or memory-mapped view is made dense as a whole only if it is narrow, or small.
@@ -63,7 +64,9 @@ class Model:
 
     def inputs(self, data: Views) -> Inputs:
         as_given = [isinstance(encoder, OwnEncoder) for encoder in self.network.encoders]
-        inputs = unweighted_inputs(data, self.preparation, as_given, self.device)
+        inputs = unweighted_inputs(
+            data, absent_features.adapted(self.preparation, data), as_given, self.device
+        )
         inputs.weigh(self.view_weights)
         return inputs
 
@@ -88,7 +91,17 @@ class Model:
         # The consensus keeps what the views share. The inputs bring back what only some of them know.
         length = self.settings.consensus_length
         if self.donors is None:
-            return torch.cat([length * self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
+            embedding = torch.cat([length * self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
+            if rows.present.all() or not isinstance(self.clusters, Clusters):
+                return embedding
+            values, present, widths = (
+                embedding.cpu().numpy(),
+                rows.present.cpu().numpy(),
+                self.preparation.widths,
+            )
+            return embedding.new_tensor(
+                absent_views.completed(values, present, widths, self.clusters, self.device)
+            )
         features = self.network.features(rows.encoded, rows.present)
         takers = Described.of(features, rows.present, rows.weights)
         imputed = rows._replace(prepared=self.donors.imputed(takers, rows.prepared, self.settings.donors))
@@ -101,7 +114,12 @@ class Model:
             return F.normalize(_mean_of_views(self.network.features(rows.encoded, rows.present), rows))
         if not self.settings.has_consensus:
             return F.normalize(self.view_features(rows).mean(dim=1))
-        return self.network.consensus_head(self.network.block(self._z(rows), anchors=self.anchors)[0])[0]
+        consensus = self.network.consensus_head(self.network.block(self._z(rows), anchors=self.anchors)[0])[0]
+        if rows.present.all():
+            return consensus
+        # The block needs every view. Training draws each view's features towards its result.
+        of_views = F.normalize(_mean_of_views(self.view_features(rows), rows))
+        return consensus.where(rows.present.all(dim=1, keepdim=True), of_views)
 
     def view_features(self, rows: Rows) -> Tensor:
         """[n, V, d], with zeros for missing views."""
@@ -114,13 +132,17 @@ class Model:
         """S among the given rows: the one result that does depend on all of them."""
         return self.network.block.structure(self._z(rows))
 
-    def probabilities(self, embedding: np.ndarray) -> np.ndarray:
+    def probabilities(self, embedding: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+        """`present` tells which views the embedded samples had, if perhaps not all."""
         if self.clusters is None:
             found = embedding.astype(np.float64)
         else:
             blocks, clusters = dense_blocks(*embedding.shape), self.clusters
             with working_on(self.device):
                 found = np.concatenate([clusters.probabilities(embedding[at], self.device) for at in blocks])
+            if present is not None and isinstance(clusters, Clusters) and not self.settings.imputes:
+                widths = self.preparation.widths
+                found = absent_views.doubted(found, embedding, present, widths, clusters, self.device)
         if self.merges is None:
             return found
         with np.errstate(divide="ignore"):
@@ -133,11 +155,13 @@ class Model:
             return replace(self, clusters=Clusters(clusters.prototypes, clusters.fitted, clusters.fitted))
         return None if self.merges is None else replace(self, merges=None)
 
-    def assign(self, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def assign(
+        self, embedding: np.ndarray, present: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Labels and confidences, without holding n x K probabilities."""
         labels, confidence = np.empty(len(embedding), np.int64), np.empty(len(embedding))
         for rows in dense_blocks(*embedding.shape):
-            probabilities = self.probabilities(embedding[rows])
+            probabilities = self.probabilities(embedding[rows], None if present is None else present[rows])
             labels[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
         return labels, confidence
 

@@ -12,13 +12,14 @@ Columns with a long upper tail are taken by their roots, or their usual extremes
 Half of a sample of the training rows sets these up, and the other half shows what is usual for each.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._data import Views
-from .._data.matrices import View
+from .._data.matrices import View, dense
+from .._data.schema import Column
 from .entries import Cells, blocks_of_cells, sum_into
 from .members import sample_rows
 
@@ -36,17 +37,69 @@ _SOLVED_CELLS = 1 << 22
 
 
 def fit_reference(data: Views, clusters: np.ndarray, n_clusters: int) -> list[Reference]:
-    return [_fit_view(view, data.present[:, v], clusters, n_clusters) for v, view in enumerate(data.views)]
+    return [
+        {**_fit_view(view, data.present[:, v], clusters, n_clusters), "unknown": _unknown(data, v, clusters)}
+        for v, view in enumerate(data.views)
+    ]
 
 
 def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) -> np.ndarray:
     """n x V: 0 for a usual row or a missing view, and above 1 for a row unlike those seen in training."""
     result = np.zeros(data.present.shape)
     for v, (view, reference) in enumerate(zip(data.views, references, strict=True)):
+        if data.view_names[v] in data._absent:
+            reference = _without(reference, data._absent[data.view_names[v]])
         for rows, cells in blocks_of_cells(view, data.present[:, v]):
             excess = _measures(reference, cells, clusters[rows]) - reference["usual"]
             result[rows, v] = (excess / reference["margin"]).max(axis=1, initial=0)
     return result
+
+
+def cluster_means(reference: Reference) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each cluster's column means, and the deviations around them. None if the columns are folded."""
+    fold = reference["fold"]
+    if len(fold) > _FOLDED_WIDTH:
+        return None
+    return reference["means"][:, fold], np.sqrt(np.linalg.inv(reference["precision"]).diagonal())[fold]
+
+
+def features_of_columns(data: Views, view: int) -> Iterator[tuple[Column, slice]]:
+    """Nothing, if all of the view's columns hold numbers."""
+    encoded, start = data._encoding(view), 0
+    for column in encoded.columns if encoded else ():
+        yield column, slice(start, start := start + len(column.features))
+
+
+def unknown_cells(data: Views, view: int, rows: np.ndarray) -> np.ndarray:
+    """For each feature, how many of the rows are NaN, or have none of its column's categories or words."""
+    block = data.views[view][rows]
+    counts = np.bincount(Cells.of(block).hole_column, minlength=block.shape[1])
+    for column, features in features_of_columns(data, view):
+        if column.type in ("category", "words"):
+            counts[features] = np.count_nonzero(~(dense(block[:, features]) > 0).any(axis=1))
+    return counts
+
+
+def _unknown(data: Views, view: int, clusters: np.ndarray) -> np.ndarray:
+    """For each feature, the largest share of a cluster's rows in which it is unknown."""
+    shares = np.zeros(data.widths[view], np.float32)
+    if data._nan_cells[view] or data._encoding(view):
+        present = np.flatnonzero(data.present[:, view])
+        for rows in filter(len, sample_rows(clusters, present, _MOST_FITTED, _FEWEST_FITTED_IN_A_CLUSTER)):
+            np.maximum(shares, unknown_cells(data, view, rows) / len(rows), out=shares, casting="same_kind")
+    return shares
+
+
+def _without(reference: Reference, absent: np.ndarray) -> Reference:
+    """For rows in which those columns are zero, as they were never measured."""
+    fold, mean = reference["fold"], np.where(absent, reference["mean"], 0)
+    sizes = np.abs(reference["mean"])
+    return {
+        **reference,
+        "means": reference["means"] - np.bincount(fold, reference["sign"] * mean),
+        "size": reference["size"] * (1 - np.abs(mean).sum() / (sizes.sum() or 1)),
+        "lost_folds": np.bincount(fold, ~absent) == 0,
+    }
 
 
 def _usual_and_margin(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,6 +231,7 @@ def _measures(reference: Reference, cells: Cells, clusters: np.ndarray) -> np.nd
     furthest = np.zeros(cells.shape[0])
     np.maximum.at(furthest, cells.row, beyond)
     folded, unknown = _folded(reference, cells)
+    unknown |= reference.get("lost_folds", False)
     distance = _mahalanobis(
         np.where(unknown, 0, folded - reference["means"][clusters]), unknown, reference["precision"]
     )

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from ..._data.errors import DataError, column_faults, listing, option
-from ..._data.schema import Column, TableSchema
+from ..._data.schema import Column, TableSchema, is_wide
 from ..._data.spelling import folded
 from ..options import NONE
 from .table import Job, Table
@@ -71,7 +71,8 @@ def _apply(job: Job, table: Table, known: TableSchema) -> None:
     for view, wanted in views.items():
         places = [place_of[id(column)] for column in wanted if id(column) in place_of]
         absent = [c.name for c in wanted if id(c) not in place_of and c.role != "ignored"]
-        if absent and (places or not view):  # a group may be absent as a whole, but not in part
+        # A group may be absent as a whole, but not in part. The model judges what a wide view lacks.
+        if absent and (places or not view) and not (places and is_wide(wanted)):
             raise _mismatch(table, absent)
         if view and (places := [j for j in places if table.columns[j].is_in_view]):
             table.views[view] = places
@@ -94,7 +95,8 @@ def close_unlisted(job: Job) -> None:
     """A column that the schema does not list may be a key or labels. Otherwise the schema says what it is."""
     for table in job.tables:
         others = table.known.other_columns if table.known else "infer"
-        if others == "ignore" or not table.is_view:
+        is_open = table.known and any(map(is_wide, table.known.views().values()))
+        if others == "ignore" or (others == "refuse" and is_open) or not table.is_view:
             table.decide(table.unlisted(), "ignored", "not in the schema")
         elif others == "refuse" and table.unlisted():
             raise _mismatch(table, [])

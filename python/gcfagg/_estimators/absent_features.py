@@ -1,0 +1,110 @@
+"""New samples of a wide view that lack some of its features. The matched matrix has zeros in their place."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Views
+from .._data.errors import listing
+from .._engine.own import OwnEncoder
+from .._prepare import Preparation
+from .._prepare.scalings import BY_RARITY
+from .._prepare.view import ViewPreparation
+
+if TYPE_CHECKING:
+    from .model import Model
+
+_LEAST_SHARE = 0.5  # of the features that the model uses
+_MOST_LOST = 0.9  # of a component. What is left of it is enlarged at most tenfold
+
+
+def overlap_notes(model: Model, data: Views) -> list[str]:
+    """Says how far each view's features are the model's, and refuses too few."""
+    notes = []
+    for name, features, view in zip(data.view_names, data.column_names, model.preparation.views, strict=True):
+        if name not in data._absent:
+            continue
+        absent, used = data._absent[name], np.isfinite(view.spread)
+        share = 1 - (absent & used).sum() / max(used.sum(), 1)
+        note = f"View '{name}' has {(~absent).sum():,} of the model's {len(absent):,} features"
+        if absent.any():
+            lacking = listing(np.array(features)[absent & used if share < 1 else absent], 5)
+            note += (
+                f", and {np.floor(100 * share):.0f}% of the {used.sum():,} that it uses. It lacks {lacking}"
+            )
+        if share < _LEAST_SHARE:
+            raise ValueError(
+                f"{note}. It needs {_LEAST_SHARE:.0%}. If they are named in another way, such as by gene ids "
+                "in place of symbols, rename them. Otherwise fit the model on the features that both have."
+            )
+        notes.append(f"{note}. Any others are ignored.")
+    return notes
+
+
+def with_holes(model: Model, data: Views) -> Views:
+    """NaN cells stand for the absent features of the views whose preparation cannot do without them."""
+    if not data._absent:
+        return data
+    data = data._with(views=list(data.views), _nan_cells=list(data._nan_cells), _absent=dict(data._absent))
+    for v, (name, view) in enumerate(zip(data.view_names, model.preparation.views, strict=True)):
+        if name not in data._absent or _can_do_without(model, v):
+            continue
+        holes = sparse.csr_matrix(np.where(data._absent[name] & (view.column_means != 0), np.nan, 0))
+        matrix, holes = data.views[v], holes[np.zeros(len(data), int)]
+        data.views[v] = matrix + (holes if sparse.issparse(matrix) else holes.toarray())
+        data._nan_cells[v] += holes[data.present[:, v]].nnz
+        data._absent = {other: absent for other, absent in data._absent.items() if other != name}
+    return data
+
+
+def adapted(preparation: Preparation, data: Views) -> Preparation:
+    views = [
+        _without(view, data._absent[name]) if name in data._absent else view
+        for name, view in zip(data.view_names, preparation.views, strict=True)
+    ]
+    return replace(preparation, views=views)
+
+
+def _can_do_without(model: Model, view: int) -> bool:
+    """It can if its rows are centred and then projected, so that a feature left out counts as its mean."""
+    prepared, is_centred = model.preparation.views[view], model.settings.input_width is not None
+    if isinstance(model.network.encoders[view], OwnEncoder):
+        return False
+    return is_centred and (prepared.axes is not None or prepared.scaling not in BY_RARITY)
+
+
+def _without(view: ViewPreparation, absent: np.ndarray) -> ViewPreparation:
+    """A preparation that estimates, from the other features, what the whole row would give.
+
+    Zeros would move every sample one way, and means would draw all towards the centre. So each absent
+    feature counts as what the components z predict of it, as in probabilistic PCA: with A the absent
+    features' axes, z = z_known + z AᵀA.
+    """
+    absent = absent & (np.isfinite(view.spread) | (view.column_means != 0))
+    if not absent.any():
+        return view
+    axes = np.eye(len(absent)) if view.axes is None else view.axes.astype(np.float64)
+    lost, turn = np.linalg.eigh(axes[absent].T @ axes[absent])
+    axes = np.where(absent[:, None], 0, axes) @ (turn / (1 - lost.clip(0, _MOST_LOST))) @ turn.T
+    sizes = np.abs(view.column_means)
+    view = replace(view, axes=axes)
+    # These scalings divide by something of the whole row, of which only a part is left.
+    if view.scaling in ("counts", "proportions"):
+        view.unit = np.array((1 if view.unit is None else view.unit) / _share_left(sizes, absent))
+    elif view.scaling in BY_RARITY:
+        view.centre = view.centre / np.sqrt(_share_left(sizes / view.spread**2, absent))
+    elif view.scaling == "antibodies":
+        used = ~absent & np.isfinite(view.spread)
+        axes[used] -= (axes / view.spread[:, None]).sum(axis=0) / (1 / view.spread[used]).sum()
+    if view.filling is not None:
+        view.filling = replace(view.filling, weights=np.where(absent, 0, view.filling.weights))
+    return view
+
+
+def _share_left(sizes: np.ndarray, absent: np.ndarray) -> float:
+    left = sizes[~absent].sum()
+    return left / sizes.sum() if left else 1

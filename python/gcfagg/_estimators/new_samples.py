@@ -1,0 +1,95 @@
+"""Reading new samples as a model's training data was read, and telling how they differ from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._data import Views
+from .._data.cells import USUAL, Request, is_cells, is_named, unpack
+from .._data.errors import listing
+from .._data.names import as_list
+from .._explain import drift
+from .._explain.novelty import features_of_columns
+from .._io import as_views, has_column
+from .._prepare import BY_ROW_TOTAL
+from .absent_features import overlap_notes
+
+_UNRECORDED_BLANKS = 0.9  # the share assumed for a column that had some, if the model does not say how many
+
+
+def read(estimator: Any, views: Any, present: Any, batch: Any, request: Request = USUAL) -> Views:
+    layout = estimator._layout
+    if batch is None and any(has_column(views, name) for name in layout.batch_columns):
+        batch = layout.batch_column
+    if is_cells(views):
+        request = _as_in_fit(views, request, layout.view_names, layout.schema.options)
+    return as_views(
+        views,
+        present,
+        allow_nan=estimator.fill_nan,
+        batch=batch,
+        schema=layout.schema,
+        keep=layout.names,
+        request=request,
+    )
+
+
+def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
+    """What the user should know before trusting the results. `data` is `given`, matched to the model."""
+    model, judged = estimator._model, drift.judged_rows(data)
+    yield from overlap_notes(model, data)
+    for v, (name, prepared) in enumerate(zip(data.view_names, model.preparation.views, strict=True)):
+        reference = model.references[v] if model.references else {}
+        if "unknown" in reference:
+            usual = reference["unknown"]
+        else:
+            usual = _unrecorded_blanks(data, v, prepared.column_means, estimator.n_filled_)
+        found = list(drift.emptied_columns(judged, v, usual))
+        if reference and prepared.scaling in BY_ROW_TOTAL:
+            found += drift.transformed_counts(judged, v, reference)
+        elif reference:
+            found += drift.moved_columns(judged, v, reference, prepared.are_codes)
+        if found:
+            yield f"In view '{name}', {'; and '.join(found)}. The clusters may be wrong, however confident."
+    if not model.settings.imputes:
+        for v in np.flatnonzero(~given.present.any(axis=0)):
+            columns = given.column_names[v]
+            which = f" ({listing(map(repr, columns), 5)})" if columns else ""
+            yield f"View '{given.view_names[v]}'{which} is empty, so the clusters rest on the other views."
+
+
+def _as_in_fit(cells: Any, asked: Request, view_names: list[str], options: dict[str, Any]) -> Request:
+    """What is not asked for is as in fit, so far as these cells have it."""
+    layer = asked.layer
+    if not layer and (remembered := as_list(options.get("layer"))):
+        if not hasattr(cells, "mod"):  # one modality alone has lost its name
+            remembered = [name.rpartition(":")[2] for name in remembered]
+        layer = [name for name in remembered if is_named(name, _layers(cells))]
+    if asked.views:
+        return Request(asked.views, layer)
+    found = {own.name for own in unpack(cells, Request(view_names, layer)).sources if own.value is not None}
+    chosen = [name for name in view_names if name in found]
+    return Request(chosen if chosen == view_names or options.get("views") else (), layer)
+
+
+def _layers(cells: Any) -> list[str]:
+    """As LAYER in an AnnData, and MODALITY:LAYER in a MuData."""
+    parts = {f"{name}:": part for name, part in cells.mod.items()} if hasattr(cells, "mod") else {"": cells}
+    return [
+        prefix + layer
+        for prefix, part in parts.items()
+        for layer in (*part.layers, None if part.raw is None else "raw")
+        if layer is not None
+    ]
+
+
+def _unrecorded_blanks(data: Views, view: int, column_means: np.ndarray, n_filled: int) -> np.ndarray:
+    """Models of formats 1 and 2 tell only whether there were any."""
+    had_some = np.full(len(column_means), n_filled > 0)
+    for column, features in features_of_columns(data, view):
+        if column.type in ("category", "words"):
+            had_some[features] = column.type == "words" or column_means[features].sum() < 1 - 1e-6
+    return had_some * _UNRECORDED_BLANKS
