@@ -10,6 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import label_transfer
 import single_cell
 import single_view
 from pages import accuracy, charts, contrastive, gpu, missing_views, preparation, reading, speed, whole_fits
@@ -26,7 +27,7 @@ PAGES = {
     "method.md": single_view.tables,
     "missing-views.md": missing_views.tables,
     "preparation.md": preparation.tables,
-    "single-cell.md": single_cell.tables,
+    "single-cell.md": lambda: single_cell.tables() | label_transfer.tables(),
     "scaling.md": speed.scaling_tables,
 }
 

@@ -3,15 +3,18 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import date, datetime, timedelta
+from itertools import count, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._data import Views
+from .._data.alignment import positions, rows_of
+from .._data.blank_rows import given_rows
 from .._data.errors import import_extra
 from .._data.matrices import dense
 from .csv_files import with_blank_rows
@@ -19,6 +22,7 @@ from .outcome import Outcome
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
 _MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
+_EXACT_BELOW = 10**15  # Excel keeps 15 digits of a number, and a card or an account may have more
 _COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
@@ -72,16 +76,38 @@ def _fits(data: Views, view: int) -> bool:
 def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]]]:
     """The columns' names and the rows of the samples that have the view, with text and dates as such."""
     rows, matrix, encoded = np.flatnonzero(data.present[:, view]), data.views[view], data._encoding(view)
+    values: Iterable[Sequence[Any]]
     if encoded is None:
-        names = data.column_names[view] or list(map(str, range(data.widths[view])))
-        return names, (dense(matrix[row : row + 1])[0].tolist() for row in rows)
-    columns = []
-    for column, cells in zip(encoded.columns, encoded.cells(matrix), strict=True):
-        if column.type == "date":
-            columns.append(list(map(_date, cells[rows])))
-        else:
-            columns.append(cells[rows].tolist())
-    return [column.name for column in encoded.columns], zip(*columns, strict=True)
+        names = data._names(view) or list(map(str, range(data.widths[view])))
+        values = (dense(matrix[row : row + 1])[0].tolist() for row in rows)
+    else:
+        names, columns = [column.name for column in encoded.columns], []
+        for column, cells in zip(encoded.columns, encoded.cells(matrix), strict=True):
+            columns.append(list(map(_date, cells[rows])) if column.type == "date" else cells[rows].tolist())
+        values = zip(*columns, strict=True)
+    written = list(_written(data, view, rows))
+    added = [name for name, _ in written if name not in names]
+    last = count(len(names))
+    places = [next(last) if name in added else names.index(name) for name, _ in written]
+
+    def whole(row: int, held: Sequence[Any]) -> list[Any]:
+        cells = [*held, *added]
+        for place, (_, column) in zip(places, written, strict=True):
+            cells[place] = column[row]
+        return cells
+
+    return [*names, *added], starmap(whole, enumerate(values))
+
+
+def _written(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[str, list[Any]]]:
+    """The other columns of the view's table, and those that read otherwise than they were written."""
+    for table in data._written:
+        if data.view_names[view] in table.views:
+            places = given_rows(data)[rows]
+            if table.ids is not None:
+                places = rows_of(data.sample_ids[rows].tolist(), positions(table.ids, "The table"))
+            for name, cells in table.columns:
+                yield name, (cells.astype("M8[us]") if cells.dtype.kind == "M" else cells)[places].tolist()
 
 
 def _date(days: float) -> date | None:
@@ -112,6 +138,8 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
 
 def _cell(sheet: Any, value: Any) -> Any:
     """Text stays text, although it starts with = or spells an error such as #N/A."""
+    if isinstance(value, int) and abs(value) >= _EXACT_BELOW:
+        value = str(value)
     if not isinstance(value, str):
         return None if isinstance(value, float) and not math.isfinite(value) else value
     if not value:

@@ -21,6 +21,7 @@ FORMATS = {  # by type
     "words": (),
     "text": (),
 }
+ALL_RARE = "no value is in three rows"  # a reason
 _VERSION = 1
 _MOST_ALIKE = 12  # a longer run of like columns is printed as one line
 _WIDE = 100

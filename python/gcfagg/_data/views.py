@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 
     from .encoding import Encoded
     from .schema import Schema
+
+
+class Written(NamedTuple):
+    """Some columns of a table, with their cells as its file has them."""
+
+    views: list[str]  # those that the table gave
+    ids: list[str] | None
+    columns: list[tuple[str, np.ndarray]]
 
 
 class Views:
@@ -42,6 +50,7 @@ class Views:
     _with_bookkeeping: Views | None = None  # the same samples, before any was set aside
     _set_aside: Collection[str] = ()  # the names of those views and columns
     _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
+    _written: Sequence[Written] = ()  # what the views do not hold of the tables that were loaded
     _absent: Mapping[str, np.ndarray] = {}  # by view: which of a model's features new samples were without
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 

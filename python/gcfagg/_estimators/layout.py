@@ -14,7 +14,7 @@ from .._data.encoding import Encoded, decimal_mark, encode
 from .._data.errors import column_faults, listing
 from .._data.matrices import View, count_not_finite, dense
 from .._data.names import as_list, only_count
-from .._data.schema import Column, Schema, is_wide, view_columns
+from .._data.schema import ALL_RARE, Column, Schema, is_wide, view_columns
 from .._data.spelling import as_text
 
 
@@ -39,6 +39,11 @@ class Layout:
                 raise ValueError(
                     f"The view '{name}' no longer fits the data's schema. To apply a changed schema, load "
                     "the files again with schema=."
+                )
+            if rare := [repr(own.name) for own in columns if own.reason == ALL_RARE and own.levels]:
+                raise ValueError(
+                    f"The view '{name}' has only {listing(rare)}, in which {ALL_RARE}, so it can group no "
+                    "samples. Leave it out."
                 )
         return layout
 

@@ -12,7 +12,6 @@ from .._data.cells import USUAL, Request, is_cells, is_named, unpack
 from .._data.errors import listing
 from .._data.names import as_list
 from .._explain import drift
-from .._explain.novelty import features_of_columns
 from .._io import as_views, has_column
 from .._prepare import BY_ROW_TOTAL
 from .absent_features import overlap_notes
@@ -51,7 +50,7 @@ def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
         if reference and prepared.scaling in BY_ROW_TOTAL:
             found += drift.transformed_counts(judged, v, reference)
         elif reference:
-            found += drift.moved_columns(judged, v, reference, prepared.are_codes)
+            found += drift.moved_columns(judged, v, reference)
         if found:
             yield f"In view '{name}', {'; and '.join(found)}. The clusters may be wrong, however confident."
     if not model.settings.imputes:
@@ -89,7 +88,7 @@ def _layers(cells: Any) -> list[str]:
 def _unrecorded_blanks(data: Views, view: int, column_means: np.ndarray, n_filled: int) -> np.ndarray:
     """Models of formats 1 and 2 tell only whether there were any."""
     had_some = np.full(len(column_means), n_filled > 0)
-    for column, features in features_of_columns(data, view):
+    for column, features in drift.features_of_columns(data, view):
         if column.type in ("category", "words"):
             had_some[features] = column.type == "words" or column_means[features].sum() < 1 - 1e-6
     return had_some * _UNRECORDED_BLANKS

@@ -12,14 +12,14 @@ Columns with a long upper tail are taken by their roots, or their usual extremes
 Half of a sample of the training rows sets these up, and the other half shows what is usual for each.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .._data import Views
-from .._data.matrices import View, dense
-from .._data.schema import Column
+from .._data.matrices import View
+from .drift import usual_cells
 from .entries import Cells, blocks_of_cells, sum_into
 from .members import sample_rows
 
@@ -38,7 +38,7 @@ _SOLVED_CELLS = 1 << 22
 
 def fit_reference(data: Views, clusters: np.ndarray, n_clusters: int) -> list[Reference]:
     return [
-        {**_fit_view(view, data.present[:, v], clusters, n_clusters), "unknown": _unknown(data, v, clusters)}
+        {**_fit_view(view, data.present[:, v], clusters, n_clusters), **usual_cells(data, v, clusters)}
         for v, view in enumerate(data.views)
     ]
 
@@ -53,41 +53,6 @@ def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) 
             excess = _measures(reference, cells, clusters[rows]) - reference["usual"]
             result[rows, v] = (excess / reference["margin"]).max(axis=1, initial=0)
     return result
-
-
-def cluster_means(reference: Reference) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each cluster's column means, and the deviations around them. None if the columns are folded."""
-    fold = reference["fold"]
-    if len(fold) > _FOLDED_WIDTH:
-        return None
-    return reference["means"][:, fold], np.sqrt(np.linalg.inv(reference["precision"]).diagonal())[fold]
-
-
-def features_of_columns(data: Views, view: int) -> Iterator[tuple[Column, slice]]:
-    """Nothing, if all of the view's columns hold numbers."""
-    encoded, start = data._encoding(view), 0
-    for column in encoded.columns if encoded else ():
-        yield column, slice(start, start := start + len(column.features))
-
-
-def unknown_cells(data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-    """For each feature, how many of the rows are NaN, or have none of its column's categories or words."""
-    block = data.views[view][rows]
-    counts = np.bincount(Cells.of(block).hole_column, minlength=block.shape[1])
-    for column, features in features_of_columns(data, view):
-        if column.type in ("category", "words"):
-            counts[features] = np.count_nonzero(~(dense(block[:, features]) > 0).any(axis=1))
-    return counts
-
-
-def _unknown(data: Views, view: int, clusters: np.ndarray) -> np.ndarray:
-    """For each feature, the largest share of a cluster's rows in which it is unknown."""
-    shares = np.zeros(data.widths[view], np.float32)
-    if data._nan_cells[view] or data._encoding(view):
-        present = np.flatnonzero(data.present[:, view])
-        for rows in filter(len, sample_rows(clusters, present, _MOST_FITTED, _FEWEST_FITTED_IN_A_CLUSTER)):
-            np.maximum(shares, unknown_cells(data, view, rows) / len(rows), out=shares, casting="same_kind")
-    return shares
 
 
 def _without(reference: Reference, absent: np.ndarray) -> Reference:

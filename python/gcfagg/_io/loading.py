@@ -16,6 +16,7 @@ from .memory import Views
 from .options import BESIDE_VIEWS, Options
 from .tables import check_all_known, check_kept
 from .variable import Variable, having, matching
+from .written import written_columns
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -102,6 +103,7 @@ def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
     reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
     check_all_known(tables, reading.data.view_names, options.schema)
+    reading.data._written = written_columns(tables, reading.data)
     return reading
 
 

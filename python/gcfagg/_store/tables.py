@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -16,8 +17,7 @@ _OTHER_SEPARATORS = re.compile(r"[;\t\r\n]")
 def write_table(file: TextIO, table: pd.DataFrame) -> None:
     plain = csv.writer(file, lineterminator="\n")
     quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    plain.writerow(table.columns)
-    for row in table.itertuples(index=False, name=None):
+    for row in chain([tuple(table.columns)], table.itertuples(index=False, name=None)):
         must_quote = any(isinstance(cell, str) and _OTHER_SEPARATORS.search(cell) for cell in row)
         (quoting if must_quote else plain).writerow(map(_as_text, row))
 

@@ -124,7 +124,8 @@ def test_options_win_over_the_schema(first, tmp_path):
 
 
 def test_a_schema_may_name_only_what_the_rules_get_wrong(folder):
-    path = folder(survey='id,ticks,age\nc1,"1,2",30\nc2,2,40\nc3,1,50\n')
+    rows = [f"c{i},{ticks},{30 + i}\n" for i, ticks in enumerate(['"1,2"', "2", "1"] * 3)]
+    path = folder(survey="id,ticks,age\n" + "".join(rows))
     (path / "s.json").write_text(
         '{"tables": [{"name": "survey", "columns": [{"name": "ticks", "type": "category"}]}]}'
     )

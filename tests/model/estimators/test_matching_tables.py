@@ -106,8 +106,7 @@ def test_a_model_for_missing_views_does_without_a_table(model):
         np.testing.assert_allclose(fitted.transform(new), masked, atol=1e-5)
     with pytest.raises(ValueError, match="which are absent"):
         fitted.predict([USAGE.to_numpy()])
-    with pytest.raises(ValueError, match="fitted on the 2 views"):
-        model.predict({"usage": USAGE})
+    assert_array_equal(model.predict({"usage": USAGE}), model.predict(both))
 
 
 def test_the_command_line_reads_new_samples_as_in_fit(tmp_path, monkeypatch, capsys):

@@ -11,12 +11,14 @@ import numpy as np
 from ..._data import dates, names
 from ..._data.encoding import FLAGS, category_key, words
 from ..._data.errors import DataError, listing, option
+from ..._data.schema import ALL_RARE
 from ..._data.spelling import as_text, folded, holds_words, is_discrete, is_error, is_missing, some
 from ..formats.sheet import UNCALCULATED, Sheet
 from .table import KEPT, Job, Table
 
 _MOST_CATEGORIES = 50
 _MOST_WORDS = 200
+_FEWEST_ROWS = 3  # a rarer value groups nobody, and may be one person's name or address
 _MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+]?\d[\d.,]*\s*([^\W\d]|[°/²³*+%‰-]){0,6}")
 _IN_WORDS = {
     "category": "categories",
@@ -33,6 +35,8 @@ def find_types(job: Job) -> None:
             for j in places:
                 _find_type(table, j)
             columns = [table.columns[j] for j in places]
+            if not any(column.features for column in columns):
+                _keep_for_a_model(table, [j for j in places if table.columns[j].reason == ALL_RARE])
             named = {
                 what: [repr(c.name) for c in columns if c.type == kind] for kind, what in _IN_WORDS.items()
             }
@@ -52,8 +56,17 @@ def _find_type(table: Table, j: int) -> None:
         column.reason = "; ".join(filter(None, (column.reason, reason)))
     if column.type in ("category", "words") and column.levels is None:
         column.levels = (_categories if column.type == "category" else _common_words)(_counts(sheet, j))
+        if not column.levels:
+            column.type, column.levels, column.reason = "text", None, ALL_RARE
     if column.type == "text":
         column.role = "ignored"
+
+
+def _keep_for_a_model(table: Table, places: list[int]) -> None:
+    """A few new samples need a view, which a fitted model will encode in its own way. `fit` refuses it."""
+    for j in places:
+        column = table.columns[j]
+        column.role, column.type, column.levels = "feature", "category", sorted(_counts(table.sheet, j))
 
 
 def _type_of(table: Table, j: int) -> tuple[str, str]:
@@ -112,7 +125,8 @@ def _counts(sheet: Sheet, j: int) -> Counter[str]:
 
 
 def _commonest(counts: Mapping[str, int], most: int) -> list[str]:
-    return sorted(sorted(counts, key=lambda name: (-counts[name], name))[:most])
+    shared = [name for name, count in counts.items() if count >= _FEWEST_ROWS]
+    return sorted(sorted(shared, key=lambda name: (-counts[name], name))[:most])
 
 
 def _categories(counts: Counter[str]) -> list[str]:
@@ -128,4 +142,4 @@ def _common_words(counts: Counter[str]) -> list[str]:
     for cell, count in counts.items():
         texts.update(set(words(cell)) if count == 1 else dict.fromkeys(words(cell), count))
     most = 0.9 * counts.total()
-    return _commonest({word: n for word, n in texts.items() if 2 <= n <= most}, _MOST_WORDS)
+    return _commonest({word: n for word, n in texts.items() if n <= most}, _MOST_WORDS)
