@@ -19,6 +19,7 @@ import numpy as np
 
 from .._data import Views
 from .._data.matrices import View
+from .drift import usual_cells
 from .entries import Cells, blocks_of_cells, sum_into
 from .members import sample_rows
 
@@ -36,17 +37,34 @@ _SOLVED_CELLS = 1 << 22
 
 
 def fit_reference(data: Views, clusters: np.ndarray, n_clusters: int) -> list[Reference]:
-    return [_fit_view(view, data.present[:, v], clusters, n_clusters) for v, view in enumerate(data.views)]
+    return [
+        {**_fit_view(view, data.present[:, v], clusters, n_clusters), **usual_cells(data, v, clusters)}
+        for v, view in enumerate(data.views)
+    ]
 
 
 def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) -> np.ndarray:
     """n x V: 0 for a usual row or a missing view, and above 1 for a row unlike those seen in training."""
     result = np.zeros(data.present.shape)
     for v, (view, reference) in enumerate(zip(data.views, references, strict=True)):
+        if data.view_names[v] in data._absent:
+            reference = _without(reference, data._absent[data.view_names[v]])
         for rows, cells in blocks_of_cells(view, data.present[:, v]):
             excess = _measures(reference, cells, clusters[rows]) - reference["usual"]
             result[rows, v] = (excess / reference["margin"]).max(axis=1, initial=0)
     return result
+
+
+def _without(reference: Reference, absent: np.ndarray) -> Reference:
+    """For rows in which those columns are zero, as they were never measured."""
+    fold, mean = reference["fold"], np.where(absent, reference["mean"], 0)
+    sizes = np.abs(reference["mean"])
+    return {
+        **reference,
+        "means": reference["means"] - np.bincount(fold, reference["sign"] * mean),
+        "size": reference["size"] * (1 - np.abs(mean).sum() / (sizes.sum() or 1)),
+        "lost_folds": np.bincount(fold, ~absent) == 0,
+    }
 
 
 def _usual_and_margin(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,6 +196,7 @@ def _measures(reference: Reference, cells: Cells, clusters: np.ndarray) -> np.nd
     furthest = np.zeros(cells.shape[0])
     np.maximum.at(furthest, cells.row, beyond)
     folded, unknown = _folded(reference, cells)
+    unknown |= reference.get("lost_folds", False)
     distance = _mahalanobis(
         np.where(unknown, 0, folded - reference["means"][clusters]), unknown, reference["precision"]
     )
