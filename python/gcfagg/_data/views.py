@@ -64,7 +64,8 @@ class Views:
             rows = rows[0]
         if isinstance(rows, str | tuple) or np.ndim(rows) > 1:
             raise TypeError("Views is indexed by rows alone. The views themselves are in .views.")
-        if not isinstance(rows, slice):
+        is_numbers = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and rows.ndim == 1
+        if not (isinstance(rows, slice) or is_numbers):  # which need no pass over all rows
             rows = np.atleast_1d(np.arange(len(self))[rows])
         views, present = [view[rows] for view in self.views], self.present[rows]
         return self._with(

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._blocks import dense_blocks
 from .._data import Views
+from .levels import levels_around
 from .placeholder import Placeholder
 
 _NEIGHBOURS = 15
@@ -121,7 +122,7 @@ def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) 
     yield from _cluster_entries(cells, model, key, pd.Series(model.labels_, ids), others)
     levels = {
         f"k{count}": pd.Categorical.from_codes(labels, list(map(str, range(count))))
-        for count, labels in sorted(getattr(model, "candidate_labels_", {}).items())
+        for count, labels in sorted(_levels(model).items())
     }
     yield _Entry(cells, "obsm", f"{key}_levels", pd.DataFrame(levels, ids).reindex(cells.obs_names))
 
@@ -146,6 +147,13 @@ def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) 
     if is_free and others is None:
         yield from (_Entry(cells, "obsp", name, graph) for name, graph in graphs.items())
         yield _Entry(cells, "uns", "neighbors", _graph_description(graphs, key, prefix=""))
+
+
+def _levels(model: Any) -> dict[int, np.ndarray]:
+    """The labels at each number of clusters that was tried, and at those next to the model's own."""
+    if isinstance(model, Placeholder):
+        return {model.n_clusters_: model.labels_}
+    return levels_around(model) | getattr(model, "candidate_labels_", {})
 
 
 def hdf5_names(names: list[str]) -> list[str]:

@@ -48,13 +48,14 @@ def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
             usual = _unrecorded_blanks(data, v, prepared.column_means, estimator.n_filled_)
         found = list(drift.emptied_columns(judged, v, usual))
         if reference and prepared.scaling in BY_ROW_TOTAL:
-            found += drift.transformed_counts(judged, v, reference)
+            transformed = list(drift.transformed_counts(judged, v, reference))
+            found += transformed or drift.moved_columns(judged, v, reference, prepared.column_means)
         elif reference:
             found += drift.moved_columns(judged, v, reference)
         if found:
             yield f"In view '{name}', {'; and '.join(found)}. The clusters may be wrong, however confident."
     if not model.settings.imputes:
-        for v in np.flatnonzero(~given.present.any(axis=0)):
+        for v in (v for v, has in enumerate(given.present.T) if not has.any()):
             columns = given.column_names[v]
             which = f" ({listing(map(repr, columns), 5)})" if columns else ""
             yield f"View '{given.view_names[v]}'{which} is empty, so the clusters rest on the other views."

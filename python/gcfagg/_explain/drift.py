@@ -1,11 +1,12 @@
 """The columns of a batch of new samples that are no longer what they were in training.
 
 Novelty judges one row at a time, and so misses a column that is empty, or that is small in every row. Here a
-column has drifted if significantly more than half of its cells are strange. A cell is strange only if it
+column has drifted if a binomial test finds too many of its cells strange. A cell is strange only if it
 would be so in every cluster, so a batch may hold any mix of them, and a few rows prove nothing.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import bdtrc
@@ -14,7 +15,8 @@ from .._data import Views
 from .._data.errors import listing
 from .._data.matrices import cells_per_row, dense
 from .._data.schema import Column
-from .entries import Cells, blocks_of_cells
+from .._seeds import bounded_sample
+from .entries import Cells
 from .members import sample_rows
 
 Reference = Mapping[str, np.ndarray]  # as `fit_reference` makes it
@@ -22,28 +24,34 @@ Reference = Mapping[str, np.ndarray]  # as `fit_reference` makes it
 _JUDGED_ROWS, _JUDGED_CELLS, _FEWEST_IN_A_CLUSTER = 2000, 1 << 19, 30
 _SIGNIFICANCE = 0.05  # for all of a view's columns together
 _BEYOND = 0.25  # of a column's range
-_SMALLER = 8  # times
-_NO_SIZE = -2000  # two to this power is 0
+_TOLERATED = 0.2  # the share of strange cells, where training had none
+_OTHER_SIZE = 8  # times smaller or larger
+_FEWEST_SIZES = 10  # of a column's values that are not zero
+_NO_SIZE = 1000  # two to this power is beyond any value
 
 
-def usual_cells(data: Views, view: int, clusters: np.ndarray) -> Reference:
-    """For each feature, over the clusters: the largest share of rows without it, and its least median size."""
-    unknown, sizes = np.zeros(data.widths[view]), np.full(data.widths[view], np.inf)
-    present = np.flatnonzero(data.present[:, view])
+def usual_cells(data: Views, view: int, present: np.ndarray, clusters: np.ndarray) -> Reference:
+    """For each feature: the largest share of a cluster's rows without it, and the clusters' median sizes.
+
+    `present` lists rows that have the view. Of the sizes, the least and the greatest are kept.
+    """
+    unknown, counts = np.zeros((2, data.widths[view]))
+    least, greatest = np.full((2, data.widths[view]), np.nan)
     for rows in sample_rows(clusters, present, _n_judged(data.widths[view]), _FEWEST_IN_A_CLUSTER):
         unknown = np.maximum(unknown, _unknown_cells(data, view, rows) / len(rows))
-        sizes = np.minimum(sizes, _median_sizes(Cells.of(data.views[view][rows])))
+        sizes = _median_sizes(cells := Cells.of(data.views[view][rows]))
+        least, greatest = np.fmin(least, sizes), np.fmax(greatest, sizes)
+        counts += np.bincount(cells.column, minlength=len(counts))
     # Powers of two are near enough, and are nobody's value.
-    exponents = np.where(np.isfinite(sizes), np.frexp(sizes)[1] - 1, _NO_SIZE)
-    return {"unknown": unknown.astype(np.float32), "size_exponent": exponents.astype(np.int16)}
+    exponents = np.array([np.frexp(least)[1] - 1, np.frexp(greatest)[1]], np.int16)
+    exponents[:, counts < _FEWEST_SIZES] = [[-_NO_SIZE], [_NO_SIZE]]
+    return {"unknown": unknown.astype(np.float32), "size_exponents": exponents}
 
 
 def judged_rows(data: Views) -> Views:
     """Enough of them to tell, since all new samples pass through here."""
     count = _n_judged(max(map(cells_per_row, data.views)))
-    if len(data) <= count:
-        return data
-    return data[np.sort(np.random.default_rng(0).choice(len(data), count, replace=False))]
+    return data if len(data) <= count else data[bounded_sample(len(data), count, 0, "drift")]
 
 
 def _n_judged(cells_in_a_row: int) -> int:
@@ -53,59 +61,75 @@ def _n_judged(cells_in_a_row: int) -> int:
 def emptied_columns(data: Views, view: int, usual: np.ndarray) -> Iterator[str]:
     """`usual` is, for each feature, the share of a cluster's rows that may leave it unknown."""
     rows = np.flatnonzero(data.present[:, view])
-    is_emptied = _are_most(_unknown_cells(data, view, rows), len(rows), usual)
+    # A root, since a share that was seen in a few rows of a cluster is least sure in the middle.
+    tolerated = np.sqrt(_TOLERATED**2 + (1 - _TOLERATED**2) * usual).clip(max=1)
+    is_emptied = _exceed(_unknown_cells(data, view, rows), len(rows), tolerated)
     worded = np.zeros(data.widths[view], bool)
     for column, features in features_of_columns(data, view):
         if column.type in ("category", "words"):
             worded[features] = True
             if is_emptied[features].any():
-                yield f"most cells of {column.name!r} are empty, or hold words that the model does not know"
+                yield f"many cells of {column.name!r} are empty, or hold words that the model does not know"
     if (is_emptied & ~worded).any():
-        yield f"most cells of {_named(data, view, is_emptied & ~worded)} are empty"
+        yield f"many cells of {_named(data, view, is_emptied & ~worded)} are empty"
 
 
-def moved_columns(data: Views, view: int, reference: Reference) -> Iterator[str]:
-    """Those whose values lie elsewhere, as after a change of unit."""
-    span, rooted = reference["span"], reference["rooted"]
+def moved_columns(
+    data: Views, view: int, reference: Reference, means: np.ndarray | None = None
+) -> Iterator[str]:
+    """Those whose values lie elsewhere, as after a change of unit.
 
-    def as_given(values: np.ndarray) -> np.ndarray:
-        return np.where(rooted, np.abs(values * span), 1) * values * span
-
-    low, high = as_given(reference["low"]), as_given(reference["high"])
-    least, most = as_given(reference["low"] - _BEYOND), as_given(reference["high"] + _BEYOND)
-    if "size_exponent" in reference:
-        tiny = np.ldexp(1 / _SMALLER, reference["size_exponent"])
-    else:  # a model of format 2
-        tiny = np.maximum(low, -high) / _SMALLER
-    known, stored, outside, small = np.zeros((4, len(span)))
-    for rows, cells in blocks_of_cells(data.views[view], data.present[:, view]):
-        known += len(rows) - np.bincount(cells.hole_column, minlength=len(span))
-        stored += np.bincount(cells.column, minlength=len(span))
-        outside += cells.by_column((cells.value < least[cells.column]) | (cells.value > most[cells.column]))
-        small += cells.by_column(np.abs(cells.value) < tiny[cells.column])
-    zeros = (known - stored) * ((low > 0) | (high < 0))  # elsewhere, a zero fits any unit
-    has_moved = _are_most(outside + zeros, known) | _are_most(small, stored)
-    has_moved &= (high > low) & ~data._absent.get(data.view_names[view], np.zeros(len(span), bool))
+    Give the columns' `means` in training if only a row's shares count. A column must then have moved in
+    those too, since all may change their unit together.
+    """
+    rows = data.views[view][np.flatnonzero(data.present[:, view])]
+    is_measured = ~data._absent.get(data.view_names[view], np.zeros(data.widths[view], bool))
+    cells = Cells.of(rows)
+    has_moved = _have_moved(cells, reference) & is_measured
+    if means is not None and has_moved.any():
+        shares = cells.value / cells.by_row(np.abs(cells.value))[cells.row]
+        has_moved &= _have_moved(replace(cells, value=shares * means[is_measured].sum()), reference)
     for column, features in features_of_columns(data, view):
         has_moved[features] &= column.type == "number"  # dates move on by themselves
     if has_moved.any():
         first = int(has_moved.argmax())
-        values = dense(data.views[view][:, [first]])[data.present[:, view]]
+        values, (low, high) = dense(rows[:, [first]]), _ranges(reference)
         yield (
-            f"most values of {_named(data, view, has_moved)} are unlike those in fit, as if in another unit "
+            f"many values of {_named(data, view, has_moved)} are unlike those in fit, as if in another unit "
             f"({np.nanmin(values):.4g} to {np.nanmax(values):.4g} here, and about {low[first]:.4g} to "
             f"{high[first]:.4g} in fit{', for the first' if has_moved.sum() > 1 else ''})"
         )
 
 
+def _have_moved(cells: Cells, reference: Reference) -> np.ndarray:
+    """Many of a column's values are beyond its range, or most are far smaller or larger than usual."""
+    (low, high), (least, most) = _ranges(reference), _ranges(reference, _BEYOND)
+    if "size_exponents" in reference:
+        small, large = np.ldexp(1.0, reference["size_exponents"])
+    else:  # a model of format 2
+        small, large = np.maximum(low, -high), np.maximum(high, -low)
+    known = cells.shape[0] - np.bincount(cells.hole_column, minlength=len(low))
+    stored = np.bincount(cells.column, minlength=len(low))
+    zeros = (known - stored) * ((low > 0) | (high < 0))  # elsewhere, a zero fits any unit
+    outside = cells.by_column((cells.value < least[cells.column]) | (cells.value > most[cells.column]))
+    sizes = np.abs(cells.value)
+    are_other = (sizes < small[cells.column] / _OTHER_SIZE) | (sizes > large[cells.column] * _OTHER_SIZE)
+    has_moved = _exceed(outside + zeros, known, _TOLERATED) | _exceed(cells.by_column(are_other), stored, 0.5)
+    return has_moved & (high > low)
+
+
+def _ranges(reference: Reference, margin: float = 0) -> np.ndarray:
+    """The columns' lows and highs in training, in the data's units."""
+    ends = np.array([reference["low"] - margin, reference["high"] + margin]) * reference["span"]
+    return np.where(reference["rooted"], np.abs(ends), 1) * ends
+
+
 def transformed_counts(data: Views, view: int, reference: Reference) -> Iterator[str]:
     """Where only a row's shares count, no unit matters, but logarithms do."""
-    highs = reference["high"] * reference["span"]
-    if not _are_whole(np.where(reference["rooted"], highs**2, highs)).all():
+    if not _are_whole(_ranges(reference)[1]).all():
         return
-    blocks = blocks_of_cells(data.views[view], data.present[:, view])
-    are_whole = np.concatenate([np.zeros(0, bool), *(_are_whole(cells.value) for _, cells in blocks)])
-    if _are_most(np.array([np.count_nonzero(~are_whole)]), len(are_whole)).any():
+    are_whole = _are_whole(Cells.of(data.views[view][np.flatnonzero(data.present[:, view])]).value)
+    if _exceed(np.array([np.count_nonzero(~are_whole)]), len(are_whole), 0.5).any():
         yield "most values are fractions, where fit had counts (logarithms cannot stand for those)"
 
 
@@ -114,9 +138,9 @@ def _are_whole(values: np.ndarray) -> np.ndarray:
 
 
 def _median_sizes(cells: Cells) -> np.ndarray:
-    """Of each column's values that are not zero, or infinity if it has none."""
+    """Of each column's values that are not zero, or NaN if it has none."""
     sizes, counts = np.abs(cells.value), np.bincount(cells.column, minlength=cells.shape[1])
-    ordered = np.append(sizes[np.lexsort((sizes, cells.column))], np.inf)
+    ordered = np.append(sizes[np.lexsort((sizes, cells.column))], np.nan)
     return ordered[np.where(counts > 0, counts.cumsum() - counts + (counts - 1) // 2, -1)]
 
 
@@ -142,10 +166,9 @@ def features_of_columns(data: Views, view: int) -> Iterator[tuple[Column, slice]
         start = end
 
 
-def _are_most(strange: np.ndarray, total: np.ndarray | int, usual: np.ndarray | float = 0) -> np.ndarray:
-    """A sign test: whether their share is over halfway from the `usual` one to all."""
-    chance = bdtrc(strange - 1, np.asarray(total, int), (1 + usual) / 2)
-    return chance < _SIGNIFICANCE / len(strange)
+def _exceed(strange: np.ndarray, total: np.ndarray | int, share: np.ndarray | float) -> np.ndarray:
+    """Whether each count is significantly over that share of its total, with Bonferroni's correction."""
+    return bdtrc(strange - 1, np.asarray(total, int), share) < _SIGNIFICANCE / len(strange)
 
 
 def _named(data: Views, view: int, chosen: np.ndarray) -> str:

@@ -19,12 +19,14 @@ import numpy as np
 
 from .._data import Views
 from .._data.matrices import View
+from .._seeds import bounded_sample
 from .drift import usual_cells
 from .entries import Cells, blocks_of_cells, sum_into
 from .members import sample_rows
 
 Reference = Mapping[str, np.ndarray]  # what is kept of one view; it holds no sample's row
 
+_MOST_SEEN = 50_000  # of which a cluster of 0.1% still has 50
 _FITTED_SCALE, _MOST_FITTED = 40_000, 6_000
 _FEWEST_FITTED_IN_A_CLUSTER = 20
 _FOLDED_WIDTH = 128
@@ -37,10 +39,13 @@ _SOLVED_CELLS = 1 << 22
 
 
 def fit_reference(data: Views, clusters: np.ndarray, n_clusters: int) -> list[Reference]:
-    return [
-        {**_fit_view(view, data.present[:, v], clusters, n_clusters), **usual_cells(data, v, clusters)}
-        for v, view in enumerate(data.views)
-    ]
+    references: list[Reference] = []
+    for v, view in enumerate(data.views):
+        rows = np.flatnonzero(data.present[:, v])
+        rows = rows[bounded_sample(len(rows), _MOST_SEEN, 0, "reference")]
+        fitted = _fit_view(view, rows, clusters, n_clusters)
+        references.append({**fitted, **usual_cells(data, v, rows, clusters)})
+    return references
 
 
 def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) -> np.ndarray:
@@ -76,7 +81,7 @@ def _usual_and_margin(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters: int) -> Reference:
     # Wide rows cost more, and each also tells more: the sample shrinks with the root of the width.
     limit = min(int(_FITTED_SCALE / _values_per_row(view, present) ** 0.5), _MOST_FITTED)
-    groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_FITTED_IN_A_CLUSTER)
+    groups = sample_rows(clusters, present, limit, _FEWEST_FITTED_IN_A_CLUSTER)
     rows = _without_outliers(view, [group[::2] for group in groups])
     cells = Cells.of(view[rows])
     low, high = _ranges(cells)
@@ -106,9 +111,8 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
     return reference | {"usual": usual, "margin": np.maximum(margin, _LEAST_MARGIN) * (1 + 10 / len(unseen))}
 
 
-def _values_per_row(view: View, present: np.ndarray) -> float:
+def _values_per_row(view: View, rows: np.ndarray) -> float:
     """Counted, so that the sample is the same whether the view is stored dense or sparse."""
-    rows = np.flatnonzero(present)
     rows = rows[:: 1 + len(rows) // 16]
     return max(1, len(Cells.of(view[rows]).value) / len(rows))
 

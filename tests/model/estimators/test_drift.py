@@ -8,6 +8,7 @@ import pytest
 
 import gcfagg
 from gcfagg._cli import main
+from gcfagg._explain import drift
 
 N = 300
 CLASSES = np.arange(N) % 3
@@ -46,7 +47,7 @@ def model(folder):
 
 def as_released(model):
     for reference in model._model.references:
-        del reference["unknown"], reference["size_exponent"]
+        del reference["unknown"], reference["size_exponents"]
     return model
 
 
@@ -61,18 +62,22 @@ def changed(column, change):
     [
         ("spend", lambda x: x / 1000, True),
         ("spend", lambda x: x * 100, True),
+        ("spend", lambda x: x * 2.2, True),
         ("spend", lambda x: x * 0, True),
+        ("spend", lambda x: x.where(np.arange(N) < 180), False),
         ("spend", lambda x: x * np.nan, True),
         ("refunds", lambda x: x / 1000, False),
+        ("refunds", lambda x: x * 100, False),
         ("balance", lambda x: x / 100, False),
         ("joined", lambda x: pd.NaT, True),
         ("plan", lambda x: x + " 2.0", True),
+        ("plan", lambda x: x.replace("gold", "premium"), True),
         ("plan", lambda x: "", True),
     ],
 )
 def test_a_column_that_has_drifted_is_named(model, column, change, a_released_model_tells):
     for method in (model.predict, model.assign, model.transform):
-        with pytest.warns(UserWarning, match=f"^In view 'account', most [a-z]+ of '{column}' are [^;]*$"):
+        with pytest.warns(UserWarning, match=f"^In view 'account', many [a-z]+ of '{column}' are [^;]*$"):
             method(changed(column, change))
     if a_released_model_tells:
         with pytest.warns(UserWarning, match=f"'{column}'"):
@@ -113,10 +118,31 @@ def test_sparse_counts_may_be_deeper_but_not_logarithms():
         model.predict(np.log1p(rng.poisson(rates)))
 
 
+def test_shares_may_change_their_unit_together_but_not_alone():
+    rng = np.random.default_rng(0)
+    shares = [rng.dirichlet(200 * mix) for mix in rng.dirichlet(np.full(6, 9), 3)[CLASSES]]
+    table = pd.DataFrame(shares).add_prefix("acid")
+    model = gcfagg.GCFAgg(3, scaling="proportions", random_state=0, settings={"steps": 5}).fit(table)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert (model.predict(100 * table) == model.labels_).all()
+    for factor in (100, 0.001):
+        with pytest.warns(UserWarning, match="many values of 'acid2' are"):
+            model.predict(table.assign(acid2=factor * table.acid2))
+
+
+def test_a_large_batch_is_judged_by_a_sample_from_all_of_it(model):
+    late = changed("spend", lambda x: x * 100)
+    batch = {name: pd.concat([view] * 10 + [late[name]] * 10, ignore_index=True) for name, view in NEXT_YEAR.items()}
+    assert len(drift.judged_rows(gcfagg.Views(batch))) == 2000
+    with pytest.warns(UserWarning, match="'spend'"):
+        model.predict(batch)
+
+
 def test_the_command_line_names_the_column_once(folder, capsys):
     for name, view in changed("spend", lambda x: x / 1000).items():
         view.to_csv(folder / f"{name}.csv", index=False)
     assert not main(
         ["predict", *(str(folder / name) for name in ("model.safetensors", "account.csv", "usage.csv"))]
     )
-    assert capsys.readouterr().err.count("most values of 'spend'") == 1
+    assert capsys.readouterr().err.count("many values of 'spend'") == 1
