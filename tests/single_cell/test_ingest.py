@@ -62,6 +62,25 @@ def test_new_cells_are_read_from_the_layer_and_modalities_of_fit(tmp_path, rna, 
     assert_array_equal(pd.read_csv(paths[2]).cluster, model.labels_)
 
 
+def test_the_levels_around_a_given_number_are_stored(rna):
+    model = gcfagg.tl.cluster(rna, 3, return_model=True, **QUICK)
+    levels = rna.obsm["gcfagg_levels"]
+    assert levels.columns.tolist() == ["k2", "k3", "k4", "k5", "k6"]
+    for count in (2, 3, 5):
+        assert_array_equal(levels[f"k{count}"].astype(int), model.recut(count).labels_)
+
+
+def test_tables_annotated_as_cells_keep_their_other_columns(tmp_path, monkeypatch, rna):
+    monkeypatch.chdir(tmp_path)
+    other = {"plate/well": [f"{i:04}" for i in range(90)], "weight": np.arange(90) / 2}
+    rna.to_df().assign(**other).to_csv("rna.csv", index_label="id")
+    options = ["-k", "3", "--set", "steps=2", "--no-report", "--out", "run", "--annotate", "out.h5mu"]
+    assert not main(["fit", "rna.csv", *options, "--ignore-columns", *other])
+    obs = mudata.read_h5mu("out.h5mu")["rna"].obs
+    assert obs["plate_well"].tolist() == other["plate/well"]
+    assert_array_equal(obs["weight"].astype(float), other["weight"])
+
+
 def test_some_groups_are_divided_and_the_other_levels_are_stored(tmp_path, rna, prot):
     cells = MuData({"rna": rna, "prot": prot})
     cells.obs["coarse"] = np.where(rna.obs["cell_type"] == "B", "B", "other")

@@ -5,11 +5,14 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._data import Views
 from .._data.errors import import_extra
+from .._data.spelling import as_text
 from .._estimators.annotation import annotate, hdf5_names
+from .._io.written import written_cells
 
 SUFFIXES = (".h5mu", ".h5ad")
 
@@ -67,9 +70,11 @@ def _mudata(sources: list[Path], data: Views) -> Any:
         known["batch"] = [", ".join(map(str, row)) for row in data.batch]
     obs = pd.DataFrame(known, index=list(map(str, data.sample_ids)))
     modalities = {}
-    for name, view, has, columns in zip(
-        hdf5_names(data.view_names), data.views, data.present.T, data.column_names, strict=True
-    ):
-        modalities[name] = anndata.AnnData(view if has.all() else view[has], obs[has].copy())
-        modalities[name].var_names = columns or [f"{name}_{j}" for j in range(view.shape[1])]
+    for v, name in enumerate(hdf5_names(data.view_names)):
+        view, has = data.views[v], data.present[:, v]
+        own = obs[has].copy()
+        for column, cells in written_cells(data, v, np.flatnonzero(has)):
+            own[hdf5_names([column])[0]] = cells if cells.dtype.kind in "biuf" else as_text(cells)
+        modalities[name] = anndata.AnnData(view if has.all() else view[has], own)
+        modalities[name].var_names = data.column_names[v] or [f"{name}_{j}" for j in range(view.shape[1])]
     return mudata.MuData(modalities)

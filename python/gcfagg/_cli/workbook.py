@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import date, datetime, timedelta
 from itertools import count, starmap
@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from .._data import Views
-from .._data.alignment import positions, rows_of
-from .._data.blank_rows import given_rows
 from .._data.errors import import_extra
 from .._data.matrices import dense
+from .._io.written import written_cells
 from .csv_files import with_blank_rows
 from .outcome import Outcome
 
@@ -87,7 +86,7 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
         for column, cells in zip(encoded.columns, encoded.cells(matrix), strict=True):
             columns.append(list(map(_date, cells[rows])) if column.type == "date" else cells[rows].tolist())
         values = zip(*columns, strict=True)
-    written = list(_written(data, view, rows))
+    written = [(name, cells.tolist()) for name, cells in written_cells(data, view, rows)]
     added = [name for name, _ in written if name not in names]
     last = count(len(names))
     places = [next(last) if name in added else names.index(name) for name, _ in written]
@@ -99,17 +98,6 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
         return cells
 
     return [*names, *added], starmap(whole, enumerate(values))
-
-
-def _written(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[str, list[Any]]]:
-    """The other columns of the view's table, and those that read otherwise than they were written."""
-    for table in data._written:
-        if data.view_names[view] in table.views:
-            places = given_rows(data)[rows]
-            if table.ids is not None:
-                places = rows_of(data.sample_ids[rows].tolist(), positions(table.ids, "The table"))
-            for name, cells in table.columns:
-                yield name, (cells.astype("M8[us]") if cells.dtype.kind == "M" else cells)[places].tolist()
 
 
 def _date(days: float) -> date | None:

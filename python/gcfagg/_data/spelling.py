@@ -28,6 +28,8 @@ _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _SPREAD = (np.arange(100) + np.random.default_rng(0).random(100) / 2) / 100
 _TRUTHS = {"true": 1.0, "false": 0.0}
+# In cells that each follow a newline: leading zeros, a telephone's plus, or more digits than a float keeps.
+SPELLED_DIGITS = re.compile(r"(?m)\n(0\d|\+\d{7}|\d{16,}$)")
 OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # in threes, or in twos as in India
     mark: re.compile(

@@ -53,7 +53,7 @@ class Views:
     _set_aside: Collection[str] = ()  # the names of those views and columns
     _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
     _written: Sequence[Written] = ()  # what the views do not hold of the tables that were loaded
-    _absent: Mapping[str, np.ndarray] = {}  # by view: which of a model's features new samples were without
+    _absent: Mapping[int, np.ndarray] = {}  # by view: which of a model's features new samples were without
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
     def __len__(self) -> int:

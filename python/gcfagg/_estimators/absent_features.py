@@ -25,10 +25,9 @@ _MOST_LOST = 0.9  # of a component. What is left of it is enlarged at most tenfo
 def overlap_notes(model: Model, data: Views) -> list[str]:
     """Says how far each view's features are the model's, and refuses too few."""
     notes = []
-    for name, features, view in zip(data.view_names, data.column_names, model.preparation.views, strict=True):
-        if name not in data._absent:
-            continue
-        absent, used = data._absent[name], np.isfinite(view.spread)
+    for v, absent in data._absent.items():
+        name, features = data.view_names[v], data.column_names[v]
+        used = np.isfinite(model.preparation.views[v].spread)
         share = 1 - (absent & used).sum() / max(used.sum(), 1)
         note = f"View '{name}' has {(~absent).sum():,} of the model's {len(absent):,} features"
         if absent.any():
@@ -49,22 +48,21 @@ def with_holes(model: Model, data: Views) -> Views:
     """NaN cells stand for the absent features of the views whose preparation cannot do without them."""
     if not data._absent:
         return data
-    data = data._with(views=list(data.views), _nan_cells=list(data._nan_cells), _absent=dict(data._absent))
-    for v, (name, view) in enumerate(zip(data.view_names, model.preparation.views, strict=True)):
-        if name not in data._absent or _can_do_without(model, v):
-            continue
-        holes = sparse.csr_matrix(np.where(data._absent[name] & (view.column_means != 0), np.nan, 0))
+    given, kept = data._absent, {v: own for v, own in data._absent.items() if _can_do_without(model, v)}
+    data = data._with(views=list(data.views), _nan_cells=list(data._nan_cells), _absent=kept)
+    for v in given.keys() - kept.keys():
+        is_hole = given[v] & (model.preparation.views[v].column_means != 0)
+        holes = sparse.csr_matrix(np.where(is_hole, np.nan, 0))
         matrix, holes = data.views[v], holes[np.zeros(len(data), int)]
         data.views[v] = matrix + (holes if sparse.issparse(matrix) else holes.toarray())
         data._nan_cells[v] += holes[data.present[:, v]].nnz
-        data._absent = {other: absent for other, absent in data._absent.items() if other != name}
     return data
 
 
 def adapted(preparation: Preparation, data: Views) -> Preparation:
     views = [
-        _without(view, data._absent[name]) if name in data._absent else view
-        for name, view in zip(data.view_names, preparation.views, strict=True)
+        _without(view, data._absent[v]) if v in data._absent else view
+        for v, view in enumerate(preparation.views)
     ]
     return replace(preparation, views=views)
 

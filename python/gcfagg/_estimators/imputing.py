@@ -104,6 +104,6 @@ def _cells(model: Model, data: Views, view: int, rows: np.ndarray, columns: np.n
     """A NaN cell, or a feature that the data lacks, has its column's mean in training."""
     values = np.array(dense(data.views[view][rows][:, columns]), np.float64, order="C")
     unknown = np.isnan(values)
-    if data.view_names[view] in data._absent:
-        unknown |= data._absent[data.view_names[view]][columns]
+    if view in data._absent:
+        unknown |= data._absent[view][columns]
     return np.where(unknown, model.preparation.views[view].column_means[columns], values)

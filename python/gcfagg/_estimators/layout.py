@@ -95,7 +95,8 @@ class Layout:
         if data.n_views > len(self.widths):
             raise ValueError(mismatch)
         both_named = self.has_view_names and data._has_view_names
-        if both_named and set(data.view_names) <= set(self.view_names):
+        is_by_name = both_named or (is_short and data._has_view_names)
+        if is_by_name and set(data.view_names) <= set(self.view_names):
             return [
                 data.view_names.index(name) if name in data.view_names else None for name in self.view_names
             ]
@@ -150,7 +151,7 @@ class Layout:
         is_open = self._takes_other_features(own, data, given)
         places = _places(name, expected, names[1], self.batch_columns, is_open=is_open)
         if is_open and set(names[0]) != set(names[1]) - set(self.batch_columns):
-            matched._absent = {**matched._absent, data.view_names[given]: np.array(places) < 0}
+            matched._absent = {**matched._absent, own: np.array(places) < 0}
         for ours, j in zip(expected, places, strict=True):
             if j >= 0 and ours.format in ("1,234.5", "1.234,5"):
                 _check_thousands(name, ours, found[j], view, data._names(given) or [])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ _UNRECORDED_BLANKS = 0.9  # the share assumed for a column that had some, if the
 
 def read(estimator: Any, views: Any, present: Any, batch: Any, request: Request = USUAL) -> Views:
     layout = estimator._layout
+    if isinstance(views, list | tuple) and len(views) == len(layout.widths) and any(v is None for v in views):
+        views = dict(zip(layout.view_names, views, strict=True))
+    if isinstance(views, Mapping) and not is_cells(views):
+        views = {name: view for name, view in views.items() if view is not None}
     if batch is None and any(has_column(views, name) for name in layout.batch_columns):
         batch = layout.batch_column
     if is_cells(views):
@@ -38,6 +42,8 @@ def read(estimator: Any, views: Any, present: Any, batch: Any, request: Request 
 
 def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
     """What the user should know before trusting the results. `data` is `given`, matched to the model."""
+    if not given._has_view_names:
+        data = data._with(view_names=estimator.view_names_)
     model, judged = estimator._model, drift.judged_rows(data)
     yield from overlap_notes(model, data)
     for v, (name, prepared) in enumerate(zip(data.view_names, model.preparation.views, strict=True)):
@@ -55,10 +61,10 @@ def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
         if found:
             yield f"In view '{name}', {'; and '.join(found)}. The clusters may be wrong, however confident."
     if not model.settings.imputes:
-        for v in (v for v, has in enumerate(given.present.T) if not has.any()):
-            columns = given.column_names[v]
-            which = f" ({listing(map(repr, columns), 5)})" if columns else ""
-            yield f"View '{given.view_names[v]}'{which} is empty, so the clusters rest on the other views."
+        for name, columns, has in zip(data.view_names, data.column_names, data.present.T, strict=True):
+            if not has.any():
+                which = f" ({listing(map(repr, columns), 5)})" if columns else ""
+                yield f"View '{name}'{which} is empty or absent, so the clusters rest on the other views."
 
 
 def _as_in_fit(cells: Any, asked: Request, view_names: list[str], options: dict[str, Any]) -> Request:

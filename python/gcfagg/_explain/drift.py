@@ -83,7 +83,7 @@ def moved_columns(
     those too, since all may change their unit together.
     """
     rows = data.views[view][np.flatnonzero(data.present[:, view])]
-    is_measured = ~data._absent.get(data.view_names[view], np.zeros(data.widths[view], bool))
+    is_measured = ~data._absent.get(view, np.zeros(data.widths[view], bool))
     cells = Cells.of(rows)
     has_moved = _have_moved(cells, reference) & is_measured
     if means is not None and has_moved.any():

@@ -78,7 +78,7 @@ def blocks_of_cells(
 
 def strips_of_cells(view: View, rows: np.ndarray, codes: Codes | None) -> Iterator[Cells]:
     """Those rows, a few columns at a time."""
-    step = max(1, int(_STRIP_CELLS * view.shape[1] / (len(rows) * cells_per_row(view))))
+    step = max(1, int(_STRIP_CELLS * view.shape[1] / max(1, len(rows) * cells_per_row(view))))
     chosen, rows_of_chosen = (view[rows].tocsc(), slice(None)) if sparse.issparse(view) else (view, rows)
     for start in range(0, view.shape[1], step):
         yield Cells.of(chosen[rows_of_chosen, start : start + step], codes, start)

@@ -38,6 +38,8 @@ class Explanation:
             contrast(view, data.present[:, v], codes, len(self.clusters), counts[v], missing_codes[v])
             for v, view in enumerate(data.views)
         ]
+        for v, absent in data._absent.items():  # zeros that were never measured
+            self.contrasts[v].effect[:, absent] = self.contrasts[v].score[:, absent] = np.nan
         self.sources = [_sources(data, v) for v in range(data.n_views)]
         strengths = np.column_stack([found.strength for found in self.contrasts])
         totals = strengths.sum(axis=1, keepdims=True)

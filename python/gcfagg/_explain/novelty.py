@@ -52,8 +52,8 @@ def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) 
     """n x V: 0 for a usual row or a missing view, and above 1 for a row unlike those seen in training."""
     result = np.zeros(data.present.shape)
     for v, (view, reference) in enumerate(zip(data.views, references, strict=True)):
-        if data.view_names[v] in data._absent:
-            reference = _without(reference, data._absent[data.view_names[v]])
+        if v in data._absent:
+            reference = _without(reference, data._absent[v])
         for rows, cells in blocks_of_cells(view, data.present[:, v]):
             excess = _measures(reference, cells, clusters[rows]) - reference["usual"]
             result[rows, v] = (excess / reference["margin"]).max(axis=1, initial=0)

@@ -1,20 +1,20 @@
 """The cells of tables that the views do not hold as they were written, for a copy of the user's data."""
 
-import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from .._data import Views
+from .._data.alignment import positions, rows_of
+from .._data.blank_rows import given_rows
 from .._data.schema import view_columns
-from .._data.spelling import as_text
+from .._data.spelling import SPELLED_DIGITS, as_text
 from .._data.views import Written
 from .infer import Table
 
-_LEADING_ZERO = re.compile(r"(?m)^0\d+$")
-
 
 def written_columns(tables: list[Table], data: Views) -> list[Written]:
-    """Those that are in no view, such as labels, and numbers with leading zeros."""
+    """Those that are in no view, such as labels, and digits that a number would not keep, as in 007."""
     in_views = view_columns(data.schema)
     used = {id(column) for view in data.view_names for column in in_views.get(view, [])}
     found = []
@@ -25,12 +25,23 @@ def written_columns(tables: list[Table], data: Views) -> list[Written]:
             for column, cells in zip(table.columns, table.sheet.columns, strict=True)
             if views
             and column.role != "key"
-            and (id(column) not in used or (column.type == "number" and _has_leading_zeros(cells)))
+            and (id(column) not in used or (column.type == "number" and _has_spelled_digits(cells)))
         ]
         if columns:
             found.append(Written(views, table.ids, columns))
     return found
 
 
-def _has_leading_zeros(cells: np.ndarray) -> bool:
-    return cells.dtype == object and bool(_LEADING_ZERO.search("\n".join(as_text(cells))))
+def written_cells(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Those of the view's table by name, for some of the samples that have the view."""
+    for table in data._written:
+        if data.view_names[view] in table.views:
+            places = given_rows(data)[rows]
+            if table.ids is not None:
+                places = rows_of(data.sample_ids[rows].tolist(), positions(table.ids, "The table"))
+            for name, cells in table.columns:
+                yield name, (cells.astype("M8[us]") if cells.dtype.kind == "M" else cells)[places]
+
+
+def _has_spelled_digits(cells: np.ndarray) -> bool:
+    return cells.dtype == object and bool(SPELLED_DIGITS.search("\n" + "\n".join(as_text(cells))))

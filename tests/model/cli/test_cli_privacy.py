@@ -24,6 +24,7 @@ def test_a_value_or_word_of_one_or_two_rows_is_in_no_result(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     remarks = [f"call {i} was about the {'bill' if k else 'router'}" for i, k in enumerate(CLASSES)]
     remarks[:2] = ["ask for Mrs Secretova", "Secretova has called again"]
+    remarks[2:6] = [f"please write about the bill to {name}@secret.example" for name in "defg"]
     write(
         referrer=["none"] * 54 + ["a friend"] * 3 + ["b@secret.example"] * 2 + ["c@secret.example"],
         remark=remarks,
@@ -56,6 +57,8 @@ def test_the_annotated_workbook_has_every_column_as_it_was_written(tmp_path, mon
         "month": ["01", "02", "11"] * 20,
         "phone": [f"0044{i:04}" for i in range(N)],
         "card": [f"4000123412341234{i:02}" for i in range(N)],
+        "mobile": [f"+4420700{i:04}" for i in range(N)],
+        "serial": [str(10**17 + 13 * i) for i in range(N)],
         "site": ["north", "north", "south", "south"] * 15,
         "label": ["kept", "left"] * 30,
     }

@@ -92,6 +92,8 @@ def test_ten_rows_are_enough(model):
 def test_a_view_that_is_wholly_empty_is_named(model):
     with pytest.warns(UserWarning, match=r"View 'usage' \('hours'\) is empty"):
         model.predict(NEXT_YEAR | {"usage": NEXT_YEAR["usage"] * np.nan})
+    with pytest.warns(UserWarning, match=r"View 'usage' \('hours'\) is empty or absent"):
+        model.predict(NEXT_YEAR["account"])
 
 
 def test_usual_batches_raise_no_alarm(model):
@@ -133,7 +135,10 @@ def test_shares_may_change_their_unit_together_but_not_alone():
 
 def test_a_large_batch_is_judged_by_a_sample_from_all_of_it(model):
     late = changed("spend", lambda x: x * 100)
-    batch = {name: pd.concat([view] * 10 + [late[name]] * 10, ignore_index=True) for name, view in NEXT_YEAR.items()}
+    batch = {
+        name: pd.concat([view] * 10 + [late[name]] * 10, ignore_index=True)
+        for name, view in NEXT_YEAR.items()
+    }
     assert len(drift.judged_rows(gcfagg.Views(batch))) == 2000
     with pytest.warns(UserWarning, match="'spend'"):
         model.predict(batch)

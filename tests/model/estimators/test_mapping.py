@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gcfagg
 from gcfagg._cli import main
 
+pytestmark = pytest.mark.filterwarnings("ignore:View .* (is empty or absent|features)")
+
 N, GENES = 240, 300
 CLASSES = np.arange(N) % 3
 QUICK = {"random_state": 0, "settings": {"steps": 10}}
@@ -86,6 +88,19 @@ def test_one_view_is_enough(model, view):
     assert assigned.confidence.min() > 0.8
     errors = np.linalg.norm(model.transform({view: QUERY[view]}) - model.transform(QUERY), axis=1)
     assert errors.mean() < np.linalg.norm(model.embedding_[0] - model.embedding_[1]) / 2
+
+
+def test_none_stands_for_a_view_that_is_absent(model, small, views):
+    assert_array_equal(model.predict(QUERY | {"prot": None}), model.labels_)
+    unnamed = small().fit(views)
+    blank = [np.full(views[0].shape, np.nan), views[1]]
+    assert_array_equal(unnamed.transform([None, views[1]]), unnamed.transform(blank))
+
+
+def test_explain_lists_only_what_was_measured(model):
+    table = model.explain(QUERY["rna"][KEPT], top=None)
+    assert set(table.view) == {"rna"}
+    assert set(table.feature) == set(KEPT)
 
 
 def test_a_sample_does_not_depend_on_what_the_others_lack(model):

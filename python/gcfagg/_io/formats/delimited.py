@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, option
-from ..._data.spelling import could_be_lists, is_blank, is_number, is_text, proven_mark
+from ..._data.spelling import SPELLED_DIGITS, could_be_lists, is_blank, is_number, is_text, proven_mark
 from ..options import Options
 from ..sizes import SizeLimit
 from .headers import SAMPLE_ROWS, Row, read_top
@@ -28,7 +28,7 @@ _SEPARATORS = ("\t", ";", "|", ",")  # the later ones also occur inside cells
 _NO_SEPARATOR = "\x1f"  # for a single column
 _SAMPLE_CELLS, _FEWEST_ROWS = 8000, 12
 _MISSING = ["", "NA", "NaN", "nan", "NULL"]  # rarer spellings leave their column as text
-_NOT_IN_AMOUNTS, _LEADING_ZERO = re.compile(r"[^-+\d.,eE\n]"), re.compile(r"\n0\d")
+_NOT_IN_AMOUNTS = re.compile(r"[^-+\d.,eE\n]")
 # Before 3.1, pandas' usual parser gets the last digits of long numbers wrong.
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
@@ -168,7 +168,7 @@ class _Parser:
             joined = "\n".join(distinct)
             may_be_names = "." not in joined and (j == 0 or heading in options.text_columns)
             is_list = "," in joined and could_be_lists(distinct, sheet.separator)
-            is_text_like = _NOT_IN_AMOUNTS.search(joined) or _LEADING_ZERO.search(f"\n{joined}")
+            is_text_like = _NOT_IN_AMOUNTS.search(joined) or SPELLED_DIGITS.search(f"\n{joined}")
             if not (may_be_names or is_list or is_text_like or names.is_id_column(heading)):
                 amounts[j] = distinct
             else:

@@ -138,8 +138,10 @@ def _categories(counts: Counter[str]) -> list[str]:
 
 
 def _common_words(counts: Counter[str]) -> list[str]:
+    """Not the parts of email addresses, which recur although each address is one person's."""
     texts: Counter[str] = Counter()
     for cell, count in counts.items():
-        texts.update(set(words(cell)) if count == 1 else dict.fromkeys(words(cell), count))
+        found = words(" ".join(part for part in cell.split() if "@" not in part) if "@" in cell else cell)
+        texts.update(set(found) if count == 1 else dict.fromkeys(found, count))
     most = 0.9 * counts.total()
     return _commonest({word: n for word, n in texts.items() if n <= most}, _MOST_WORDS)
