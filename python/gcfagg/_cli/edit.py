@@ -109,7 +109,7 @@ def _from_the_data(
     if options.annotate and options.annotate.suffix.lower() in cell_file.SUFFIXES:
         own = model._model
         with working_on(own.device):
-            vars(model).update(neighbourhoods(own, model.embedding_, own.inputs(data), model.seed_))
+            vars(model).update(neighbourhoods(own, model.embedding_, data.present, model.seed_))
     return writers
 
 

@@ -1,4 +1,4 @@
-"""Training in several processes, as started by torchrun."""
+"""Working in several processes, as started by torchrun."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -93,6 +93,34 @@ def from_every_rank(value: T, group: Group) -> list[T]:
     values = [value] * group.size()
     dist.all_gather_object(values, value, group=group)
     return values
+
+
+def to_writer(value: T, group: Group) -> list[T | None]:
+    """Every rank's value on rank 0, and None for each on the others."""
+    if group is None:
+        return [value]
+    values: list[T | None] = [None] * group.size()
+    dist.gather_object(value, values if group.rank() == 0 else None, dst=0, group=group)
+    return values
+
+
+def failing_together(compute: Callable[[], T], group: Group) -> T:
+    """Run `compute` on every rank. If one finds a fault in its share of the data, all raise that error."""
+    if group is None:
+        return compute()
+    try:
+        result = compute()
+    except (ValueError, FloatingPointError) as error:
+        from_every_rank(error, group)
+        raise
+    for failure in from_every_rank(None, group):
+        if failure is not None:
+            raise failure
+    return result
+
+
+def rank_and_count(group: Group) -> tuple[int, int]:
+    return (0, 1) if group is None else (group.rank(), group.size())
 
 
 def all_rows(x: Tensor, group: Group) -> Tensor:

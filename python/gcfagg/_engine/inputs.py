@@ -1,6 +1,6 @@
 """The data's rows as tensors on the device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._graph.neighbours import Joined
 from .memory import HOST, require_memory, total_bytes
 
 _RESIDENT_SHARE_OF_MEMORY = 0.25
-_INFERENCE_ROWS = 256
+_INFERENCE_ROWS, _READ_CELLS = 256, 2**18
 
 Read = Callable[[slice | np.ndarray], np.ndarray]
 
@@ -75,6 +75,11 @@ class Rows(NamedTuple):
     present: Tensor  # [n, V]
     weights: Tensor  # of the views, [V]
 
+    def split(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, len(self.present), size):
+            prepared, encoded = ([view[start : start + size] for view in side] for side in self[:2])
+            yield Rows(prepared, encoded, self.present[start : start + size], self.weights)
+
     def joined(self) -> Tensor:
         """The prepared views side by side, each with its weight's share of a mean squared length of 1."""
         total = self.weights.sum()
@@ -126,27 +131,37 @@ class Inputs:
                 for source in dict.fromkeys(sources):
                     source.impute(missing, donors[:, v])
 
-    @torch.no_grad()
-    def map(self, function: Callable[[Rows], Tensor]) -> np.ndarray:
-        """Apply `function`, which must treat rows independently, to all samples.
+    def blocks(self, function: Callable[[Rows], Tensor], rows: slice) -> Iterator[Tensor]:
+        """Apply `function`, which must treat rows independently, to a range of samples.
 
-        Every block has the same size, the last by repeating a row: BLAS rounds differently for different
-        shapes, and a sample's result must not depend on how many came with it.
+        Every call gets the same number of rows, the last by repeating one: BLAS rounds differently for
+        different shapes, and a sample's result must not depend on how many came with it.
         """
-        results = np.empty(0)
-        for start in range(0, len(self), _INFERENCE_ROWS):
-            rows = np.minimum(np.arange(start, start + _INFERENCE_ROWS), len(self) - 1)
-            block = function(self[rows]).cpu().numpy()
-            for row in rows[~np.isfinite(block).reshape(len(rows), -1).all(axis=1)][:1]:
+        widest = max(source.shape[1] for source in self._sources())
+        step = max(_READ_CELLS // widest // _INFERENCE_ROWS, 1) * _INFERENCE_ROWS
+        for start in range(rows.start, rows.stop, step):
+            count = min(step, rows.stop - start)
+            samples = self[start + np.minimum(np.arange(count + -count % _INFERENCE_ROWS), count - 1)]
+            with torch.no_grad():
+                block = torch.cat([function(each) for each in samples.split(_INFERENCE_ROWS)])[:count]
+            if not torch.stack(block.aminmax()).isfinite().all():
+                row = start + int(block.isfinite().reshape(count, -1).all(dim=1).int().argmin())
                 raise FloatingPointError(
                     f"The network's output for row {row} is not finite. Either that row holds values far "
                     "larger than the training data's, or training diverged in its last step."
                 )
-            if start == 0:
+            yield block
+
+    def map(self, function: Callable[[Rows], Tensor]) -> np.ndarray:
+        """All of `blocks`, on the host."""
+        results, done = np.empty(0), 0
+        for block in (each.cpu().numpy() for each in self.blocks(function, slice(0, len(self)))):
+            if not done:
                 need = f"the results of {len(self):,} samples: pass them in parts"
                 require_memory(HOST, {need: len(self) * block[0].nbytes})
                 results = np.empty((len(self), *block.shape[1:]), block.dtype)
-            results[start : start + _INFERENCE_ROWS] = block[: len(self) - start]
+            results[done : done + len(block)] = block
+            done += len(block)
         return results
 
     def _sources(self) -> list[Source]:

@@ -15,6 +15,7 @@ _DEFAULT: dict[str, Any] = {
     "decay_share": 0.5,
     "pretrain_epochs": 0,
     "steps": None,
+    "sample_size": 50_000,
     "clustering": "graph",
 }
 _GCFAGG_DEFAULT: dict[str, Any] = _DEFAULT | {

@@ -43,6 +43,7 @@ class Settings:
     pretrain_epochs: int
     steps: int | None  # None: the number of samples decides
     pool_size: int = 5000
+    sample_size: int | None = None  # the rows that the model is fitted on. None: all
     clustering: str
     kmeans_starts: int = 10
     consensus_length: float = 1.0  # in the graph's embedding
@@ -84,7 +85,7 @@ class Settings:
         self._at_least(pretrain_epochs=0, scout_pretrain_epochs=0, scout_epochs=0)
         self._at_least(pool_size=2, kmeans_starts=1, donors=1, refresh_every=1)
         self._none_or_at_least(steps=0, epochs=0, batch_size=2, input_width=1)
-        self._none_or_at_least(assignment_width=2, weight_every=1)
+        self._none_or_at_least(assignment_width=2, weight_every=1, sample_size=2)
         for name in ("learning_rate", "temperature", "weight_learning_rate", "trial_step", "longest_feature"):
             setattr(self, name, real_number(name, getattr(self, name), positive=True))
         self.input_noise = real_number("input_noise", self.input_noise)

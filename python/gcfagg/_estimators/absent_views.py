@@ -9,57 +9,41 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import sparse
+from torch import Tensor
 
 from .._graph.clusters import Clusters
+from .._graph.prototypes import Votes
 
-_LEAST_KEPT = 0.01  # so that the likeliest cluster stays the likeliest
 
-
-def completed(
-    embedding: np.ndarray,
-    present: np.ndarray,
-    widths: Sequence[int],
-    clusters: Clusters,
-    device: torch.device,
-) -> np.ndarray:
-    result = embedding.copy()
-    for rows, known, votes in _votes(embedding, present, widths, clusters, device):
-        result[np.ix_(rows, ~known)] = votes @ clusters.prototypes.points[:, ~known]
+def completed(embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters) -> Tensor:
+    result = embedding.clone()
+    for rows, known, votes in _votes(embedding, present, widths, clusters):
+        estimates = votes.mean(clusters.prototypes.points).to(embedding.dtype)
+        result[rows] = embedding[rows].where(torch.as_tensor(known, device=rows.device), estimates)
     return result
 
 
 def doubted(
-    probabilities: np.ndarray,
-    embedding: np.ndarray,
-    present: np.ndarray,
-    widths: Sequence[int],
-    clusters: Clusters,
-    device: torch.device,
-) -> np.ndarray:
+    probabilities: Tensor, embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters
+) -> Tensor:
     """Flattened as far as those prototypes disagree, for their mean may lie deep inside a third cluster."""
-    result, labels = probabilities.copy(), clusters.labels()
-    used = np.unique(labels)
-    if len(used) == 1:
-        return result
-    for rows, _, votes in _votes(embedding, present, widths, clusters, device):
-        agreeing = votes.multiply(labels == probabilities[rows].argmax(axis=1)[:, None]).sum(axis=1)
-        kept = ((len(used) * agreeing - 1) / (len(used) - 1)).clip(_LEAST_KEPT, 1)[:, None]
-        result[np.ix_(rows, used)] = kept * probabilities[np.ix_(rows, used)] + (1 - kept) / len(used)
+    result = probabilities.clone()
+    for rows, _, votes in _votes(embedding, present, widths, clusters):
+        agrees = votes.values(clusters.labels()) == probabilities[rows].argmax(dim=1, keepdim=True)
+        result[rows] = clusters.flattened(probabilities[rows], (votes.shares * agrees).sum(dim=1))
     return result
 
 
 def _votes(
-    embedding: np.ndarray,
-    present: np.ndarray,
-    widths: Sequence[int],
-    clusters: Clusters,
-    device: torch.device,
-) -> Iterator[tuple[np.ndarray, np.ndarray, sparse.csr_array]]:
+    embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters
+) -> Iterator[tuple[Tensor, np.ndarray, Votes]]:
     """For each set of views that some samples are left with: those rows, their known columns and votes."""
     prototypes = clusters.prototypes
     for views in np.unique(present[~present.all(axis=1)], axis=0):
-        rows = np.flatnonzero((present == views).all(axis=1))
         known = np.r_[np.zeros(embedding.shape[1] - sum(widths), bool), np.repeat(views, widths)]
+        rows, columns = (
+            torch.as_tensor(np.flatnonzero(each), device=embedding.device)
+            for each in ((present == views).all(axis=1), known)
+        )
         partial = replace(prototypes, points=np.ascontiguousarray(prototypes.points[:, known]))
-        yield rows, known, partial.votes(embedding[np.ix_(rows, known)], device)
+        yield rows, known, partial.votes(embedding[rows][:, columns])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -30,12 +30,14 @@ from .._engine.memory import require_memory
 from .._engine.options import one_of, whole_number
 from .._engine.randomness import borrowed_torch_generators
 from .._io import as_views
-from . import absent_features, editing, fitting, new_samples, request, results
+from . import absent_features, editing, fitting, new_samples, one_pass, request, results
+from .clustering import warn_of_doubts
 from .encoders import own_encoders
 from .imputing import imputed
 from .layout import Layout
 from .model import Model
 from .storing import read_estimator, write_estimator
+from .training_samples import TrainingSamples, for_all_samples
 
 PathLike = str | os.PathLike[str]
 Estimator = TypeVar("Estimator", bound="MultiViewEstimator")
@@ -44,7 +46,9 @@ _BY_METHOD: dict[str, type[MultiViewEstimator]] = {}
 
 
 # scikit-learn's wrapper for set_output would rename the argument `views` to `X`.
-class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class MultiViewEstimator(
+    TrainingSamples, ClusterMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+):  # type: ignore[call-arg]
     """A subclass names its method, and has a constructor with the options."""
 
     _method: ClassVar[str]
@@ -61,7 +65,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     encoders: Any = None
     extra_losses: Any = None
     device: str | torch.device
-    embedding_: np.ndarray
+    verbose: bool
     labels_: np.ndarray
     n_clusters_: int
     _model: Model
@@ -81,6 +85,7 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         checkpoint: PathLike | None = None,
         resume: bool = False,
         checkpoint_seconds: float = 30.0,
+        embedding_file: PathLike | None = None,
     ) -> Estimator:
         """Cluster the samples. If it fails, the estimator stays as it was.
 
@@ -95,6 +100,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
+            embedding_file: A .npy file to write the embedding to, in place of holding it in memory. It is
+                replaced if it exists, and `embedding_` is then a memory map of it.
 
         Returns:
             The estimator, fitted.
@@ -117,16 +124,18 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
         for note in () if isinstance(views, Views) else data._unused:
             warnings.warn(note, stacklevel=2)
-        path, device = None if checkpoint is None else Path(checkpoint), resolve_device(self.device)
+        path, file = (None if each is None else Path(each) for each in (checkpoint, embedding_file))
+        device = resolve_device(self.device)
         with _working(device), distributed.lost_rank_as_connection_error():
-            job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds)
+            job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds, file)
             with (
                 borrowed_torch_generators(job.run.seed, device) if job.runs_users_code else nullcontext(),
                 torch.inference_mode(False),
                 torch.enable_grad(),
             ):
-                self._model, attributes = fitting.fit(job, saving)
-        self.__dict__.update(results.for_given_rows(attributes, data))
+                model, found = for_all_samples(job, *fitting.fit(job, saving))
+        warn_of_doubts(found["labels_"], found["n_clusters_"], has_structure=found["has_structure_"])
+        self._take_results(found | {"_model": model})
         self._layout, self.sample_ids_ = layout, given_ids(data)
         self.settings_, self.seed_, self.device_ = job.settings.as_dict(), job.run.seed, str(device)
         self.n_filled_ = n_filled
@@ -191,11 +200,14 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         data = self._matched(views, present, batch)
         return padded(self._model.probabilities(self._map(data, self._model.embed), data.present), data)
 
-    def assign(self, views: Any, *, present: Any = None, batch: Any = None) -> pd.DataFrame:
+    def assign(
+        self, views: Any, *, present: Any = None, batch: Any = None, embedding_file: PathLike | None = None
+    ) -> pd.DataFrame:
         """Assign samples to the clusters, by id, and say how far each result can be trusted.
 
         Args:
             views, present, batch: As for `fit`.
+            embedding_file: A .npy file to write what `transform` gives to, in the same pass.
 
         Returns:
             A DataFrame indexed by sample id, with the `cluster`; the `confidence`, which is the largest of
@@ -204,7 +216,15 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
             After `rename`, it also has each cluster's `name`.
         """
         data = self._matched(views, present, batch)
-        return self._assigned(data, self._map(data, self._model.embed))
+        models = [model for model in (self._model, self._model.as_fitted()) if model is not None]
+        with ExitStack() as stack:
+            stack.enter_context(_working(self._model.device))
+            keep = None
+            if embedding_file is not None:
+                width = len(self.get_feature_names_out())
+                keep = stack.enter_context(one_pass.in_file(Path(embedding_file), data, width))
+            found = one_pass.assigned(models, data, keep=keep, verbose=self.verbose)
+        return results.assignments(self._model, data, *found[0], found[-1].labels)
 
     def explain(
         self, views: Any, *, present: Any = None, clusters: Any = None, top: int | None = 20
@@ -445,7 +465,8 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         return results.assignments(self._model, data, *self._model.assign(embedding, data.present), unedited)
 
     def _labels(self, data: Views) -> np.ndarray:
-        return self._model.assign(self._map(data, self._model.embed))[0]
+        with _working(self._model.device):
+            return one_pass.assigned([self._model], data, verbose=self.verbose)[0].labels
 
     def _view_features(self, data: Views) -> list[np.ndarray]:
         features = self._map(data, self._model.view_features)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._blocks import dense_blocks
 from .._engine.inputs import Inputs
 from .._graph.clusters import Clusters
 from .._graph.kmeans import Centres, best_candidate, refitted_stability
@@ -30,7 +29,7 @@ def cluster(
 def _by_levels(
     model: Model, embedding: np.ndarray, inputs: Inputs, counts: Counts, seed: int
 ) -> dict[str, Any]:
-    views = _views_in(embedding, inputs)
+    views = _views_in(embedding, model, inputs.present)
     graph, first_view_column = SampleGraph.of(embedding, views, seed), embedding.shape[1] - sum(views.widths)
     prototypes = Prototypes.of(
         graph, embedding, first_view_column, 2 if counts.is_open else counts.candidates[-1]
@@ -43,26 +42,16 @@ def _by_levels(
         {count: level.score for count, level in tried.items() if len(tried) > 1},
     )
     model.clusters = clusters = Clusters.of(prototypes, levels, found[best])
-
-    labels, confidence = (
-        {count: np.empty(len(embedding), np.int64) for count in found},
-        np.empty(len(embedding)),
-    )
-    for rows in dense_blocks(*embedding.shape):
-        block, votes = embedding[rows].astype(np.float64), prototypes.votes(embedding[rows], model.device)
-        for count, partition in found.items():
-            labels[count][rows] = partition.log_odds(block, votes).argmax(axis=1)
-        confidence[rows] = clusters.given_votes(block, votes).max(axis=1)
+    labels, confidence = model.assign(embedding)
     return {
-        "labels_": labels[best],
+        "labels_": labels,
         "confidence_": confidence,
         "n_clusters_": best,
         "cluster_scores_": scores,
         "cluster_score_name_": "separation",
-        "candidate_labels_": labels,
+        "_candidates": found,
         "stability_": clusters.stability(),
-        "neighbour_graph_": graph.of_all_rows(),
-        "sample_view_weights_": graph.view_shares[graph.places],
+        **_of_graph(graph),
     }
 
 
@@ -91,40 +80,40 @@ def _as_published(
         "cluster_score_name_": "silhouette",
         "candidate_labels_": labels | {count: assigned},
         "stability_": refitted_stability(points, labels[count], count, seed),
-        **neighbourhoods(model, embedding, inputs, seed),
+        **neighbourhoods(model, embedding, inputs.present, seed),
     }
 
 
-def neighbourhoods(model: Model, embedding: np.ndarray, inputs: Inputs, seed: int) -> dict[str, Any]:
+def neighbourhoods(model: Model, embedding: np.ndarray, present: np.ndarray, seed: int) -> dict[str, Any]:
     """The attributes on the training samples' neighbours, which a model's file does not hold."""
     if model.settings.clustering == "graph":
-        graph = SampleGraph.of(embedding, _views_in(embedding, inputs), seed)
-        return {
-            "neighbour_graph_": graph.of_all_rows(),
-            "sample_view_weights_": graph.view_shares[graph.places],
-        }
-    shares = inputs.present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
+        return _of_graph(SampleGraph.of(embedding, _views_in(embedding, model, present), seed))
+    shares = present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
     shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
     return {"neighbour_graph_": None, "sample_view_weights_": shares}
 
 
-def _views_in(embedding: np.ndarray, inputs: Inputs) -> Joined:
+def _of_graph(graph: SampleGraph) -> dict[str, Any]:
+    return {"neighbour_graph_": graph.of_all_rows(), "sample_view_weights_": graph.view_shares[graph.places]}
+
+
+def _views_in(embedding: np.ndarray, model: Model, present: np.ndarray) -> Joined:
     """The graph's embedding ends with the prepared views."""
-    widths = [source.shape[1] for source in inputs.prepared]
-    values = torch.as_tensor(np.ascontiguousarray(embedding[:, -sum(widths) :]), device=inputs.device)
-    return Joined(values, widths, torch.tensor(inputs.present, device=inputs.device), inputs.weights)
+    widths, device = model.preparation.widths, model.device
+    values = torch.as_tensor(np.array(embedding[:, -sum(widths) :]), device=device)
+    return Joined(values, widths, torch.tensor(present, device=device), values.new_tensor(model.view_weights))
 
 
 def warn_of_doubts(labels: np.ndarray, n_clusters: int, *, has_structure: bool) -> None:
-    if (used := len(np.unique(labels))) < n_clusters:
+    if (used := np.count_nonzero(np.bincount(labels + 1)[1:])) < n_clusters:
         warnings.warn(
             f"Only {used} of the {n_clusters} clusters have any samples. The data may hold too few distinct "
             "rows or groups: ask for fewer clusters.",
-            stacklevel=4,
+            stacklevel=3,
         )
     if not has_structure and n_clusters > 1:
         warnings.warn(
             "No sign of groups was found: the data looks like noise or one cloud, or has too few samples to "
             "tell. The clusters may be arbitrary cuts through it.",
-            stacklevel=4,
+            stacklevel=3,
         )

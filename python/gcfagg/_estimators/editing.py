@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._blocks import dense_blocks
 from .._data.blank_rows import NO_CLUSTER
 from .._engine.devices import working_on
 from .._engine.options import whole_number
@@ -47,7 +48,7 @@ def merge(estimator: Any, clusters: Iterable[int | str]) -> Any:
     count = estimator.n_clusters_ - len(joined) + 1
     edited = _edited(estimator, replace(model, names=names), count)
     if hasattr(estimator, "stability_") and len(edited.stability_) != count:  # there are no repeats to ask
-        edited.stability_ = -edit.of_odds(-estimator.stability_[None])[0]  # the least of those joined
+        edited.stability_ = np.array([estimator.stability_[edit.targets == c].min() for c in range(count)])
     return edited
 
 
@@ -118,9 +119,8 @@ def _edited(estimator: Any, model: Model, count: int) -> Any:
 
 def assigned_again(model: Model, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The labels and confidences of samples that are already embedded. A row of NaN is a blank one."""
-    is_blank = np.isnan(embedding[:, 0])
     labels, confidence = np.full(len(embedding), NO_CLUSTER), np.full(len(embedding), np.nan)
-    labels[~is_blank], confidence[~is_blank] = model.assign(
-        embedding[~is_blank] if is_blank.any() else embedding
-    )
+    for rows in dense_blocks(*embedding.shape):
+        if (has := ~np.isnan(embedding[rows, 0])).any():
+            labels[rows][has], confidence[rows][has] = model.assign(embedding[rows][has])
     return labels, confidence

@@ -18,6 +18,7 @@ from .._engine.footprint import require_training_memory
 from .._engine.imputation import trusted_samples
 from .._engine.inputs import Inputs
 from .._engine.loop import train
+from .._engine.memory import HOST, require_memory
 from .._engine.network import Network
 from .._engine.own import OwnLosses
 from .._engine.run import Run
@@ -28,7 +29,8 @@ from .._graph.evidence import EVIDENCE_SAMPLES, evidence
 from .._prepare import Preparation, prepared_widths
 from .._seeds import bounded_sample
 from .._store.files import under, within
-from .clustering import cluster, warn_of_doubts
+from ..nn._types import Group
+from .clustering import cluster
 from .encoders import wrapped
 from .format1 import format1_agreement, format1_preparation
 from .model import Model, unweighted_inputs
@@ -39,12 +41,16 @@ from .parameters import Counts
 class Job:
     """What `fit` was asked to do, checked."""
 
-    data: Views
+    data: Views  # what the model is fitted on
+    all_data: Views
+    rows: np.ndarray | None  # of `data` in `all_data`, or None if they are the same
     settings: Settings
     counts: Counts
     encoders: list[nn.Module | None]
     losses: OwnLosses
     run: Run
+    group: Group  # the ranks that share the pass over `all_data`, even if `run` has none
+    embedding_file: Path | None
 
     @property
     def assignment_widths(self) -> list[int | None]:
@@ -91,6 +97,9 @@ def check(job: Job) -> None:
             Network(widths, settings, k, decodes=_decodes(settings)) for k in job.assignment_widths * copies
         ]
     row_bytes = 4 * (settings.feature_width + sum(widths) * (settings.clustering == "graph"))
+    if job.rows is not None and job.embedding_file is None and job.group is None:
+        need = "every sample's embedding: give embedding_file="
+        require_memory(HOST, {need: len(job.all_data) * row_bytes})
     if settings.imputes:  # the running features and their successor, and each view's donors
         row_bytes += data.n_views * (
             12 * max(settings.feature_width, settings.input_width or 0) + 8 * settings.donors
@@ -102,7 +111,7 @@ def check(job: Job) -> None:
 
 
 def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
-    """The fitted model, and the estimator's attributes by name."""
+    """The fitted model, and the estimator's attributes by name, as far as they describe `job.data`."""
     preparation, weights, inputs, has_structure = _prepare(job, saving.start if saving else None)
     trainings, history = _train(job, preparation, weights, inputs, saving)
     models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
@@ -110,7 +119,6 @@ def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     embeddings = [inputs.map(model.embed) for model in models]
     best, attributes = cluster(models, embeddings, inputs, job.counts, job.run.seed)
     labels, n_clusters = attributes["labels_"], attributes["n_clusters_"]
-    warn_of_doubts(labels, n_clusters, has_structure=has_structure)
     models[best].references = fit_reference(job.data, labels, n_clusters)
     attributes |= {
         "embedding_": embeddings[best],

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks import dense_blocks
 from .._engine.devices import working_on
-from .._graph.clusters import Clusters
+from .._graph.clusters import Clusters, labels_at
 from .._graph.levels import Levels
 
 _ON_EACH_SIDE = 2
@@ -21,14 +20,9 @@ def levels_around(estimator: Any) -> dict[int, np.ndarray]:
     prototypes = model.clusters.prototypes
     levels = Levels.of(prototypes)
     counts = _nearest(list(range(2, len(levels) + 1)), int(model.clusters.level.count))
-    found = {count: np.empty(len(embedding), np.int64) for count in counts}
     with working_on(model.device):
         partitions = {count: levels.partition(levels.labels(count), count) for count in counts}
-        for rows in dense_blocks(*embedding.shape):
-            block, votes = embedding[rows].astype(np.float64), prototypes.votes(embedding[rows], model.device)
-            for count, partition in partitions.items():
-                found[count][rows] = partition.log_odds(block, votes).argmax(axis=1)
-    return found
+        return labels_at(partitions, prototypes, embedding, model.device)
 
 
 def _nearest(counts: list[int], own: int) -> list[int]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -94,14 +93,8 @@ class Model:
             embedding = torch.cat([length * self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
             if rows.present.all() or not isinstance(self.clusters, Clusters):
                 return embedding
-            values, present, widths = (
-                embedding.cpu().numpy(),
-                rows.present.cpu().numpy(),
-                self.preparation.widths,
-            )
-            return embedding.new_tensor(
-                absent_views.completed(values, present, widths, self.clusters, self.device)
-            )
+            present = rows.present.cpu().numpy()
+            return absent_views.completed(embedding, present, self.preparation.widths, self.clusters)
         features = self.network.features(rows.encoded, rows.present)
         takers = Described.of(features, rows.present, rows.weights)
         imputed = rows._replace(prepared=self.donors.imputed(takers, rows.prepared, self.settings.donors))
@@ -132,21 +125,10 @@ class Model:
         """S among the given rows: the one result that does depend on all of them."""
         return self.network.block.structure(self._z(rows))
 
-    def probabilities(self, embedding: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
+    def probabilities(self, embedding: np.ndarray | Tensor, present: np.ndarray | None = None) -> np.ndarray:
         """`present` tells which views the embedded samples had, if perhaps not all."""
-        if self.clusters is None:
-            found = embedding.astype(np.float64)
-        else:
-            blocks, clusters = dense_blocks(*embedding.shape), self.clusters
-            with working_on(self.device):
-                found = np.concatenate([clusters.probabilities(embedding[at], self.device) for at in blocks])
-            if present is not None and isinstance(clusters, Clusters) and not self.settings.imputes:
-                widths = self.preparation.widths
-                found = absent_views.doubted(found, embedding, present, widths, clusters, self.device)
-        if self.merges is None:
-            return found
-        with np.errstate(divide="ignore"):
-            return softmax(self.merges.of_odds(np.log(found)), axis=1)
+        with working_on(self.device):
+            return np.concatenate([each.cpu().numpy() for _, each in self._probabilities(embedding, present)])
 
     def as_fitted(self) -> Model | None:
         """Without the edits of its clusters, or None if it has none."""
@@ -156,14 +138,26 @@ class Model:
         return None if self.merges is None else replace(self, merges=None)
 
     def assign(
-        self, embedding: np.ndarray, present: np.ndarray | None = None
+        self, embedding: np.ndarray | Tensor, present: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Labels and confidences, without holding n x K probabilities."""
         labels, confidence = np.empty(len(embedding), np.int64), np.empty(len(embedding))
-        for rows in dense_blocks(*embedding.shape):
-            probabilities = self.probabilities(embedding[rows], None if present is None else present[rows])
-            labels[rows], confidence[rows] = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        with working_on(self.device):
+            for rows, probabilities in self._probabilities(embedding, present):
+                confidence[rows], labels[rows] = (each.cpu().numpy() for each in probabilities.max(dim=1))
         return labels, confidence
+
+    def _probabilities(
+        self, embedding: np.ndarray | Tensor, present: np.ndarray | None
+    ) -> Iterator[tuple[slice, Tensor]]:
+        clusters = self.clusters
+        for rows in dense_blocks(*embedding.shape):
+            block = embedding[rows]
+            block = block if isinstance(block, Tensor) else torch.tensor(block, device=self.device)
+            found = block.double() if clusters is None else clusters.probabilities(block)
+            if present is not None and isinstance(clusters, Clusters) and not self.settings.imputes:
+                found = absent_views.doubted(found, block, present[rows], self.preparation.widths, clusters)
+            yield rows, found if self.merges is None else self.merges.of_odds(found.log()).softmax(dim=1)
 
     def _anchors(self, inputs: Inputs, seed: int) -> Anchors:
         count, is_averaged = self.settings.anchors, self.settings.clustering == "graph"

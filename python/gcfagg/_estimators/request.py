@@ -1,5 +1,6 @@
 """From an estimator's options and a call of `fit` to a checked job, and the checkpoint that it continues."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,16 +20,25 @@ from .._engine.presets import preset
 from .._engine.run import Run
 from .._engine.settings import Settings
 from .._prepare import chosen_scalings
+from .._store.atomic import check_writable
 from .encoders import modules_by_view
 from .fitting import Job, Saving, check
 from .format1 import format1_steps
 from .parameters import Counts, by_view, cluster_candidates, draw_seed
+from .sampling import fitted_rows, sample_of
 
 _ASSIGNMENT_WIDTH = 10  # the same for any number of clusters, so that all levels come from one network
+_LARGEST_LIGHT_BATCH = 1024
 
 
 def plan(
-    estimator: Any, data: Views, device: torch.device, checkpoint: Path | None, resume: bool, seconds: float
+    estimator: Any,
+    data: Views,
+    device: torch.device,
+    checkpoint: Path | None,
+    resume: bool,
+    seconds: float,
+    embedding_file: Path | None = None,
 ) -> tuple[Job, Saving | None]:
     run = _new_run(estimator, device)
     start = None
@@ -44,14 +54,24 @@ def plan(
         if start.inherited and estimator.preset == "default" and stored.method == settings.method:
             settings = stored = format1_steps(stored, len(data))
     candidates = cluster_candidates(estimator.n_clusters, len(data))
+    settings = _with_options(settings, estimator, data, candidates)
+    encoders = modules_by_view(estimator.encoders, data.view_names)
+    rows = fitted_rows(data, settings.sample_size and max(settings.sample_size, *candidates), run.seed)
+    sample = sample_of(data, rows)
     job = Job(
-        data=data,
-        settings=_with_options(settings, estimator, data, candidates),
+        data=sample,
+        all_data=data,
+        rows=rows,
+        settings=replace(settings, scaling=chosen_scalings(sample, settings.scaling)),
         counts=Counts(candidates, isinstance(estimator.n_clusters, str)),
-        encoders=modules_by_view(estimator.encoders, data.view_names),
+        encoders=encoders,
         losses=OwnLosses.of(estimator.loss, estimator.extra_losses),
-        run=run,
+        run=run if _shares_steps(settings, encoders) else _alone(run),
+        group=run.group,
+        embedding_file=embedding_file,
     )
+    if embedding_file is not None:
+        distributed.from_writer(lambda: check_writable(embedding_file), run.group)
     check(job)
     if checkpoint is None and run.group is None:
         return job, None
@@ -59,7 +79,7 @@ def plan(
         "encoders": job.shapes if any(job.shapes) else None,
         "own_losses": list(job.losses.named()) or None,
     }
-    identity = agreed_identity(data, job.settings, run, n_clusters=candidates, **own)
+    identity = agreed_identity(sample, job.settings, run, n_clusters=candidates, **own)
     if checkpoint is None:
         return job, None
     if start is None or stored is None:
@@ -70,6 +90,16 @@ def plan(
             "or remove the checkpoint to start again."
         )
     return job, Saving(checkpoint, real_number("checkpoint_seconds", seconds), start)
+
+
+def _shares_steps(settings: Settings, encoders: list[Any]) -> bool:
+    """Otherwise each rank takes whole steps: a light one ends before ranks could exchange its rows."""
+    is_light = settings.sample_size is not None and (settings.batch_size or math.inf) <= _LARGEST_LIGHT_BATCH
+    return not is_light or any(own is not None for own in encoders)
+
+
+def _alone(run: Run) -> Run:
+    return replace(run, group=None, verbose=run.verbose and run.rank == 0)
 
 
 def _new_run(estimator: Any, device: torch.device) -> Run:
@@ -124,4 +154,20 @@ def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[
         raise ValueError(f"{settings.method} contrasts clusters, so n_clusters must be at least 2.")
     if settings.imputes and settings.clustering != "assignments" and settings.assignment_width is None:
         settings.assignment_width = _ASSIGNMENT_WIDTH
-    return replace(settings, scaling=chosen_scalings(data, settings.scaling))
+    return replace(settings, sample_size=_sample_size(settings, estimator))
+
+
+def _sample_size(settings: Settings, estimator: Any) -> int | None:
+    """None where the options speak of all rows: an epoch passes over them, and own losses index them."""
+    needs_all_rows = {
+        "epochs": settings.epochs or settings.pretrain_epochs or settings.scout_epochs,
+        "your own losses": callable(estimator.loss) or estimator.extra_losses,
+        "batch_size=None": settings.batch_size is None,
+        f"clustering={settings.clustering!r}": settings.clustering != "graph",
+    }
+    reason = next((name for name, applies in needs_all_rows.items() if applies), None)
+    if reason and (estimator.settings or {}).get("sample_size"):
+        raise ValueError(f"A fit with {reason} takes all rows, so leave out sample_size.")
+    if reason or settings.sample_size is None:
+        return None
+    return max(settings.sample_size, settings.batch_size or 0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._blocks import dense_blocks
 from .._data import Views
-from .._data.blank_rows import NO_CLUSTER, given_ids, padded, padded_graph
+from .._data.blank_rows import NO_CLUSTER, given_ids, padded
 from .._data.validation import per_sample
 from .._explain import Explanation, novelty
 from .._prepare import BY_ROW_TOTAL
@@ -17,25 +17,6 @@ from .model import Model
 
 _COUNTS = {*BY_ROW_TOTAL, "lognorm"} - {"proportions"}
 _FAR = 5  # root mean squares of a prepared view
-_IF_BLANK = {
-    "labels_": NO_CLUSTER,
-    "confidence_": np.nan,
-    "embedding_": np.nan,
-    "sample_view_weights_": 0,
-    "sample_weights_": 0,
-}
-
-
-def for_given_rows(attributes: dict[str, Any], data: Views) -> dict[str, Any]:
-    """A fit's attributes, with a place for each blank row."""
-    found: dict[str, Any] = {
-        name: padded(attributes[name], data, fill) for name, fill in _IF_BLANK.items() if name in attributes
-    }
-    tried = attributes["candidate_labels_"]
-    found["candidate_labels_"] = {count: padded(labels, data, NO_CLUSTER) for count, labels in tried.items()}
-    if attributes["neighbour_graph_"] is not None:
-        found["neighbour_graph_"] = padded_graph(attributes["neighbour_graph_"], data)
-    return attributes | found
 
 
 def assignments(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.special import softmax
+from torch import Tensor
 
+from .._blocks import dense_blocks
 from .._seeds import generator
 from .labels import contingency, recurrence
 from .levels import Levels
@@ -17,6 +17,7 @@ from .partition import Partition
 from .prototypes import Prototypes
 
 _REPEATS = 6
+_LEAST_KEPT = 0.01  # of flattened probabilities, so that the likeliest cluster stays the likeliest
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,16 @@ class Edit:
             labels = np.where((labels == self.divided) & (parts > 0), further, labels)
         return self.targets[labels]
 
-    def of_odds(self, odds: np.ndarray, of_parts: np.ndarray | None = None) -> np.ndarray:
+    def of_odds(self, odds: Tensor, of_parts: Tensor | None = None) -> Tensor:
         """Of log odds, [n, clusters]. Maxima, unlike sums, move the likeliest cluster as a label moves."""
-        if of_parts is not None:
-            of_parts = odds[:, self.divided][:, None] + of_parts - of_parts.max(axis=1, keepdims=True)
-            odds = np.column_stack([odds, of_parts[:, 1:]])
-            odds[:, self.divided] = of_parts[:, 0]
-        order = np.argsort(self.targets, kind="stable")
-        starts = np.unique(self.targets[order], return_index=True)[1]
-        return np.maximum.reduceat(odds[:, order], starts, axis=1)
+        if of_parts is not None and self.divided is not None:
+            divided = int(self.divided)
+            of_parts = odds[:, divided, None] + of_parts - of_parts.amax(dim=1, keepdim=True)
+            odds = torch.cat([odds, of_parts[:, 1:]], dim=1)
+            odds[:, divided] = of_parts[:, 0]
+        targets = torch.as_tensor(self.targets, dtype=torch.int64, device=odds.device).expand_as(odds)
+        joined = odds.new_full((len(odds), int(self.targets.max()) + 1), -torch.inf)
+        return joined.scatter_reduce_(1, targets, odds, "amax")
 
 
 @dataclass(frozen=True)
@@ -74,26 +76,27 @@ class Clusters:
             return None
         return recurrence(self.labels(), self.count, list(self.repeats), self.prototypes.weights)
 
-    def probabilities(self, embedding: np.ndarray, device: torch.device) -> np.ndarray:
-        return self.given_votes(embedding, self.prototypes.votes(embedding, device))
-
-    def given_votes(self, embedding: np.ndarray, votes: sparse.csr_array) -> np.ndarray:
-        """The classifier's probabilities, flattened as far as the repeats move the nearest prototypes."""
+    def probabilities(self, embedding: Tensor) -> Tensor:
+        """The classifier's, flattened as far as the repeats move the nearest prototypes."""
+        votes = self.prototypes.votes(embedding)
         odds = self.level.log_odds(embedding, votes)
         for place, edit in enumerate(self.edits):
             if edit.parts is None:
                 odds = edit.of_odds(odds)
             else:
-                members = np.flatnonzero(self.labels(place) == edit.divided)
-                odds = edit.of_odds(odds, edit.parts.log_odds(embedding, votes[:, members]))
-        probabilities, labels = softmax(odds, axis=1), self.labels()
-        if self.repeats is None or len(used := np.unique(labels)) == 1:
+                of_members = votes.among(self.labels(place) == edit.divided)
+                odds = edit.of_odds(odds, edit.parts.log_odds(embedding, of_members))
+        if self.repeats is None:
+            return odds.softmax(dim=1)
+        return self.flattened(odds.softmax(dim=1), votes.mean((self.repeats == self.labels()).mean(axis=0)))
+
+    def flattened(self, probabilities: Tensor, trust: Tensor) -> Tensor:
+        """Mixed with equal ones, so that a sample whose cluster was certain gets its `trust` for it."""
+        is_used = np.bincount(self.labels(), minlength=self.count) > 0
+        if (count := int(is_used.sum())) == 1:
             return probabilities
-        stays = votes @ (self.repeats == labels).mean(axis=0)
-        # A little is always kept, so that the likeliest cluster stays the likeliest.
-        kept = ((len(used) * stays - 1) / (len(used) - 1)).clip(0.01, 1)[:, None]
-        probabilities[:, used] = kept * probabilities[:, used] + (1 - kept) / len(used)
-        return probabilities
+        kept = ((count * trust - 1) / (count - 1)).clamp(_LEAST_KEPT, 1)[:, None]
+        return kept * probabilities + (1 - kept) * torch.as_tensor(is_used / count, device=kept.device)
 
     def recut(self, count: int) -> Clusters:
         levels = Levels.of(self.prototypes)
@@ -116,6 +119,19 @@ class Clusters:
         pairs = zip(self.repeats, _repeats(levels, parts), strict=True)
         repeats = np.array([edit.of_labels(whole, _spread(own, is_member)) for whole, own in pairs])
         return replace(self, repeats=repeats, edits=(*self.edits, edit))
+
+
+def labels_at(
+    partitions: dict[int, Partition], prototypes: Prototypes, embedding: np.ndarray, device: torch.device
+) -> dict[int, np.ndarray]:
+    """The samples' labels at several levels, from one search for their nearest prototypes."""
+    labels = {count: np.empty(len(embedding), np.int64) for count in partitions}
+    for rows in dense_blocks(*embedding.shape):
+        block = torch.tensor(embedding[rows], device=device)
+        votes, block = prototypes.votes(block), block.double()
+        for count, partition in partitions.items():
+            labels[count][rows] = partition.log_odds(block, votes).argmax(dim=1).cpu().numpy()
+    return labels
 
 
 def _level(levels: Levels, count: int, owner: str) -> Partition:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from .._blocks import dense_blocks
@@ -47,9 +46,10 @@ class Centres:
         blocks = dense_blocks(len(embedding), max(self.centres.shape))
         return np.concatenate([cdist(embedding[rows], self.centres).argmin(axis=1) for rows in blocks])
 
-    def probabilities(self, embedding: np.ndarray, device: torch.device) -> np.ndarray:
-        distances = cdist(embedding, self.centres, "sqeuclidean")
-        return softmax(-distances / self.spread, axis=1)
+    def probabilities(self, embedding: torch.Tensor) -> torch.Tensor:
+        centres = torch.as_tensor(self.centres, dtype=torch.float64, device=embedding.device)
+        distances = torch.cdist(embedding.double(), centres, compute_mode="donot_use_mm_for_euclid_dist")
+        return (-distances.square() / float(self.spread)).softmax(dim=1)
 
 
 def _kmeans(points: np.ndarray, count: int, starts: int, seed: int, weights: np.ndarray | None = None) -> Any:

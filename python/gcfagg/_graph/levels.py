@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.special import softmax
 
@@ -140,7 +141,8 @@ class Levels:
         memberships = _one_hot(labels)
         for _ in range(_SETTLING_ROUNDS):
             votes = self.sparse_links @ memberships
-            odds = self.discriminant.log_odds(memberships) + log_prior(votes / votes.sum(axis=1)[:, None])
+            prior = log_prior(torch.from_numpy(votes / votes.sum(axis=1)[:, None])).numpy()
+            odds = self.discriminant.log_odds(memberships) + prior
             memberships = softmax((odds - odds.max(axis=1, keepdims=True)).clip(min=-20), axis=1)
         return with_all_clusters(memberships.argmax(axis=1), labels)
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from .labels import membership
+from .prototypes import Votes
 
 _VOTE_POWER = 3
 _LEAST_VOTE = 0.02
@@ -24,19 +26,23 @@ class Partition:
     slopes: np.ndarray | None = None  # [d, clusters that have prototypes]. None: the vote alone decides
     intercepts: np.ndarray | None = None
 
-    def log_odds(self, embedding: np.ndarray, votes: sparse.csr_array) -> np.ndarray:
-        """[n, count], up to a constant for each sample."""
-        shares = (votes @ membership(self.labels).T).toarray()
-        shares /= shares.sum(axis=1, keepdims=True).clip(min=1e-300)  # the prototypes may be only some
-        odds = np.full((len(embedding), int(self.count)), -np.inf)
+    def log_odds(self, embedding: Tensor, votes: Votes) -> Tensor:
+        """[n, count] in float64, up to a constant for each sample."""
+        device = embedding.device
+        shares = votes.shares.new_zeros(len(embedding), int(self.labels.max()) + 1)
+        shares.scatter_add_(1, votes.values(self.labels.astype(np.int64)), votes.shares)
+        shares /= shares.sum(dim=1, keepdim=True).clamp(min=1e-300)  # the prototypes may be only some
         if self.slopes is None:
-            np.log(shares, out=odds[:, : shares.shape[1]], where=shares > 0)
+            odds = shares.log()
         else:
+            slopes, intercepts = (
+                torch.as_tensor(each, dtype=torch.float64, device=device)
+                for each in (self.slopes, self.intercepts)
+            )
             # On the vote's scale, since a discriminant's own probabilities are too sure.
-            sharp = embedding @ self.slopes + self.intercepts + log_prior(shares)
-            odds[:, : shares.shape[1]] = sharp / _VOTE_POWER
-        return odds
+            odds = (torch.addmm(intercepts, embedding.double(), slopes) + log_prior(shares)) / _VOTE_POWER
+        return F.pad(odds, (0, int(self.count) - odds.shape[1]), value=-torch.inf)
 
 
-def log_prior(vote_shares: np.ndarray) -> np.ndarray:
-    return _VOTE_POWER * np.log(vote_shares + _LEAST_VOTE)
+def log_prior(vote_shares: Tensor) -> Tensor:
+    return _VOTE_POWER * (vote_shares + _LEAST_VOTE).log()

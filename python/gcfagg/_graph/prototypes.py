@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
 import gcfagg_ext
 
@@ -17,6 +19,25 @@ from .sample_graph import SampleGraph
 
 _MOST_PROTOTYPES = 600
 _VOTERS = 8
+
+
+class Votes(NamedTuple):
+    """Each sample's nearest prototypes, and their shares in the vote on it. Both are [n, voters]."""
+
+    voters: Tensor
+    shares: Tensor
+
+    def values(self, of_prototypes: np.ndarray) -> Tensor:
+        """[n, voters, ...]"""
+        return torch.as_tensor(of_prototypes, device=self.voters.device)[self.voters]
+
+    def mean(self, of_prototypes: np.ndarray) -> Tensor:
+        """[n, ...]"""
+        return torch.einsum("nv,nv...->n...", self.shares, self.values(of_prototypes).double())
+
+    def among(self, is_member: np.ndarray) -> Votes:
+        """Of some prototypes alone, which are numbered again from 0."""
+        return Votes(self.values((is_member.cumsum() - 1).clip(min=0)), self.shares * self.values(is_member))
 
 
 @dataclass(frozen=True)
@@ -61,16 +82,13 @@ class Prototypes:
     def __len__(self) -> int:
         return len(self.points)
 
-    def votes(self, embedding: np.ndarray, device: torch.device) -> sparse.csr_array:
-        """[n, P]: the nearest prototypes' shares in the vote on each sample."""
+    def votes(self, embedding: Tensor) -> Votes:
         if len(self) == 1:
-            return sparse.csr_array(np.ones((len(embedding), 1)))
-        count = int(self.voters)
-        queries, points = (torch.as_tensor(rows, device=device) for rows in (embedding, self.points))
-        distances, found = (each.cpu().numpy() for each in gcfagg_ext.neighbours(queries, points, count + 1))
+            shares = embedding.new_ones((len(embedding), 1), dtype=torch.float64)
+            return Votes(torch.zeros_like(shares, dtype=torch.int64), shares)
+        points = torch.as_tensor(self.points, device=embedding.device)
+        distances, found = gcfagg_ext.neighbours(embedding, points, int(self.voters) + 1)
         # A vote is a margin over the first prototype left out, so it is continuous where two swap places.
-        squares = distances.astype(np.float64) ** 2 / 2
+        squares = distances.double().square() / 2
         margins = squares[:, -1:] - squares[:, :-1] + 1e-12
-        margins /= margins.sum(axis=1, keepdims=True)
-        starts = count * np.arange(len(embedding) + 1)
-        return sparse.csr_array((margins.ravel(), found[:, :-1].ravel(), starts), (len(embedding), len(self)))
+        return Votes(found[:, :-1], margins / margins.sum(dim=1, keepdim=True))

@@ -47,7 +47,8 @@ class SampleGraph:
         candidates = neighbours_among(views.values, 2 * reach, seed).rows
         nearest, shares = reranked(views, views.values, candidates, reach)
         graph = (1 - _EMBEDDING_SHARE) * edges(nearest)
-        nearest = neighbours_among(torch.as_tensor(embedding, device=views.values.device), reach, seed)
+        points = torch.as_tensor(np.require(embedding, requirements="W"), device=views.values.device)
+        nearest = neighbours_among(points, reach, seed)
         graph += _EMBEDDING_SHARE * edges(nearest)
         graph += _VIEWS_SHARE * _single_view_edges(views, (reach + 1) // 2, seed)
         found = cls(graph + graph.T, shares.cpu().numpy(), firsts, places)

@@ -1,8 +1,10 @@
 """Writing a file so that readers see the old contents or the new, never a part."""
 
+import errno
 import glob
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +30,16 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if os.path.lexists(temporary):
             temporary.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """So that a path which cannot be written fails before the work whose result it is to hold."""
+    try:
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write the file: {error.strerror}", str(path)) from error
 
 
 def remove_leftovers(path: Path) -> None:

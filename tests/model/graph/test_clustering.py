@@ -22,7 +22,7 @@ def clustered(points, count=None):
     levels = Levels.of(summary)
     count = count or levels.best(levels.searched(len(points)))
     clusters = Clusters.of(summary, levels, levels.partition(levels.labels(count), count))
-    return clusters.probabilities(points, torch.device("cpu")).argmax(axis=1), clusters, graph
+    return clusters.probabilities(torch.from_numpy(points)).argmax(dim=1).numpy(), clusters, graph
 
 
 def blobs(sizes, gap):
