@@ -18,8 +18,8 @@ def groups_in(
 ) -> np.ndarray:
     """Each node's group, from rounds in which groups join the one that they are most strongly linked to.
 
-    A node stands for `counts` samples. First the groups of under `fewest` samples join others. Then the
-    most strongly linked do, until few enough are left, so that a rare but distinct class stays apart.
+    A node stands for `counts` samples. First the groups of under `fewest` samples join others. Then those
+    do that lose least by it, by Ward's criterion, so that a rare but distinct class stays apart.
     """
     groups = np.arange(len(points))
     while len(sizes := np.bincount(groups, counts)) > 1:
@@ -29,7 +29,10 @@ def groups_in(
         partners, strengths = _strongest_links(graph)
         joins = np.flatnonzero(is_small)
         if not len(joins):
-            joins = np.argsort(-strengths, kind="stable")[: min(excess, len(sizes) // 2)]
+            means = group_means(points, groups, counts)
+            costs = np.square(means - means[partners]).sum(axis=1) / (1 / sizes + 1 / sizes[partners])
+            order = np.argsort(np.where(strengths > 0, costs, np.inf), kind="stable")
+            joins = order[: min(excess, len(sizes) // 2)]
         if not strengths[joins].any():  # the graph has fallen into pieces
             graph = _neighbour_graph(group_means(points, groups, counts))
             continue
