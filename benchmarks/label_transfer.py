@@ -2,12 +2,12 @@
 
     python benchmarks/label_transfer.py DATA_FOLDER [--seeds 3] [--cells 3000]
 
-Needs scanpy and the single-cell extra. `publish.py` puts the result in the docs.
+Needs the single-cell extra, scanpy, and a pynndescent that its `ingest` works with (scanpy 1.11.5 works with
+0.5.13, and not with 0.8.2). `publish.py` puts the result in the docs.
 """
 
 import argparse
 import json
-import time
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -16,13 +16,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import suite
-from pages.markdown import share, table
+from pages.new_data import RESULT, tables
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
 import gcfagg
 
-RESULT = Path(__file__).parent / "results" / "label_transfer.json"
 SETS = (
     "cite_inhouse",
     "cite_pbmc10x",
@@ -110,23 +109,6 @@ def trial(folder: Path, name: str, seed: int, most_cells: int) -> list[dict[str,
     return runs
 
 
-def tables() -> dict[str, str]:
-    result = json.loads(RESULT.read_text())
-    ways = ["clusters", "clusters by scanpy", "types", "types by scanpy"]
-    runs = pd.DataFrame(result["runs"])
-    means = runs.groupby(["query", "data"], sort=False)[ways].mean()
-    rows = []
-    for query in QUERIES:
-        own = [*means.loc[query].iterrows(), ("**Mean**", means.loc[query].mean())]
-        rows += [[name, query, *(share(score, 3) for score in scores)] for name, scores in own]
-    header = ["Data", "Query has", "Named clusters", "The same, by scanpy", "Types", "The same, by scanpy"]
-    conditions = (
-        f"`python benchmarks/label_transfer.py DATA`: the mean of {runs.seed.nunique()} splits, each of at most "
-        f"{runs.cells.max():,} cells, with scanpy {result['scanpy']}."
-    )
-    return {"transfer": f"{table(header, rows)}\n\n{conditions}"}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -142,7 +124,7 @@ def main() -> None:
         for seed in range(arguments.seeds)
         for run in trial(arguments.folder, name, seed, arguments.cells)
     ]
-    result = {"scanpy": version("scanpy"), "cpu_seconds": round(time.process_time()), "runs": runs}
+    result = {"versions": {name: version(name) for name in ("scanpy", "pynndescent")}, "runs": runs}
     RESULT.write_text(json.dumps(result, indent=1) + "\n")
     print(tables()["transfer"])
 

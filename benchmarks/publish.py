@@ -10,10 +10,20 @@ import shutil
 import sys
 from pathlib import Path
 
-import label_transfer
 import single_cell
 import single_view
-from pages import accuracy, charts, contrastive, gpu, missing_views, preparation, reading, speed, whole_fits
+from pages import (
+    accuracy,
+    charts,
+    contrastive,
+    gpu,
+    missing_views,
+    new_data,
+    preparation,
+    reading,
+    speed,
+    whole_fits,
+)
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -26,8 +36,9 @@ PAGES = {
     "data-files.md": reading.tables,
     "method.md": single_view.tables,
     "missing-views.md": missing_views.tables,
+    "new-data.md": new_data.tables,
     "preparation.md": preparation.tables,
-    "single-cell.md": lambda: single_cell.tables() | label_transfer.tables(),
+    "single-cell-files.md": single_cell.tables,
     "scaling.md": speed.scaling_tables,
 }
 

@@ -1,7 +1,7 @@
 """Samples that lack a view, in a model that was fitted on complete ones.
 
-The embedding ends with the prepared views. What a sample lacks of it, the consensus included, is taken from
-the prototypes that are nearest in the views that it has.
+The embedding is the network's consensus, followed by the prepared views. The network estimates the first
+from any views. Those that a sample lacks are taken from the prototypes that are nearest in its others.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,8 +18,9 @@ from .._graph.prototypes import Votes
 def completed(embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters) -> Tensor:
     result = embedding.clone()
     for rows, known, votes in _votes(embedding, present, widths, clusters):
+        kept = torch.as_tensor(np.r_[np.ones(len(known) - sum(widths), bool), known[-sum(widths) :]])
         estimates = votes.mean(clusters.prototypes.points).to(embedding.dtype)
-        result[rows] = embedding[rows].where(torch.as_tensor(known, device=rows.device), estimates)
+        result[rows] = embedding[rows].where(kept.to(rows.device), estimates)
     return result
 
 
