@@ -51,6 +51,12 @@ READING_OPTIONS: dict[str, dict] = {
         "metavar": "NAME",
         "help": "column, variable or file of donors, sites or the like, to correct for; may be repeated",
     },
+    "describe": {
+        "action": "extend",
+        "nargs": "+",
+        "metavar": "COLUMN",
+        "help": "outcomes, such as churn, to keep out of the fit and to profile in each cluster",
+    },
     "groups": {
         "nargs": "+",
         "metavar": "VIEW=COLUMNS",
@@ -205,7 +211,7 @@ def _add_editing(command: argparse.ArgumentParser) -> None:
     _add_results(command, required=True, trains=False)
     group = command.add_argument_group("the data of the fit (read again as the run recorded, unless given)")
     group.add_argument("--data", nargs="+", metavar="DATA", help="its files, if they have moved")
-    for name in ("labels", "batch", "mask", "max_bytes"):
+    for name in ("labels", "batch", "describe", "mask", "max_bytes"):
         group.add_argument(flag(name), **READING_OPTIONS[name])
     _add_machine(command)
 

@@ -11,7 +11,7 @@ from .errors import DataError, listing, option
 from .schema import Column, Schema, view_columns
 from .views import Views
 
-_OF_THE_SAMPLES = ("labels", "batch", "_batch_column")  # which are added later
+_OF_THE_SAMPLES = ("labels", "batch", "outcomes", "_batch_column")  # which are added later
 
 
 def measurements(data: Views, keep: Collection[str]) -> Views:

@@ -12,7 +12,7 @@ from typing import Any
 
 from .errors import DataError, aligned, listing
 
-ROLES = ("key", "feature", "labels", "batch", "ignored")
+ROLES = ("key", "feature", "labels", "batch", "describe", "ignored")
 FORMATS = {  # by type
     "number": ("1234", "1234.5", "1234,5", "1,234.5", "1.234,5"),
     "date": ("day first", "month first"),

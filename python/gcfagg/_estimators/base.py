@@ -35,6 +35,7 @@ from .encoders import own_encoders
 from .imputing import imputed
 from .layout import Layout
 from .model import Model
+from .profiling import outcomes_of, profile_of
 from .storing import read_estimator, write_estimator
 
 PathLike = str | os.PathLike[str]
@@ -228,6 +229,23 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
         clusters = self._labels(data) if clusters is None else clusters
         named = data._with(view_names=self.view_names_) if self._layout.has_view_names else data
         return results.explanation(self._model, named, clusters).table(top)
+
+    def profile(self, views: Any, *, present: Any = None, describe: Any = None) -> pd.DataFrame:
+        """Each cluster's rate or mean of outcomes that the fit never saw, such as churn or revenue.
+
+        Args:
+            views, present: As for `fit`. Data from `load(describe=...)` carries its outcomes.
+            describe: Other outcomes, as a Series or DataFrame indexed by sample id. Blanks are allowed.
+
+        Returns:
+            A DataFrame with a row for each `cluster`, `column` and `value`. `mean` is the share of members
+            that have the value or, for a column of amounts, whose `value` is empty, their mean. `low` and
+            `high` bound its 95% interval (Wilson's for a share, Student's for a mean). `lift` is its ratio
+            to the `overall` figure, and `count` is the number of members that are not blank. After `rename`,
+            it also has each cluster's `name`.
+        """
+        data = self._matched(views, present)
+        return profile_of(self, outcomes_of(self, views, data, describe), self._labels(data))
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:
         """The consensus features c. For missing views, the mean of the features h that a sample has.

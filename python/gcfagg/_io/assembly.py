@@ -15,11 +15,12 @@ from .._data.matrices import is_numeric
 from .._data.measurements import measurements
 from .._data.schema import Schema, TableSchema, view_columns
 from .._data.validation import find_missing
+from . import outcomes
 from .labels import as_labels, choose, label_counts
 from .masks import apply_mask
 from .options import BESIDE_VIEWS, NONE, Options
 from .orientation import orient
-from .variable import Variable, having, require
+from .variable import Variable, having, matching, require
 from .views import check_no_labels_among, find_views, named_views, unstack
 
 
@@ -63,6 +64,9 @@ def assemble(
 ) -> Reading:
     by_name = {role: _asked(variables, options, role) for role in BESIDE_VIEWS}
     used = {role: [v for own in found for v in own] for role, found in by_name.items()}
+    described = having(variables, "describe")  # also by a schema, or as amounts
+    used["labels"] = [v for v in used["labels"] if v not in described]
+    used["describe"] = list(dict.fromkeys(used["describe"] + described))
     taken = {v.name for asked in used.values() for v in asked}
     free = [v for v in variables if v.name not in taken and not options.is_side_file(v.path)]
     counts = label_counts(used["labels"] or having(free, "labels"))
@@ -90,6 +94,7 @@ def assemble(
         candidates = used["labels"] or having(rest, "labels", "classes")
         data.labels, used["labels"] = choose(candidates, data, "labels", asked=bool(used["labels"]))
     _take_batches(data, by_name["batch"])
+    data.outcomes = outcomes.of_variables(used["describe"], data)
 
     beside = [v for own in used.values() for v in own]
     views = [view for view in views if view.name in data.view_names]
@@ -99,9 +104,10 @@ def assemble(
 
 
 def _asked(variables: list[Variable], options: Options, role: str) -> list[list[Variable]]:
-    """The variables for each name in labels=, batch= or mask=: directly, as a file, or as FILE:VARIABLE."""
+    """The variables for each name that the role's option gives: directly, as a file, or as FILE:VARIABLE."""
     if role not in options.side_files:
-        return [require(variables, wanted, role) for wanted in options.wanted(role)]
+        columns = having(variables, "describe") if role == "describe" else []  # before a table of that name
+        return [matching(columns, name) or require(variables, name, role) for name in options.wanted(role)]
     path, inner = options.side_files[role]
     held = [v for v in variables if v.path == path]
     if inner:

@@ -18,6 +18,7 @@ from .._data.errors import listing, option
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
 from .options import Options
+from .outcomes import typed
 from .variable import Unreadable, Variable, having, matching
 
 _READERS = {
@@ -47,7 +48,7 @@ def cell_variables(
     file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
     files = [Variable(file_names[path], path=path, is_file=True) for path in kinds]
     meant = [{v.path for v in matching([*files, *others], name)} for name in options.views]
-    columns = [*options.wanted("labels"), *options.wanted("batch")]
+    columns = [*options.wanted("labels"), *options.wanted("batch"), *options.wanted("describe")]
     sources: dict[Path, Cells] = {}
     for path, kind in kinds.items():
         is_whole = any(path in paths for paths in meant)
@@ -98,7 +99,7 @@ def _columns(
     for source in sources.values():
         single_cell.add_columns(obs, source.obs)
     homes = {name: path for path, source in reversed(sources.items()) for name in source.obs}
-    asked = [(role, wanted) for role in ("labels", "batch") for wanted in options.wanted(role)]
+    asked = [(role, wanted) for role in ("labels", "batch", "describe") for wanted in options.wanted(role)]
     chosen = []
     for role, wanted in asked:
         if role not in options.side_files or options.side_files[role][1]:
@@ -118,9 +119,12 @@ def _columns(
 
 
 def _column(name: str, column: Any, path: Path, role: str) -> Variable:
-    column = column.astype(object).infer_objects()
-    is_numbers = column.dtype.kind in "iuf"
-    values = column.to_numpy(float) if is_numbers else column.where(column.notna(), "").to_numpy(str)
+    if role == "describe":
+        values = typed(column.rename(name))
+    elif (column := column.astype(object).infer_objects()).dtype.kind in "iuf":
+        values = column.to_numpy(float)
+    else:
+        values = column.where(column.notna(), "").to_numpy(str)
     return Variable(
         name, values, list(map(str, column.index)), origin="table", path=path, key=name, role=role
     )

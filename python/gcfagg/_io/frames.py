@@ -100,6 +100,10 @@ def take_column(sources: list[Source], column: str) -> pd.Series:
 
 
 def frames_have_column(views: Any, column: str | None) -> bool:
+    return any(column in frame.columns for frame in frames_in(views))
+
+
+def frames_in(views: Any) -> list[pd.DataFrame]:
     values = (
         views.values()
         if isinstance(views, Mapping)
@@ -107,4 +111,4 @@ def frames_have_column(views: Any, column: str | None) -> bool:
         if isinstance(views, list | tuple)
         else [views]
     )
-    return any(isinstance(value, pd.DataFrame) and column in value.columns for value in values)
+    return [value for value in values if isinstance(value, pd.DataFrame)]

@@ -28,6 +28,7 @@ def load(
     *,
     schema: Schema | str | os.PathLike[str] | None = None,
     batch: Name | Sequence[str] = None,
+    describe: Name | Sequence[str] = None,
     groups: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
     mask: Name = None,
     fold: int | None = None,
@@ -61,6 +62,8 @@ def load(
             those were, but for what the other arguments say.
         batch: The column, variable or file with the donors, sites or the like, or several columns. It is
             not a feature.
+        describe: Outcomes, such as churn or revenue: a column, variable, file or FILE:COLUMN, or several
+            columns. They stay out of the fit, may have blanks, and are what a model's `profile` reports.
         groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
@@ -129,7 +132,8 @@ def _add_side_file(files: list[Path], options: Options, role: str) -> None:
     for text, inner in ((wanted, ""), (before, after)):
         outside = Path(text).expanduser()
         given = [path for path in files if path.resolve() == outside.resolve() or text == path.name]
-        given = given or [path for path in files if text == path.stem and len(files) > 1]
+        if not given and role != "describe":  # churn.csv is likelier to hold churn among its features
+            given = [path for path in files if text == path.stem and len(files) > 1]
         if given and inner and not options.is_side_file(given[0]):
             return  # one variable of a data file
         if given or outside.is_file():

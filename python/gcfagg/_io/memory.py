@@ -45,6 +45,7 @@ class Views(_data.Views):
         labels: The n known classes, for scoring only, or None.
         batch: The n values of a grouping that should not become the clusters, or None. Several columns are
             n x c, sorted by name.
+        outcomes: A DataFrame of the columns that `load` was asked to `describe`, or None.
         view_names: One name per view.
         sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
         column_names: For each view, its columns' names, or None.

@@ -18,9 +18,10 @@ from .._data.spelling import folded
 from .sizes import SizeLimit
 
 NONE = "none"
-BESIDE_VIEWS = ("labels", "batch", "mask")  # each is a role, and the option that names what has it
+# Each is a role, and the option that names what has it.
+BESIDE_VIEWS = ("labels", "batch", "describe", "mask")
 # A schema's columns hold what the other options said.
-_OF_WHOLE_FILES = ("views", "labels", "batch", "mask", "fold", "layer", "samples_in", "header", "encoding")
+_OF_WHOLE_FILES = ("views", *BESIDE_VIEWS, "fold", "layer", "samples_in", "header", "encoding")
 
 
 def _names(value: Any, name: str) -> list[str]:
@@ -86,6 +87,7 @@ class Options:
     views: Annotated[list[str], _names]
     labels: Annotated[str | None, _name_or_none]
     batch: Annotated[str | list[str] | None, _one_name_or_several]
+    describe: Annotated[str | list[str] | None, _one_name_or_several]
     groups: Annotated[dict[str, list[str]], _groups]
     mask: Annotated[str | None, _name_or_none]
     fold: Annotated[int | None, _whole_number]
@@ -140,7 +142,7 @@ class Options:
         return {self.id_column, *(column.name for column in columns if column.type != "number")}
 
     def wanted(self, role: str) -> list[str]:
-        """The names that the option for that role gives. Only batch may give several."""
+        """The names that the option for that role gives. Only batch and describe may give several."""
         return [name for name in as_list(getattr(self, role)) if name != NONE]
 
     def wanted_in_side_file(self, role: str) -> list[str]:

@@ -18,6 +18,7 @@ from .infer.classes import label_values
 from .infer.given import require_column
 from .infer.table import stand_in
 from .options import BESIDE_VIEWS, Options
+from .outcomes import outcome_values
 from .variable import Variable, matching
 
 
@@ -88,10 +89,14 @@ def table_variables(table: Table, options: Options) -> list[Variable]:
     whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not options.inherited)
     views = [_view(replace(whole, name=name), table) for name in table.views]
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
+    outcomes = [
+        replace(_of_column(whole, table, j), value=outcome_values(table, j), role="describe")
+        for j in table.having("describe")
+    ]
     if not views and len(labels) == 1:
         labels = [replace(labels[0], name=whole.name, is_file=True)]
-    if views or labels or batch:
-        return views + labels + batch
+    if views or labels or batch or outcomes:
+        return views + labels + batch + outcomes
     return [
         replace(
             whole, value=np.array(table.ids or [], str), name=f"{whole.name}:id", is_file=False, role="ids"
@@ -119,12 +124,14 @@ def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable
         word, values = table.word(j), label_values(table.sheet.columns[j])
         is_sure = table.is_view or table.known or names.is_label_column(word)
         yield replace(
-            whole,
-            name=f"{whole.name}:{word}",
+            _of_column(whole, table, j),
             value=table.sheet.text(j).astype(str) if values.dtype == object else values,
-            key=word,
-            position=table.position(j),
-            is_file=False,
             role="classes" if role == "labels" and not is_sure else role,
-            column=table.columns[j],
         )
+
+
+def _of_column(whole: Variable, table: Table, j: int) -> Variable:
+    word, column = table.word(j), table.columns[j]
+    return replace(
+        whole, name=f"{whole.name}:{word}", key=word, position=table.position(j), is_file=False, column=column
+    )

@@ -20,6 +20,7 @@ FOR_FILES = (
     joins.check_keys,
     joins.check_joins,
     rows.restore_gaps,
+    classes.find_outcomes,
     classes.find_label_tables,
     classes.find_named_labels,
     classes.find_unnamed_labels,
@@ -40,5 +41,6 @@ FOR_FRAMES = (
     notation.find_number_formats,
     notation.find_date_formats,
 )
+FOR_OUTCOMES = (types.find_types, notation.find_number_formats)
 
-__all__ = ["FOR_FILES", "FOR_FRAMES", "Job", "Table"]
+__all__ = ["FOR_FILES", "FOR_FRAMES", "FOR_OUTCOMES", "Job", "Table"]

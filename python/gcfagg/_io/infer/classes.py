@@ -68,6 +68,18 @@ def refuse_ids_and_labels(job: Job) -> None:
                 )
 
 
+def find_outcomes(job: Job) -> None:
+    """All of a file that `describe` names, and amounts that were given as labels."""
+    path, inner = job.options.side_files.get("describe", (None, ""))
+    for table in job.tables:
+        if table.sheet.path == path and not inner:
+            table.decide(table.undecided(), "describe", "in the file that describe names")
+        for j in table.having("labels") if not job.options.inherited else []:
+            if _are_amounts(cells := table.sheet.columns[j]) and not has_classes(pd.factorize(cells)[0]):
+                table.columns[j].role, table.columns[j].reason = "describe", "amounts, and not classes"
+                job.notes.append(f"{table.word(j)} holds amounts, so it is an outcome and not the labels.")
+
+
 def find_label_tables(job: Job) -> None:
     """A table lists classes if its name says so, or if it is only words and no view is lacking."""
     options, mask = job.options, job.options.side_files.get("mask", (None,))[0]

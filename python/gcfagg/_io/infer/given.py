@@ -37,7 +37,7 @@ def _distinct(header: list[str], above: list[str]) -> list[str]:
 
 def apply_options(job: Job) -> None:
     options = job.options
-    for role in ("labels", "batch"):
+    for role in ("labels", "batch", "describe"):
         path = options.side_files[role][0] if role in options.side_files else None
         for wanted, table in product(
             options.wanted_in_side_file(role) if path else options.wanted(role), job.tables

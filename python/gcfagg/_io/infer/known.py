@@ -64,6 +64,8 @@ def _apply(job: Job, table: Table, known: TableSchema) -> None:
         table.columns[j] = replace(stored, role=own.role, reason=own.reason)
         if stored.role == "key" and (table.having("key") or job.options.id_column == NONE):
             table.decide([j], "ignored", "the schema's key, where another is given")
+        elif stored.role == "describe" and job.options.describe == NONE:
+            table.decide([j], "ignored", "an outcome that is not asked for")
         elif stored.role:
             table.decide([j], stored.role, stored.reason or "given in the schema")
     place_of = {id(stored): j for j, stored in found.items()}

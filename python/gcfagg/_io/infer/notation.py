@@ -33,7 +33,7 @@ def find_number_formats(job: Job) -> None:
     """A table has one decimal mark, and a column one unit."""
     for table in job.tables:
         sheet = table.sheet
-        places = [j for j in table.having("feature") if table.columns[j].type == "number"]
+        places = [j for j in table.having("feature", "describe") if table.columns[j].type == "number"]
         distinct = {j: pd.unique(sheet.columns[j]) for j in places if sheet.columns[j].dtype == object}
         written = {j: [cell for cell in cells if isinstance(cell, str)] for j, cells in distinct.items()}
         mark = job.options.decimal or _decimal_mark(table, written)

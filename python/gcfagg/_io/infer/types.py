@@ -31,6 +31,8 @@ _IN_WORDS = {
 
 def find_types(job: Job) -> None:
     for table in job.tables:
+        for j in table.having("describe"):
+            table.columns[j].type = table.columns[j].type or _type_of(table, j)[0]
         for view, places in table.views.items():
             for j in places:
                 _find_type(table, j)
@@ -55,7 +57,7 @@ def _find_type(table: Table, j: int) -> None:
         column.type, reason = _type_of(table, j)
         column.reason = "; ".join(filter(None, (column.reason, reason)))
     if column.type in ("category", "words") and column.levels is None:
-        column.levels = (_categories if column.type == "category" else _common_words)(_counts(sheet, j))
+        column.levels = (categories if column.type == "category" else _common_words)(_counts(sheet, j))
         if not column.levels:
             column.type, column.levels, column.reason = "text", None, ALL_RARE
     if column.type == "text":
@@ -129,7 +131,7 @@ def _commonest(counts: Mapping[str, int], most: int) -> list[str]:
     return sorted(sorted(shared, key=lambda name: (-counts[name], name))[:most])
 
 
-def _categories(counts: Counter[str]) -> list[str]:
+def categories(counts: Counter[str]) -> list[str]:
     usual: dict[str, str] = {}
     merged: Counter[str] = Counter()
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):

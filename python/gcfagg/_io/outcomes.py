@@ -1,0 +1,131 @@
+"""The columns that `describe` names: kept out of the fit, typed like any other, and lined up with the samples."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data import Views
+from .._data.alignment import positions, rows_of
+from .._data.blank_rows import given_ids, given_rows
+from .._data.encoding import FLAGS, category_key, encode
+from .._data.errors import DataError, listing, option
+from .._data.matrices import dense, is_matrix
+from .._data.schema import Schema
+from .._data.spelling import NO_LABEL, folded, is_error
+from .formats.sheet import Sheet
+from .infer import FOR_OUTCOMES, Job, Table
+from .infer.types import categories
+from .options import Options
+from .variable import Variable
+
+OTHER = "(other)"
+_BLANK = NO_LABEL - {"none"}  # which is an answer, as in "complications: none"
+
+
+def outcome_values(table: Table, j: int) -> np.ndarray:
+    """Floats for amounts, and text for categories, with NaN for blanks."""
+    sheet, column = table.sheet, table.columns[j]
+    if column.type == "category":
+        return _categories(sheet.text(j))
+    if column.type not in ("number", "flag"):
+        what = "dates" if column.type == "date" else "text that differs in nearly every row"
+        raise DataError(
+            f"{sheet.where}: {sheet.column_text(j)} holds {what}, but {option('describe')} takes numbers or "
+            f"categories. To leave the column out, name it in {option('ignore_columns')}."
+        )
+    numbers = encode([column], [sheet.columns[j]], lambda _, row: sheet.place(j, row))[0][:, 0]
+    if np.isinf(numbers).any():
+        raise DataError(f"{sheet.place(j, int(np.isinf(numbers).argmax()))} is infinite, and has no mean.")
+    return _as_answers(numbers, sheet.text(j)) if sheet.columns[j].dtype == object else numbers
+
+
+def _as_answers(numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Yes and no, or true and false, in their commonest spellings. Any other numbers are unchanged."""
+    counts = Counter(cells[~np.isnan(numbers)].tolist())
+    if not counts or not all(folded(cell) in FLAGS for cell in counts):
+        return numbers
+    spelling = {FLAGS[folded(cell)]: cell for cell, _ in reversed(counts.most_common())}
+    return pd.Series(numbers).map(spelling).to_numpy(object)
+
+
+def _categories(cells: np.ndarray) -> np.ndarray:
+    """Those too rare to be features, which may be people's names, are pooled if there are several."""
+    codes, distinct = pd.factorize(cells)
+    sizes = zip(distinct, np.bincount(codes).tolist(), strict=True)
+    counts = Counter({cell: n for cell, n in sizes if cell.casefold() not in _BLANK and not is_error(cell)})
+    common = {category_key(level): level for level in categories(counts)}
+    rare = [cell for cell in counts if category_key(cell) not in common]
+    pooled = OTHER if len(rare) != 1 else rare[0]
+    values = [common.get(category_key(cell), pooled) if cell in counts else np.nan for cell in distinct]
+    return np.array(values, object)[codes]
+
+
+def typed(cells: pd.Series) -> np.ndarray:
+    """As `outcome_values`, for a column that comes from no file's table."""
+    sheet = Sheet("describe", kind="DataFrame", lines=cells.index.to_numpy())
+    table = Table.of(sheet.take_frame((cells.astype(str) if cells.dtype == bool else cells).to_frame()))
+    table.decide([0], "describe", "given")
+    Job([table], Options.parse({}, Schema()), []).run(FOR_OUTCOMES)
+    return outcome_values(table, 0)
+
+
+def of_variables(variables: list[Variable], data: Views) -> pd.DataFrame | None:
+    """A column that several tables have is one outcome."""
+    found: dict[str, pd.Series] = {}
+    for variable in variables:
+        name = variable.short_name if variable.is_file else variable.key
+        values = variable.value if variable.role == "describe" else typed(_as_column(variable))
+        own = _by_sample(values, variable.ids, data, variable.name)
+        if (known := found.get(name)) is not None:
+            if ((known != own) & known.notna() & own.notna()).any():
+                raise DataError(f"The tables disagree on {name!r}. Give TABLE:COLUMN to {option('describe')}.")
+            own = known.where(known.notna(), own)
+        found[name] = own
+    return _as_frame(found) if found else None
+
+
+def of_frame(given: Any, data: Views) -> pd.DataFrame:
+    """From a Series, a DataFrame or one value for each sample. An index of ids is matched to the samples'."""
+    frame = pd.DataFrame({"outcome": given} if np.ndim(given) == 1 and not hasattr(given, "name") else given)
+    index = frame.index.tolist()
+    only_counts = index == list(range(len(index))) and set(index) != set(given_ids(data).tolist())
+    if data._has_sample_ids and isinstance(data.sample_ids[0], str):
+        index = list(map(str, index))  # as files give them
+    ids = None if only_counts and len(index) == len(given_ids(data)) else index
+    return _as_frame(
+        {str(name): _by_sample(typed(cells), ids, data, repr(name)) for name, cells in frame.items()}
+    )
+
+
+def _as_column(variable: Variable) -> pd.Series:
+    value = variable.value
+    if not hasattr(value, "shape") or is_matrix(value):
+        raise DataError(f"{option('describe')} takes one value for each sample, which {variable} is not.")
+    return pd.Series(dense(value).ravel(), name=variable.short_name)
+
+
+def _by_sample(values: np.ndarray, ids: list[Any] | None, data: Views, owner: str) -> pd.Series:
+    """A sample that the ids lack is a blank."""
+    if ids is None or not data._has_sample_ids:
+        if len(values) != len(given_ids(data)):
+            raise DataError(f"{owner} has {len(values):,} values for {len(given_ids(data)):,} samples.")
+        return pd.Series(values[given_rows(data)], dtype=values.dtype)
+    rows = rows_of(data.sample_ids.tolist(), positions(ids, owner))
+    if (rows < 0).all():
+        raise DataError(
+            f"{owner} has none of the samples' ids: it has {listing(ids, 3)}, and they are "
+            f"{listing(data.sample_ids, 3)}."
+        )
+    if n_absent := int((rows < 0).sum()):
+        data.notes.append(f"{owner} has no row for {n_absent:,} of the samples, which count as blank.")
+    return pd.Series(values[rows], dtype=values.dtype).where(rows >= 0)
+
+
+def _as_frame(columns: dict[str, pd.Series]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: own.astype("category") if own.dtype == object else own for name, own in columns.items()}
+    )
