@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -14,6 +13,11 @@ from sklearn.metrics.cluster import contingency_matrix
 
 BLUE, ORANGE, PALE = "#3b6fb0", "#d9651e", "#dfe6ef"
 _LONGEST_NAME = 24
+# Dark enough to carry white numbers. Past 20 they repeat, and only the names differ.
+_PALETTE = (
+    *("2f6db5", "c85a12", "2b8449", "b8323f", "7652b0", "0f7f8c", "b0408c", "857200", "59667a", "8a5636"),
+    *("4b4fc4", "5c7f12", "173a66", "7a1f2b", "14523a", "4a2a75", "a8687a", "3f8fb0", "a37a45", "333333"),
+)
 
 
 def prepare_axes(ax: Axes | None) -> Axes:
@@ -72,10 +76,13 @@ def view_names_or_numbers(names: Iterable[Any] | None, n_views: int) -> list[Any
     return listed
 
 
-def cluster_colours(n_clusters: int) -> np.ndarray:
-    """One colour a cluster, the same in every picture. Past 20 they repeat, and only names differ."""
-    paired = matplotlib.colormaps["tab20"](np.arange(20))
-    return np.vstack([paired[::2], paired[1::2]])[np.arange(n_clusters) % 20]
+def colour(number: int) -> str:
+    return "#" + _PALETTE[number % len(_PALETTE)]
+
+
+def cluster_colours(names: np.ndarray) -> np.ndarray:
+    """A numbered cluster has the same colour in every picture, and in the report."""
+    return np.array(list(map(colour, names.tolist() if names.dtype.kind in "iu" else range(len(names)))))
 
 
 def sample_rows(clusters: np.ndarray, limit: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, PowerNorm
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.manifold import TSNE
@@ -41,20 +41,27 @@ __all__ = [
     "plot_view_agreement",
 ]
 
+_MOST_ON_A_LINEAR_AXIS = 40  # clusters
+
 
 def plot_embedding(
     embedding: ArrayLike, clusters: ArrayLike, *, max_samples: int = 1200, ax: Axes | None = None
 ) -> Axes:
-    """About `max_samples` samples, coloured by cluster: by t-SNE, unless the embedding has two columns.
+    """Map the samples with t-SNE, coloured by cluster. An embedding of two columns is drawn as it is.
 
     Args:
-        embedding: n x d, such as `embedding_`.
-        clusters: Each sample's cluster.
+        embedding: Of shape (n, d), such as an estimator's `embedding_`.
+        clusters: Each sample's cluster, of shape (n,).
         max_samples: About how many samples to use, with some of every cluster.
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_embedding([[0, 0], [0, 1], [5, 5], [5, 6]], [0, 0, 1, 1])
+        >>> ax.get_xlabel()
+        'dimension 1'
     """
     embedding, clusters = per_sample(embedding=embedding, clusters=clusters)
     names, codes = np.unique(clusters, return_inverse=True)
@@ -68,11 +75,9 @@ def plot_embedding(
         points, axis_name = tsne.fit_transform(points), "t-SNE"
 
     ax = prepare_axes(ax)
-    colours = cluster_colours(len(names))
+    colours = cluster_colours(names)
     size = np.clip(14_000 / len(points), 2, 36)
-    ax.scatter(
-        points[:, 0], points[:, 1], s=size, c=colours[codes], linewidths=0, alpha=0.85, rasterized=True
-    )
+    ax.scatter(*points.T, s=size, c=colours[codes], linewidths=0, alpha=0.7, rasterized=len(points) > 5000)
     for code, name in enumerate(names):
         across, up = points[codes == code].T
         ax.annotate(
@@ -92,15 +97,20 @@ def plot_embedding(
 
 
 def plot_structure(structure: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The square matrix S, its rows and columns ordered by cluster. On the colour bar, 1 is an even share.
+    """Draw the structure matrix S, ordered by cluster. On the colour bar, 1 is an even share.
 
     Args:
-        structure: S among the samples.
-        clusters: Each sample's cluster.
+        structure: S among the samples, of shape (n, n), as `GCFAgg.structure` returns it.
+        clusters: Each sample's cluster, of shape (n,).
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_structure(np.eye(4), [0, 1, 0, 1])
+        >>> ax.get_ylabel()
+        'samples, by cluster'
     """
     structure, clusters = per_sample(structure=structure, clusters=clusters)
     if structure.shape != (len(clusters),) * 2:
@@ -121,14 +131,19 @@ def plot_structure(structure: ArrayLike, clusters: ArrayLike, *, ax: Axes | None
 
 
 def plot_losses(history: Mapping[str, Sequence], *, ax: Axes | None = None) -> Axes:
-    """Each loss of an estimator's `history_` against the step, with a dotted line where the phase changes.
+    """Plot each training loss against the step, with a dotted line where the phase changes.
 
     Args:
-        history: An estimator's `history_`.
+        history: An estimator's `history_`: lists of one length, under `step` and each loss's name.
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_losses({"step": [1, 2, 3], "loss": [3.0, 2.0, 1.5]})
+        >>> [line.get_label() for line in ax.lines]
+        ['loss']
     """
     curves = {name: np.asarray(values) for name, values in history.items()}
     steps, phases = curves.pop("step"), curves.pop("phase", np.array([]))
@@ -147,18 +162,23 @@ def plot_losses(history: Mapping[str, Sequence], *, ax: Axes | None = None) -> A
 
 
 def plot_cluster_sizes(clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """The number of samples in each cluster.
+    """Draw a bar for the number of samples in each cluster.
 
     Args:
-        clusters: Each sample's cluster.
+        clusters: Each sample's cluster, of shape (n,).
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_cluster_sizes([0, 0, 0, 1])
+        >>> [int(bar.get_height()) for bar in ax.patches]
+        [3, 1]
     """
     names, sizes = np.unique(per_sample(clusters=clusters)[0], return_counts=True)
     ax = prepare_axes(ax)
-    bars = ax.bar(range(len(names)), sizes, color=cluster_colours(len(names)))
+    bars = ax.bar(range(len(names)), sizes, color=cluster_colours(names))
     if len(names) <= 12:
         ax.bar_label(bars, fmt="{:,.0f}", fontsize="small", padding=2)
     name_ticks(ax.xaxis, names)
@@ -171,16 +191,21 @@ def plot_cluster_sizes(clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
 def plot_silhouettes(
     embedding: ArrayLike, clusters: ArrayLike, *, max_samples: int = 5000, ax: Axes | None = None
 ) -> Axes:
-    """Each cluster's median silhouette and 10th to 90th percentiles, among about `max_samples` samples.
+    """Draw each cluster's median silhouette, with a line from the 10th to the 90th percentile.
 
     Args:
-        embedding: n x d, such as `embedding_`.
-        clusters: Each sample's cluster.
+        embedding: Of shape (n, d), such as an estimator's `embedding_`.
+        clusters: Each sample's cluster, of shape (n,).
         max_samples: About how many samples to use, with some of every cluster.
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_silhouettes([[0], [0], [5], [5]], [0, 0, 1, 1])
+        >>> [float(bar.get_height()) for bar in ax.patches]
+        [1.0, 1.0]
     """
     embedding, clusters = per_sample(embedding=embedding, clusters=clusters)
     names, codes = np.unique(clusters, return_inverse=True)
@@ -193,7 +218,7 @@ def plot_silhouettes(
     )
 
     ax = prepare_axes(ax)
-    ax.bar(range(len(names)), median, color=cluster_colours(len(names)))
+    ax.bar(range(len(names)), median, color=cluster_colours(names))
     ax.vlines(range(len(names)), low, high, color="0.15", linewidth=1.2 if len(names) <= 30 else 0.6)
     ax.axhline(values.mean(), color="0.3", linestyle="--", linewidth=1, label=f"mean {values.mean():.2f}")
     legend_above(ax)
@@ -210,16 +235,21 @@ def plot_view_agreement(
     view_names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """For each view, the share of the samples having it that it alone puts in their consensus cluster.
+    """Show how often each view alone gives a sample the same cluster as all views together.
 
     Args:
-        view_labels: n x V: the cluster that each view suggests, or −1 where the view is missing.
-        clusters: Each sample's cluster.
+        view_labels: Of shape (n, V): the cluster that each view suggests, or −1 where the view is missing.
+        clusters: Each sample's cluster, of shape (n,).
         view_names: One name for each view.
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_view_agreement([[0, 0], [1, 0]], [0, 1], view_names=["rna", "protein"])
+        >>> [float(bar.get_width()) for bar in ax.patches]
+        [1.0, 0.5]
     """
     view_labels, clusters = per_sample(view_labels=view_labels, clusters=clusters)
     names = view_names_or_numbers(view_names, view_labels.shape[1])
@@ -239,15 +269,20 @@ def plot_view_agreement(
 def plot_missing(
     present: ArrayLike, *, view_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Which samples have which views, with like samples side by side and the complete ones first.
+    """Show which samples have which views, grouped by pattern, with the complete ones first.
 
     Args:
-        present: n x V booleans, False where a sample lacks a view.
+        present: Booleans of shape (n, V), False where a sample lacks a view.
         view_names: One name for each view.
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_missing([[True, True], [True, False]], view_names=["rna", "protein"])
+        >>> [name.get_text() for name in ax.get_yticklabels()]
+        ['rna', 'protein']
     """
     present = per_sample(present=present)[0].astype(bool)
     names = view_names_or_numbers(view_names, present.shape[1])
@@ -276,15 +311,20 @@ def plot_missing(
 
 
 def plot_confusion(labels: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Samples by class and cluster, ordered so that the best matching of the two lies on the diagonal.
+    """Draw the confusion matrix of classes and clusters, with their best matching on the diagonal.
 
     Args:
-        labels: Each sample's known class.
-        clusters: Each sample's cluster.
+        labels: Each sample's known class, of shape (n,).
+        clusters: Each sample's cluster, of shape (n,).
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_confusion(["cat", "cat", "dog"], [1, 1, 0])
+        >>> ax.images[0].get_array().tolist()
+        [[2, 0], [0, 1]]
     """
     labels, clusters = per_sample(labels=labels, clusters=clusters)
     counts = contingency_matrix(labels, clusters)
@@ -313,16 +353,21 @@ def plot_confusion(labels: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = 
 def plot_confidence(
     confidence: ArrayLike, clusters: ArrayLike, *, labels: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A histogram of confidence. With `labels`, samples in the wrong cluster are counted apart.
+    """Draw a histogram of confidence. With `labels`, samples in the wrong cluster are counted apart.
 
     Args:
-        confidence: Each sample's confidence.
-        clusters: Each sample's cluster.
-        labels: Each sample's known class.
+        confidence: Each sample's confidence, of shape (n,).
+        clusters: Each sample's cluster, of shape (n,).
+        labels: Each sample's known class, of shape (n,).
         ax: Where to draw; by default on a new figure.
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_confidence([0.9, 0.6, 0.8], [0, 0, 1], labels=["a", "a", "b"])
+        >>> ax.get_legend_handles_labels()[1]
+        ['right (3)', 'wrong (0)']
     """
     confidence, clusters = per_sample(confidence=confidence, clusters=clusters)
     bins = np.linspace(min(confidence.min(), confidence.max() - 0.05), confidence.max(), 21).tolist()
@@ -349,7 +394,7 @@ def plot_cluster_choice(
     chosen: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The score of each number of clusters that was tried, with the highest marked.
+    """Plot the score of each number of clusters that was tried, and mark the highest.
 
     Args:
         scores: The score of each number of clusters, as in `cluster_scores_`.
@@ -359,6 +404,11 @@ def plot_cluster_choice(
 
     Returns:
         The axes.
+
+    Examples:
+        >>> ax = plot_cluster_choice({2: 0.3, 3: 0.7, 4: 0.5})
+        >>> ax.get_legend_handles_labels()[1]
+        ['best: 3']
     """
     if not scores:
         raise ValueError("scores is empty: give the estimator a range of cluster counts to choose from")
@@ -378,5 +428,10 @@ def plot_cluster_choice(
     )
     legend_above(ax)
     count_ticks(ax.xaxis, most=12)
+    if counts[-1] > _MOST_ON_A_LINEAR_AXIS:  # the levels thin out as they grow
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        ax.minorticks_off()
     ax.set(xlabel="number of clusters", ylabel=literal(score_name))
     return ax

@@ -1,3 +1,4 @@
+import doctest
 import io
 import xml.etree.ElementTree as ElementTree
 
@@ -34,6 +35,20 @@ def test_without_axes_a_new_figure_is_made():
     first, second = plots.plot_cluster_sizes([0, 1]), plots.plot_cluster_sizes([0, 1])
     assert first.figure is not second.figure
     pyplot.close("all")
+
+
+def test_every_plot_has_an_example_that_runs():
+    pyplot.switch_backend("agg")
+    assert all(">>>" in getattr(plots, name).__doc__ for name in plots.__all__)
+    assert doctest.testmod(plots).failed == 0
+    pyplot.close("all")
+
+
+def test_a_numbered_cluster_keeps_its_colour_when_another_is_absent(ax):
+    *_, whole, _, part = plots.plot_cluster_sizes(
+        [0, 2], ax=plots.plot_cluster_sizes([0, 1, 2], ax=ax)
+    ).patches
+    assert whole.get_facecolor() == part.get_facecolor()
 
 
 def test_the_embedding_keeps_clusters_apart(ax):

@@ -1,15 +1,13 @@
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import matplotlib
 import numpy as np
-import pytest
-from sklearn.manifold import trustworthiness
-from sklearn.metrics import silhouette_score
 
 from gcfagg import datasets
-from gcfagg._report import Cluster, Feature, Findings, View, render_report
-from gcfagg._report.layout import lay_out
+from gcfagg._report import Cluster, Estimate, Feature, Findings, Level, Measure, View, render_report
 from gcfagg._report.shapes import structure_between
+from gcfagg._report.tree import tree
 
 MARKUP = '<script>"a"&</script>'
 
@@ -45,6 +43,8 @@ def make_findings(n_clusters, name="spend", **changes):
         )
         for number in range(n_clusters)
     ]
+    texts = {"mean_text": "40%", "interval_text": "20% to 60%", "lift_text": "1.33"}
+    estimate = Estimate(mean=0.4, low=0.2, high=0.6, count=20, **texts)
     findings = Findings(
         title=name,
         has_structure=True,
@@ -58,6 +58,11 @@ def make_findings(n_clusters, name="spend", **changes):
         warnings=[name],
         notes=[name],
         candidates={2: -0.1, n_clusters: 0.5},
+        levels=[
+            Level(heading=name, labels=clusters // 2),
+            Level(heading=name, labels=clusters, is_present=True),
+        ],
+        outcomes=[Measure(name=name, overall=0.3, overall_text="30%", estimates=[estimate] * n_clusters)],
         unusual=[(name, 0, np.inf)],
         classes={name: [1] * n_clusters},
         facts={name: {name: name}},
@@ -73,8 +78,9 @@ def test_a_readers_questions_come_first_and_the_curves_last():
             "How many clusters? 3 Among 3,003 samples",
             "2 of 3 clusters hold together. Take care with cluster 1.",
         ),
-        *("What each cluster is", "12.5", "Heat map of", "Typical members", "How each view was prepared"),
-        *("Unusual samples", "Number of clusters", "Classes against clusters", "Training curves"),
+        *("What each cluster is", "12.5", "Outcomes", "20% to 60%", "Heat map of"),
+        *("From level to level", "Number of clusters", "Typical members", "How each view was prepared"),
+        *("Unusual samples", "Classes against clusters", "Training curves"),
     ]
     places = list(map(text.index, expected))
     assert places == sorted(places)
@@ -111,20 +117,23 @@ def test_parts_with_nothing_to_show_are_left_out():
     assert [part for part in parts if part in text] == []
 
 
-def test_the_map_keeps_clusters_apart_and_neighbours_together():
-    (pixels, *_), digits = datasets.load_digit_views()
-    places = lay_out(pixels[:300])
-    assert trustworthiness(pixels[:300], places) > 0.97
-    assert silhouette_score(places, digits[:300]) > 0.5
+def test_the_pictures_are_the_same_each_time_whatever_matplotlib_is_set_to():
+    findings = make_findings(3, candidates={count: 1 / count for count in range(2, 60)})
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        page = Page(findings)
+    assert page.source == Page(findings).source
+    assert [attributes["aria-label"] for tag, attributes in page.elements if tag == "svg"] == [
+        *("Map of the samples", "Score of each number of clusters", "Training curves")
+    ]
 
 
-@pytest.mark.parametrize(
-    "points", [np.ones((6, 4)), np.eye(1), np.eye(2), np.eye(3), np.arange(9.0)[:, None] // 3]
-)
-def test_degenerate_points_still_lie_on_the_map(points):
-    places = lay_out(points)
-    assert places.shape == (len(points), 2)
-    assert ((places >= 0) & (places <= 1)).all()
+def test_the_tree_follows_the_samples_and_counts_those_that_they_stand_for():
+    coarse, fine = np.array([0, 0, 0, 1]), np.array([0, 0, 2, 1])
+    levels = [Level(heading="k = 2", labels=coarse), Level(heading="k = 3", labels=fine, is_present=True)]
+    found = tree(levels, np.array([50, 50, 30, 7]))
+    edges = {(edge.start.number, edge.end.number): edge.size for edge in found.edges}
+    assert edges == {(0, 0): 100, (0, 2): 30, (1, 1): 7}
+    assert [node.number for node in found.nodes] == [0, 1, 0, 2, 1]  # so that no lines cross
 
 
 def test_structure_is_shown_as_a_multiple_of_an_even_share():

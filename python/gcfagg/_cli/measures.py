@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .._data.encoding import FLAGS
-from .._explain import number_text, share_text
+from .._data.figures import number_text, share_text
 from .._report import Estimate, Measure
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._data import Views
 from .._data.errors import listing
-from .._explain import share_text
+from .._data.figures import share_text
 from .measures import measures
 from .outcome import STABLE, Outcome, novel_rows
 

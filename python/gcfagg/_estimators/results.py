@@ -62,14 +62,13 @@ def assignments(
     return pd.DataFrame(columns, index=index.rename("id") if index.nlevels == 1 else index)
 
 
-def explanation(model: Model, data: Views, clusters: Any) -> Explanation:
+def explanation(model: Model, data: Views, clusters: Any, most_rows: int | None = None) -> Explanation:
     clusters = per_sample(clusters, data, "clusters")
     if pd.isna(clusters).any():
         raise ValueError("clusters has no value for some samples. Explain only those that have one.")
     views = model.preparation.views
-    return Explanation(
-        data, clusters, [view.scaling in _COUNTS for view in views], [view.are_codes for view in views]
-    )
+    counts, codes = [view.scaling in _COUNTS for view in views], [view.are_codes for view in views]
+    return Explanation(data, clusters, counts, codes, most_rows)
 
 
 def _prepared_size(model: Model, data: Views, view: int) -> np.ndarray:

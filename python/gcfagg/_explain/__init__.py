@@ -1,10 +1,11 @@
 """What sets clusters apart, and what sets a sample apart from all of them. Nothing here imports torch."""
 
 from .explanation import Explanation
-from .members import sample_rows, typical_rows
-from .novelty import Reference, fit_reference, novelty
+from .members import sample_rows, thinned, typical_rows
+from .novelty import fit_reference, novelty
 from .outcomes import profile
-from .portraits import Trait, cluster_names, member_value, number_text, share_text, trait, traits
+from .portraits import Trait, cluster_names, member_value, trait, traits
+from .row_summaries import Reference
 
 __all__ = [
     "Explanation",
@@ -14,10 +15,9 @@ __all__ = [
     "fit_reference",
     "member_value",
     "novelty",
-    "number_text",
     "profile",
     "sample_rows",
-    "share_text",
+    "thinned",
     "trait",
     "traits",
     "typical_rows",

@@ -37,24 +37,34 @@ class Contrasts:
 
 
 def contrast(
-    view: View, present: np.ndarray, clusters: np.ndarray, n_clusters: int, counts: bool, codes: Codes | None
+    view: View,
+    present: np.ndarray,
+    is_read: np.ndarray,
+    clusters: np.ndarray,
+    n_clusters: int,
+    counts: bool,
+    codes: Codes | None,
 ) -> Contrasts:
-    """`clusters` holds numbers below `n_clusters`. With `counts`, a row's total does not count."""
+    """`clusters` holds numbers below `n_clusters`. With `counts`, a row's total does not count.
+
+    The rows that `is_read` marks stand for all that are `present` in their cluster.
+    """
     sums, known = np.zeros((2, n_clusters, view.shape[1]))
     not_binary, totals = np.zeros(view.shape[1]), np.zeros(view.shape[0])
-    for rows, cells in blocks_of_cells(view, present, codes):
+    for rows, cells in blocks_of_cells(view, is_read, codes):
         sums += cells.by_group(clusters[rows], n_clusters, cells.value)
         known += cells.known_by_group(clusters[rows], n_clusters)
         not_binary += cells.by_column(cells.value != 1)
         totals[rows] = cells.by_row(np.abs(cells.value))
 
     limit = int(np.clip(_RANKED_CELLS // cells_per_row(view), _FEWEST_RANKED, _MOST_RANKED))
-    groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_RANKED_IN_A_CLUSTER)
+    groups = sample_rows(clusters, np.flatnonzero(is_read), limit, _FEWEST_RANKED_IN_A_CLUSTER)
     rows = np.sort(np.concatenate(groups))
     strips = strips_of_cells(view, rows, codes)
     if counts and view.shape[1] >= _FEWEST_FOR_A_TOTAL and not_binary.any():
         strips = (replace(cells, value=cells.value / totals[rows][cells.row]) for cells in strips)
-    sizes, ranked = (np.bincount(clusters[which], minlength=n_clusters) for which in (present, rows))
+    sizes, read, ranked = (np.bincount(clusters[at], minlength=n_clusters) for at in (present, is_read, rows))
+    sums, known = (each * (sizes / np.maximum(read, 1))[:, None] for each in (sums, known))
 
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = sizes / np.maximum(ranked, 1)
@@ -67,7 +77,7 @@ def contrast(
             score=np.where(counts & (effect < 0), _ABSENCE_WEIGHT * score, score),
             mean=sums / known,
             rest_mean=_of_the_rest(sums) / _of_the_rest(known),
-            n_known=known.astype(np.int64),
+            n_known=known.round().astype(np.int64),
             is_share=not_binary == 0,
             chance=_chance(view.shape[1], ranked),
         )

@@ -10,6 +10,7 @@ from .._data.dates import date_text
 from .._data.schema import Column
 from .contrasts import contrast
 from .entries import Codes
+from .members import thinned
 
 _MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
 
@@ -22,6 +23,7 @@ class Explanation:
         clusters: Each sample's cluster.
         counts: For each view, whether it holds counts whose total in a row is a matter of depth or length.
         missing_codes: For each view, which values the fit took for missing, such as -9999.
+        most_rows: Beyond so many samples in a view, a seeded sample of each cluster stands for it.
     """
 
     def __init__(
@@ -30,14 +32,18 @@ class Explanation:
         clusters: np.ndarray,
         counts: Sequence[bool],
         missing_codes: Sequence[Codes | None] = (),
+        most_rows: int | None = None,
     ) -> None:
         self.data = data
         self.clusters, codes = np.unique(clusters, return_inverse=True)
         missing_codes = missing_codes or [None] * data.n_views
-        self.contrasts = [
-            contrast(view, data.present[:, v], codes, len(self.clusters), counts[v], missing_codes[v])
-            for v, view in enumerate(data.views)
-        ]
+        self.contrasts, is_read = [], data.present[:, 0]
+        for v, (view, present) in enumerate(zip(data.views, data.present.T, strict=True)):
+            if v == 0 or not np.array_equal(present, data.present[:, v - 1]):
+                is_read = thinned(codes, present, most_rows)
+            self.contrasts.append(
+                contrast(view, present, is_read, codes, len(self.clusters), counts[v], missing_codes[v])
+            )
         self.sources = [_sources(data, v) for v in range(data.n_views)]
         strengths = np.column_stack([found.strength for found in self.contrasts])
         totals = strengths.sum(axis=1, keepdims=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 _TYPICAL_AMONG = 2000
+_FEWEST_KEPT = 100
 
 
 def members(clusters: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
@@ -17,9 +18,25 @@ def sample_rows(clusters: np.ndarray, rows: np.ndarray, limit: int, least: int) 
     Large clusters are thinned until about `limit` rows are left in all, but never below `least`.
     """
     groups = members(clusters, np.random.default_rng(0).permutation(rows))
-    sizes = np.sort([len(group) for group in groups])
-    even_shares = (limit - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)
-    return [group[: max(least, even_shares.max())] for group in groups]
+    most = max(least, _even_share(np.array([len(group) for group in groups]), limit))
+    return [group[:most] for group in groups]
+
+
+def thinned(clusters: np.ndarray, is_wanted: np.ndarray, limit: int | None) -> np.ndarray:
+    """About `limit` of the wanted rows, as a mask. Only large clusters lose members, and nothing is sorted."""
+    sizes = np.bincount(clusters[is_wanted])
+    if limit is None or sizes.sum() <= limit:
+        return is_wanted
+    rates = max(_FEWEST_KEPT, _even_share(sizes, limit)) / np.maximum(sizes, 1)
+    is_kept = is_wanted.copy()
+    is_kept[is_wanted] = np.random.default_rng(0).random(sizes.sum()) < rates[clusters[is_wanted]]
+    return is_kept
+
+
+def _even_share(sizes: np.ndarray, limit: int) -> int:
+    """The most that each cluster may keep, for `limit` to be left in all."""
+    sizes = np.sort(sizes)
+    return int(((limit - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)).max())
 
 
 def typical_rows(embedding: np.ndarray, clusters: np.ndarray, present: np.ndarray, count: int) -> list:

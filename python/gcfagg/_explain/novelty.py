@@ -12,26 +12,30 @@ Columns with a long upper tail are taken by their roots, or their usual extremes
 Half of a sample of the training rows sets these up, and the other half shows what is usual for each.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._data import Views
 from .._data.matrices import View
 from .drift import usual_cells
-from .entries import Cells, blocks_of_cells, sum_into
+from .entries import Cells
 from .members import sample_rows
-
-Reference = Mapping[str, np.ndarray]  # what is kept of one view; it holds no sample's row
+from .row_summaries import (
+    FOLDED_WIDTH,
+    LARGEST,
+    Reference,
+    Summary,
+    summaries,
+    summary_of_cells,
+    with_roots,
+)
 
 _FITTED_SCALE, _MOST_FITTED = 40_000, 6_000
 _FEWEST_FITTED_IN_A_CLUSTER = 20
-_FOLDED_WIDTH = 128
 _RARE = 0.01
 _ROUNDING = 1e-4  # as a share of a column's mean
 _LONG_TAIL = 0.25  # a column's mean, as a share of its largest value
-_LARGEST = 1e100  # squares must stay finite
 _LEAST_MARGIN = 0.5
 _SOLVED_CELLS = 1 << 22
 
@@ -49,8 +53,8 @@ def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) 
     for v, (view, reference) in enumerate(zip(data.views, references, strict=True)):
         if data.view_names[v] in data._absent:
             reference = _without(reference, data._absent[data.view_names[v]])
-        for rows, cells in blocks_of_cells(view, data.present[:, v]):
-            excess = _measures(reference, cells, clusters[rows]) - reference["usual"]
+        for rows, summary in summaries(reference, view, data.present[:, v]):
+            excess = _measures(reference, summary, clusters[rows]) - reference["usual"]
             result[rows, v] = (excess / reference["margin"]).max(axis=1, initial=0)
     return result
 
@@ -78,10 +82,10 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
     limit = min(int(_FITTED_SCALE / _values_per_row(view, present) ** 0.5), _MOST_FITTED)
     groups = sample_rows(clusters, np.flatnonzero(present), limit, _FEWEST_FITTED_IN_A_CLUSTER)
     rows = _without_outliers(view, [group[::2] for group in groups])
-    cells = Cells.of(view[rows])
-    low, high = _ranges(cells)
-    rooted = (low >= 0) & (_column_means(cells) <= _LONG_TAIL * high)
-    cells = _with_roots(cells, rooted)
+    given = Cells.of(view[rows])
+    low, high = _ranges(given)
+    rooted = (low >= 0) & (_column_means(given) <= _LONG_TAIL * high)
+    cells = with_roots(given, rooted)
     low, high = _ranges(cells)
     span = np.maximum(high - low, _ROUNDING * np.abs(high))
     span[span == 0] = np.median(span[span > 0]) if span.any() else 1
@@ -92,16 +96,17 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
         "low": low / span,
         "high": high / span,
         "mean": (_column_means(cells) / span).astype(np.float32),
-        "fold": (shuffled % _FOLDED_WIDTH).astype(np.int16),
-        "sign": np.where(shuffled // _FOLDED_WIDTH % 2, -1, 1).astype(np.int8),
+        "fold": (shuffled % FOLDED_WIDTH).astype(np.int16),
+        "sign": np.where(shuffled // FOLDED_WIDTH % 2, -1, 1).astype(np.int8),
     }
-    cells = _scaled(cells, span)
-    reference |= _cluster_shapes(*_folded(reference, cells), clusters[rows], n_clusters)
-    reference["size"] = np.array([np.median(_sizes(reference, cells))])
+    seen = summary_of_cells(reference, given)
+    reference |= _cluster_shapes(seen.folded, seen.unknown, clusters[rows], n_clusters)
+    reference["size"] = np.array([np.median(seen.sizes)])
 
     unseen = np.sort(np.concatenate([group[1::2] for group in groups]))
     unseen = unseen if len(unseen) else rows
-    usual, margin = _usual_and_margin(_measures(reference, Cells.of(view[unseen]), clusters[unseen]))
+    summary = summary_of_cells(reference, Cells.of(view[unseen]))
+    usual, margin = _usual_and_margin(_measures(reference, summary, clusters[unseen]))
     # Few rows show little of the tail.
     return reference | {"usual": usual, "margin": np.maximum(margin, _LEAST_MARGIN) * (1 + 10 / len(unseen))}
 
@@ -118,7 +123,7 @@ def _without_outliers(view: View, groups: list[np.ndarray]) -> np.ndarray:
     rows = np.concatenate(groups)
     cells = Cells.of(view[rows])
     centre = _column_means(cells)
-    squares = np.square((cells.value - centre[cells.column]).clip(-_LARGEST, _LARGEST))
+    squares = np.square((cells.value - centre[cells.column]).clip(-LARGEST, LARGEST))
     shares = squares / np.maximum(cells.by_column(squares), np.finfo(float).tiny)[cells.column]
     distances = np.split(cells.by_row(shares**2), np.cumsum([len(group) for group in groups[:-1]], dtype=int))
     kept = [
@@ -144,33 +149,6 @@ def _ranges(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _with_roots(cells: Cells, rooted: np.ndarray) -> Cells:
-    roots = np.copysign(np.sqrt(np.abs(cells.value)), cells.value)
-    return replace(cells, value=np.where(rooted[cells.column], roots, cells.value))
-
-
-def _scaled(cells: Cells, span: np.ndarray) -> Cells:
-    with np.errstate(over="ignore"):
-        return replace(cells, value=(cells.value / span[cells.column]).clip(-_LARGEST, _LARGEST))
-
-
-def _folded(reference: Reference, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """The narrow dense rows, and where they are unknown because a NaN cell went into them."""
-    fold, sign = reference["fold"], reference["sign"]
-    shape = cells.shape[0], min(cells.shape[1], _FOLDED_WIDTH)
-    folded = sum_into(shape, cells.row, fold[cells.column], sign[cells.column] * cells.value)
-    return folded, sum_into(shape, cells.hole_row, fold[cells.hole_column], None) > 0
-
-
-def _sizes(reference: Reference, cells: Cells) -> np.ndarray:
-    """A NaN cell counts as its column's mean."""
-    familiar = np.where(
-        cells.value > 0, reference["high"][cells.column] >= 0, reference["low"][cells.column] < 0
-    )
-    holes = np.bincount(cells.hole_row, np.abs(reference["mean"][cells.hole_column]), cells.shape[0])
-    return cells.by_row(np.abs(cells.value) * familiar) + holes
-
-
 def _cluster_shapes(folded: np.ndarray, unknown: np.ndarray, clusters: np.ndarray, n_clusters: int) -> dict:
     """The clusters' means, and the inverse of the covariance that they share."""
     values, known = np.where(unknown, 0, folded), 1.0 - unknown
@@ -188,26 +166,20 @@ def _cluster_shapes(folded: np.ndarray, unknown: np.ndarray, clusters: np.ndarra
     }
 
 
-def _measures(reference: Reference, cells: Cells, clusters: np.ndarray) -> np.ndarray:
-    cells, size = _scaled(_with_roots(cells, reference["rooted"]), reference["span"]), reference["size"][0]
-    beyond = np.maximum(
-        reference["low"][cells.column] - cells.value, cells.value - reference["high"][cells.column]
-    )
-    furthest = np.zeros(cells.shape[0])
-    np.maximum.at(furthest, cells.row, beyond)
-    folded, unknown = _folded(reference, cells)
-    unknown |= reference.get("lost_folds", False)
-    distance = _mahalanobis(
-        np.where(unknown, 0, folded - reference["means"][clusters]), unknown, reference["precision"]
-    )
-    emptiness = -np.log(_sizes(reference, cells) / size + 1e-3) if size else np.zeros(cells.shape[0])
-    return np.column_stack([furthest, distance, emptiness])
+def _measures(reference: Reference, rows: Summary, clusters: np.ndarray) -> np.ndarray:
+    residuals, size = rows.folded - reference["means"][clusters], reference["size"][0]
+    unknown = rows.unknown | reference["lost_folds"] if "lost_folds" in reference else rows.unknown
+    distance = _mahalanobis(residuals, unknown, reference["precision"])
+    emptiness = -np.log(rows.sizes / size + 1e-3) if size else np.zeros(len(clusters))
+    return np.column_stack([rows.furthest, distance, emptiness])
 
 
 def _mahalanobis(residuals: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """Over each row's known columns: what is left when the others take their likeliest values."""
+    n_unknown = unknown.sum(axis=1) if unknown.any() else np.zeros(0, int)
+    residuals = np.where(unknown, 0, residuals) if len(n_unknown) else residuals
     pull = residuals @ precision
-    squares, n_unknown = (pull * residuals).sum(axis=1), unknown.sum(axis=1)
+    squares = np.einsum("ij,ij->i", pull, residuals)
     for count in np.unique(n_unknown[n_unknown > 0]):
         alike = np.flatnonzero(n_unknown == count)
         for rows in np.array_split(alike, 1 + len(alike) * count**2 // _SOLVED_CELLS):

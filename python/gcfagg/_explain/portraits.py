@@ -4,9 +4,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-
 from .._data.dates import date_text
+from .._data.figures import number_text, share_text
 from .._data.matrices import dense
 from .._data.schema import Column
 from .explanation import Explanation
@@ -84,25 +83,6 @@ def member_value(explanation: Explanation, row: int, of: Trait) -> str:
     if explanation.contrasts[of.view].is_share[of.column]:
         return "yes" if value == 1 else "no"
     return number_text(value)
-
-
-def share_text(share: float) -> str:
-    """0% and 100% are kept for none and all."""
-    if math.isnan(share):
-        return ""
-    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def number_text(value: float, gap: float = math.inf) -> str:
-    """Three significant figures, and more if they are needed to show a difference of `gap`."""
-    if math.isnan(value):
-        return ""
-    if value and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.3g}"
-    size = min(abs(value), 10 * gap) if gap > 0 else abs(value)
-    decimals = int(np.clip(2 - math.floor(math.log10(size)), 0, 8)) if size else 0
-    text = f"{value:,.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
 
 
 def _one_for_each_column(explanation: Explanation, code: int, view: int) -> list[int]:

@@ -82,7 +82,9 @@ def of_variables(variables: list[Variable], data: Views) -> pd.DataFrame | None:
         own = _by_sample(values, variable.ids, data, variable.name)
         if (known := found.get(name)) is not None:
             if ((known != own) & known.notna() & own.notna()).any():
-                raise DataError(f"The tables disagree on {name!r}. Give TABLE:COLUMN to {option('describe')}.")
+                raise DataError(
+                    f"The tables disagree on {name!r}. Give TABLE:COLUMN to {option('describe')}."
+                )
             own = known.where(known.notna(), own)
         found[name] = own
     return _as_frame(found) if found else None

@@ -1,8 +1,4 @@
-"""One self-contained HTML page about a clustering, made from plain arrays and text.
-
-It is HTML and SVG written by a template, since importing matplotlib and drawing with it would take longer
-than a small fit.
-"""
+"""One self-contained HTML page about a clustering, made from plain arrays and text."""
 
 from .findings import Cluster, Estimate, Feature, Findings, Level, Measure, View
 from .page import render_report

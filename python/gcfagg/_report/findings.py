@@ -88,6 +88,7 @@ class Findings:
     score_name: str = "score"
     edits: Sequence[str] = ()  # since the fit
     levels: Sequence[Level] = ()  # coarsest first
+    level_weights: np.ndarray | None = None  # how many samples each of theirs stands for, if not one
     outcomes: Sequence[Measure] = ()
     n_more_outcomes: int = 0  # rates of rarer values, which are left to the table
     unusual: Sequence[tuple[str, int, float]] = ()  # the id, cluster and novelty of the strangest samples

@@ -1,9 +1,11 @@
 """Filling the page's template."""
 
 import math
+from functools import partial
 
 import jinja2
 
+from .._data.figures import share_text
 from . import shapes, tree
 from .findings import Findings
 
@@ -12,6 +14,9 @@ _LISTED_CANDIDATES = 8
 
 
 def render_report(found: Findings) -> str:
+    from .. import _drawing, plots  # matplotlib is slow to import, and most commands draw nothing
+    from .pictures import picture
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -20,7 +25,7 @@ def render_report(found: Findings) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        grouped="{:,}".format, percent=_percent, fixed=format, colour=shapes.colour, shade=shapes.shade
+        grouped="{:,}".format, percent=share_text, fixed=format, colour=_drawing.colour, shade=shapes.shade
     )
     templates.filters["along"], templates.tests["finite"] = shapes.along, math.isfinite
     by_size = sorted(range(len(found.clusters)), key=lambda place: -found.clusters[place].size)
@@ -32,28 +37,25 @@ def render_report(found: Findings) -> str:
     structure, scores = found.structure, found.candidates
     best = sorted(scores, key=lambda count: (count != found.n_clusters, -scores[count]))[:_LISTED_CANDIDATES]
     has_tree = len(found.levels) > 1 and len(found.clusters) <= _MOST_IN_A_GRID
+    chosen = found.n_clusters if found.n_clusters in scores and not found.edits else None
+    choice = partial(plots.plot_cluster_choice, scores, score_name=found.score_name, chosen=chosen)
+    sample_map = partial(plots.plot_embedding, found.points, found.point_clusters)
+    curves = partial(plots.plot_losses, found.history)
     return templates.get_template("page.html").render(
         vars(found),
         n_samples=sum(cluster.size for cluster in found.clusters),
         in_grids=in_grids,
         grid_places=places,
-        tree=tree.tree(found.levels) if has_tree else None,
+        tree=tree.tree(found.levels, found.level_weights) if has_tree else None,
         tree_width=tree.WIDTH,
         listed_candidates=sorted(best),
-        score_places=shapes.score_places(scores) if len(scores) > len(best) else None,
-        choice_size=shapes.CHOICE_SIZE,
+        choice=picture("Score of each number of clusters", (6, 2.4), choice)
+        if len(scores) > len(best)
+        else "",
         class_rows=sorted(class_rows, key=lambda row: row[1].index(max(row[1]))),
         structure=None
         if structure is None
         else shapes.structure_between(structure, found.point_clusters, numbers),
-        clouds=shapes.clouds(found.points, found.point_clusters),
-        curves=shapes.curves(found.history),
-        map_size=shapes.MAP_SIZE,
-        curve_size=shapes.CURVE_SIZE,
+        sample_map=picture("Map of the samples", (6, 4.8), sample_map),
+        curves=picture("Training curves", (7, 3), curves) if len(found.history.get("step", ())) else "",
     )
-
-
-def _percent(share: float) -> str:
-    if math.isnan(share):
-        return ""
-    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

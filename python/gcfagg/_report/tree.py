@@ -38,22 +38,27 @@ class Tree(NamedTuple):
     height: int
 
 
-def tree(levels: Sequence[Level]) -> Tree:
+def tree(levels: Sequence[Level], weights: np.ndarray | None) -> Tree:
     """A column for each level, coarsest first. They need not be nested."""
     present = next(level.labels for level in levels if level.is_present)
+    weights = np.ones(len(present)) if weights is None else weights
     # Each sample's rank when sorted level by level. Clusters stand in the order of their members' medians.
     ranks = np.argsort(np.lexsort([level.labels for level in reversed(levels)]))
-    largest = max(np.bincount(level.labels).max() for level in levels)
+    largest = max(np.bincount(level.labels, weights).max() for level in levels)
     height = _ROW_HEIGHT * max(len(np.unique(level.labels)) for level in levels)
     places = np.linspace(_SIDE, WIDTH - _SIDE, len(levels)).round().astype(int).tolist()
+
+    def size_and_main(rows: np.ndarray) -> tuple[int, int]:
+        sizes = np.bincount(present[rows], weights[rows])
+        return round(sizes.sum()), int(sizes.argmax())
 
     def column(labels: np.ndarray, x: int) -> dict[int, Node]:
         order = sorted(np.unique(labels).tolist(), key=lambda number: np.median(ranks[labels == number]))
         nodes = {}
         for row, number in enumerate(order):
-            members, y = present[labels == number], _TOP + round((row + 0.5) * height / len(order))
-            radius = _LEAST_RADIUS + (_MOST_RADIUS - _LEAST_RADIUS) * (len(members) / largest) ** 0.5
-            nodes[number] = Node(number, len(members), _commonest(members), x, y, round(radius, 1))
+            (size, main), y = size_and_main(labels == number), _TOP + round((row + 0.5) * height / len(order))
+            radius = _LEAST_RADIUS + (_MOST_RADIUS - _LEAST_RADIUS) * (size / largest) ** 0.5
+            nodes[number] = Node(number, size, main, x, y, round(radius, 1))
         return nodes
 
     columns = [column(level.labels, x) for level, x in zip(levels, places, strict=True)]
@@ -61,14 +66,10 @@ def tree(levels: Sequence[Level]) -> Tree:
     for (before, starts), (after, ends) in pairwise(zip(levels, columns, strict=True)):
         for start in starts.values():
             rows = np.flatnonzero(before.labels == start.number)
-            for number, size in zip(*np.unique(after.labels[rows], return_counts=True), strict=True):
+            for number in np.unique(after.labels[rows]):
+                size, main = size_and_main(rows[after.labels[rows] == number])
                 if size >= _LEAST_SHARE * min(start.size, ends[number].size):
-                    main = _commonest(present[rows[after.labels[rows] == number]])
                     width = round(1 + _THICKEST * size / largest, 1)
-                    edges.append(Edge(start, ends[number], int(size), main, width))
+                    edges.append(Edge(start, ends[number], size, main, width))
     nodes = [node for own in columns for node in own.values()]
     return Tree(list(zip(levels, places, strict=True)), nodes, edges, _TOP + height)
-
-
-def _commonest(labels: np.ndarray) -> int:
-    return int(np.bincount(labels).argmax())

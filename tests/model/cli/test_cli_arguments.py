@@ -8,7 +8,7 @@ import pytest
 import gcfagg as package
 from gcfagg._cli.arguments import READING_OPTIONS, build_parser
 
-COMMANDS = ["demo", "fit", "predict", "inspect", "compare", "info"]
+COMMANDS = ["demo", "fit", "edit", "predict", "inspect", "compare", "info"]
 
 
 def parse_fit(*more):

@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 from gcfagg import Views
+from gcfagg._data.figures import number_text
 from gcfagg._explain import Explanation, Trait, cluster_names, contrasts, sample_rows, traits, typical_rows
-from gcfagg._explain.portraits import number_text
 
 
 def explain(views, clusters, counts=False, **options):
@@ -125,7 +125,7 @@ def test_a_category_is_told_once_and_as_a_share():
     clusters = np.arange(60) % 2
     plans = pd.DataFrame({"plan": np.take(["basic", "gold"], clusters)})
     found = explain([plans, np.ones((60, 1))], clusters)
-    assert names(found) == ["mostly plan=basic", "mostly plan=gold"]
+    assert names(found) == ["plan is basic", "plan is gold"]
     assert [(each.value, each.rest_value) for each in traits(found, 0)] == [("100%", "0%")]
 
 
@@ -134,8 +134,8 @@ def test_free_text_is_told_by_its_most_telling_word():
     remarks = np.take(["he complained to us again", "all is splendid so far"], clusters)
     notes = pd.DataFrame({"notes": [f"{remark} {number}" for number, remark in enumerate(remarks)]})
     assert names(explain([notes, np.ones((60, 1))], clusters)) == [
-        "mostly 'complained' in notes",
-        "mostly 'splendid' in notes",
+        "always 'complained' in notes",
+        "always 'splendid' in notes",
     ]
 
 
@@ -177,3 +177,32 @@ def test_typical_members_are_central_and_complete():
     embedding, present = np.array([[0.0], [4], [5], [7], [1e6]]), np.ones((5, 2), bool)
     present[2, 0] = False
     assert typical_rows(embedding, np.zeros(5, int), present, 2)[0].tolist() == [1, 3]
+
+
+def test_a_sample_of_the_rows_keeps_small_clusters_whole_and_weighs_the_large_ones():
+    clusters = np.repeat([0, 1, 2], [30_000, 2000, 12])
+    values = np.random.default_rng(0).normal(np.array([0, 5, 9])[clusters, None], size=(len(clusters), 2))
+    exact, sampled = (
+        Explanation(Views(values), clusters, [False], (), most).table(2) for most in (None, 2000)
+    )
+    exact, sampled = (table.sort_values(["cluster", "feature"]) for table in (exact, sampled))
+    assert sampled.n_known.tolist() == exact.n_known.tolist()
+    assert sampled["mean"][-2:].tolist() == exact["mean"][-2:].tolist()
+    assert sampled["mean"].tolist() != exact["mean"].tolist()
+    np.testing.assert_allclose(sampled[["mean", "rest_mean"]], exact[["mean", "rest_mean"]], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("heading", "inside", "name"),
+    [
+        ("Partner", ["No"], "no partner"),
+        ("Partner", ["Yes"], "partner"),
+        ("Partner", ["No"] * 9 + ["Yes"], "mostly no partner"),
+        ("has_PhoneService", ["no"], "no phone service"),
+        ("is_member", ["no"], "not member"),
+    ],
+)
+def test_a_flag_is_named_as_a_person_would_write_it(heading, inside, name):
+    others = "No" if inside == ["Yes"] else "Yes"
+    table = pd.DataFrame({heading: [*np.resize(inside, 30), *[others] * 30]})
+    assert names(explain([table], np.arange(60) // 30))[0] == name

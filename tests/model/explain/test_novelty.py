@@ -129,3 +129,15 @@ def test_degenerate_views_know_their_own_rows_from_absurd_ones(view):
     reference = fit_reference(Views([view, view]), clusters, 3)
     found = novelty(reference, Views([view * (1 + 1e-7), view + 1000]), clusters)
     assert found[:, 0].max() < 1 < found[:, 1].min()
+
+
+@pytest.mark.parametrize("make", [flat, counts, customers])
+def test_dense_rows_get_the_novelty_of_their_cells(make):
+    clusters = np.arange(900) % 3
+    values = make(np.random.default_rng(0), clusters)
+    references = fit_reference(Views(values[:600]), clusters[:600], 3)
+    values[700, 1], values[701], values[702], values[703, 0] = 1e300, 0, -values[702], 0
+    by_block, by_cell = (
+        novelty(references, Views(form(values)), clusters) for form in (np.array, sparse.csr_matrix)
+    )
+    np.testing.assert_allclose(by_block, by_cell, rtol=1e-9, atol=1e-9)
