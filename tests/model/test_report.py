@@ -123,7 +123,7 @@ def test_the_pictures_are_the_same_each_time_whatever_matplotlib_is_set_to():
         page = Page(findings)
     assert page.source == Page(findings).source
     assert [attributes["aria-label"] for tag, attributes in page.elements if tag == "svg"] == [
-        *("Map of the samples", "Score of each number of clusters", "Training curves")
+        *("Map of the samples", "Clustering tree", "Score of each number of clusters", "Training curves")
     ]
 
 

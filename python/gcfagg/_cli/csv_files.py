@@ -1,7 +1,7 @@
 """The tables of results that have a line for each sample or cluster."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,15 @@ import pandas as pd
 
 from .._data import Views
 from .._data.blank_rows import NO_CLUSTER, given_ids, padded
+from .._estimators.levels import OtherLevels
+
+_PART_ROWS = 2**15
 
 
 def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
     """labels.csv. Programs may read its columns by position, so new ones go last."""
     columns = {
-        "id": pd.Series(list(map(str, data.sample_ids)), dtype=object),
+        "id": _id_column(data.sample_ids, data),
         "cluster": assigned.cluster.to_numpy(),
         "confidence": assigned.confidence.to_numpy(float).round(6),
         "views_present": data.present.sum(axis=1),
@@ -22,7 +25,7 @@ def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
     }
     if "name" in assigned:
         columns["name"] = pd.Series(assigned["name"].to_numpy(object), dtype=object)
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def clusters_table(model: Any, descriptions: Mapping[int, str], names: Mapping[int, str]) -> pd.DataFrame:
@@ -43,9 +46,31 @@ def clusters_table(model: Any, descriptions: Mapping[int, str], names: Mapping[i
 
 def with_blank_rows(table: pd.DataFrame, data: Views) -> pd.DataFrame:
     """A table by sample, with a line for each blank row too, so that it lines up with the user's file."""
-    columns = {"id": pd.Series(list(map(str, given_ids(data))), dtype=object)}
+    if data._given is None:
+        return table
+    columns = {"id": _id_column(given_ids(data), data)}
     for name in table.columns.drop("id"):
         values = table[name].to_numpy()
         fill = 0 if name == "views_present" else NO_CLUSTER if values.dtype.kind == "i" else math.nan
         columns[name] = padded(values, data, fill)
     return pd.DataFrame(columns)
+
+
+def candidates_table(data: Views, levels: OtherLevels) -> Iterator[pd.DataFrame]:
+    """candidates.csv, a part at a time."""
+    for rows, part in parts_of(data):
+        found = {f"k{count}": padded(own, part, NO_CLUSTER) for count, own in levels.labels(rows).items()}
+        yield pd.DataFrame({"id": _id_column(given_ids(part), data), **found})
+
+
+def parts_of(data: Views) -> Iterator[tuple[slice, Views]]:
+    """Ranges of the samples, each with no more of their Views than `padded` and `given_ids` need."""
+    start = 0
+    for first in range(0, len(given_ids(data)), _PART_ROWS):
+        ids = given_ids(data)[first : first + _PART_ROWS]
+        is_kept = np.ones(len(ids), bool) if data._given is None else data._given[1][first : first + len(ids)]
+        yield slice(start, start := start + int(is_kept.sum())), Views._of(_given=(ids, is_kept))
+
+
+def _id_column(ids: np.ndarray, data: Views) -> pd.Series:
+    return pd.Series(list(map(str, ids)), dtype=object) if data._has_sample_ids else pd.Series(ids)

@@ -51,8 +51,11 @@ def run(options: Namespace) -> None:
         else:
             writers = _from_the_data(stored, model, data, summary, options, say)
         writers |= results.model_and_summary(model, summary, out)
-        writers |= _copies(stored, [folder.EMBEDDING, folder.CANDIDATES], out)
-        folder.replace_run(out, writers)
+        unchanged = [folder.EMBEDDING, folder.CANDIDATES]
+        if out.samefile(stored.path):
+            folder.replace_run(out, writers, kept=unchanged)
+        else:
+            folder.replace_run(out, writers | _copies(stored, unchanged, out))
         (out / folder.CHECKPOINT).unlink(missing_ok=True)
     say(f"Wrote {out}: {folder.held(out)}")
     if options.annotate:
@@ -100,7 +103,7 @@ def _from_the_data(
     model.sample_ids_ = data.sample_ids
     warned = [text for text in stored.summary.get("warnings", []) if text != AT_AN_END]
     outcome = Outcome.of_fit(model, data, title_of(options.data) or demo.TITLE, warned)
-    say(*messages.cluster_lines(outcome.clusters), *messages.profile_lines(outcome))
+    say(*messages.cluster_lines(outcome.clusters), *messages.profile_lines(outcome.profile))
     if summary["scores"]:
         say(messages.scores_line(summary["scores"]))
     writers = results.tables(outcome, options.out) | results.report(outcome, summary, options)

@@ -4,7 +4,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from .._engine.distributed import (
 )
 from . import annotation, folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
-from .outcome import Outcome
+from .outcome import LARGE, Outcome
 from .reading import input_paths, read_for_fit, title_of
 from .summary import summarise
 
@@ -42,8 +42,8 @@ def cluster(data: Views, title: str, options: Namespace) -> None:
             from_writer(lambda: prepare_files(data, options, claims), default_group())
             say(*messages.data_lines(data, title), reason)
             from_writer(lambda: _rehearse(model, data, title, options), default_group())
-        with _pointing_to_resume(options.out):
-            seconds = _train(model, data, options, say)
+        with _pointing_to_resume(options.out), _embedding_file(data, options.out) as file:
+            seconds = _train(model, data, file, options, say)
             if is_writer():
                 _conclude(Outcome.of_fit(model, data, title, list(options.warned)), options, seconds, say)
 
@@ -95,9 +95,13 @@ def _rehearse(model: Any, data: Views, title: str, options: Namespace) -> None:
         (options.out / folder.CHECKPOINT).unlink(missing_ok=True)
 
 
-def _train(model: Any, data: Views, options: Namespace, say: Callable[..., None]) -> float:
+def _train(model: Any, data: Views, file: Path | None, options: Namespace, say: Callable[..., None]) -> float:
     checkpoint = options.out / folder.CHECKPOINT if options.out else None
-    saving = {"checkpoint": checkpoint, "checkpoint_seconds": options.checkpoint_seconds}
+    saving = {
+        "checkpoint": checkpoint,
+        "checkpoint_seconds": options.checkpoint_seconds,
+        "embedding_file": file,
+    }
     if checkpoint and options.resume:
         say(f"Resuming from {checkpoint}." if checkpoint.exists() else "No checkpoint yet: starting afresh.")
     started = time.perf_counter()
@@ -119,6 +123,18 @@ def _conclude(outcome: Outcome, options: Namespace, seconds: float, say: Callabl
     results.save(outcome, summary, options, say)
     if out:
         (out / folder.CHECKPOINT).unlink(missing_ok=True)
+
+
+@contextmanager
+def _embedding_file(data: Views, out: Path | None) -> Iterator[Path | None]:
+    """Where the embedding of large data waits for the other results, in place of in memory."""
+    file = out / folder.UNFINISHED_EMBEDDING if out and len(data) > LARGE else None
+    try:
+        yield file
+    finally:
+        if file and is_writer():
+            with suppress(OSError):  # it has been moved into place, or Windows still maps it
+                file.unlink()
 
 
 @contextmanager

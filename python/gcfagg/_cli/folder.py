@@ -22,6 +22,7 @@ MODEL = "model.safetensors"
 SUMMARY = "run.json"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.safetensors"
+UNFINISHED_EMBEDDING = ".embedding.00000000.partial.npy"  # so named that `remove_leftovers` finds it
 RESULTS = (LABELS, CLUSTERS, EXPLANATION, OUTCOMES, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
 
 Writers = dict[Path, Callable[[Path], object]]  # for each file, what writes its contents to a given path
@@ -100,10 +101,10 @@ def write_together(writers: Writers) -> None:
             write(renames.enter_context(atomic_path(path)))
 
 
-def replace_run(folder: Path, writers: Writers) -> None:
+def replace_run(folder: Path, writers: Writers, kept: Sequence[str] = ()) -> None:
     """Write a run's files, and remove those of an earlier run that they do not replace."""
     write_together(writers)
-    for path in {folder / name for name in RESULTS} - set(writers):
+    for path in {folder / name for name in RESULTS if name not in kept} - set(writers):
         path.unlink(missing_ok=True)
 
 

@@ -37,7 +37,7 @@ def outcome_lines(outcome: Outcome, summary: Mapping[str, Any]) -> Iterator[str]
     seconds = summary["training"]["seconds"]
     yield f"Found {len(sizes)} clusters of {sizes.min():,} to {sizes.max():,} samples in {seconds:.1f} s:"
     yield from cluster_lines(outcome.clusters)
-    yield from profile_lines(outcome)
+    yield from profile_lines(outcome.profile)
     yield from outcome.cautions()
     yield from novelty_lines(outcome.labels, "the rest")
     if summary["scores"]:
@@ -66,12 +66,14 @@ def cluster_lines(clusters: pd.DataFrame) -> Iterator[str]:
         yield f"Unstable clusters, which change when the clustering is repeated: {listing(unstable)}."
 
 
-def profile_lines(outcome: Outcome) -> Iterator[str]:
-    found, n_more = measures(outcome.profile, _LISTED_VALUES)
+def profile_lines(profile: pd.DataFrame | None) -> Iterator[str]:
+    if profile is None:
+        return
+    found, n_more = measures(profile, _LISTED_VALUES)
     for measure in found:
         yield f"{_one_line(measure.name)}: {measure.overall_text or 'unknown'} in all."
         yield "  cluster      known       here       lift  95% interval"
-        for number, own in zip(outcome.clusters.cluster[:_LISTED_CLUSTERS], measure.estimates, strict=False):
+        for number, own in zip(profile.cluster.unique()[:_LISTED_CLUSTERS], measure.estimates, strict=False):
             yield f"{number:>9}  {own.count:>9,}  {own.mean_text:>9}  {own.lift_text:>9}  {own.interval_text}"
     if n_more:
         yield f"The rates of {n_more} more values are in outcomes.csv."
@@ -85,7 +87,7 @@ def novelty_lines(labels: pd.DataFrame, others: str) -> Iterator[str]:
     if len(novel := novel_rows(labels)):
         yield (
             f"Samples unlike {others} (novelty above 1), whose clusters mean little: {len(novel):,} of "
-            f"{len(labels):,}. The strangest: {', '.join(novel.id[:5])}."
+            f"{len(labels):,}. The strangest: {', '.join(map(str, novel.id[:5]))}."
         )
 
 

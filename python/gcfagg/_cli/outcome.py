@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from .._data import Views
-from .._estimators.levels import levels_around
 from .._estimators.placeholder import PlaceholderOf
+from .._estimators.profiling import profile_of
 from .._estimators.results import assignments, explanation
-from .._explain import Explanation, cluster_names, profile, traits
+from .._explain import Explanation, cluster_names, traits
 from .csv_files import clusters_table, labels_table
 
 STABLE = 0.75
 AT_AN_END = "The chosen number of clusters is at an end of the range: try a wider one."
-_LISTED_FEATURES = 20
+LARGE = 50_000  # samples; beyond that, about so many stand for all in descriptions
+_SOME = 1000
+_LISTED_FEATURES, _LEVELS_OF_LARGE_DATA = 20, 5
 
 
 class Outcome:
@@ -36,36 +38,34 @@ class Outcome:
         self.traits = [traits(why, code) for code in range(len(why.clusters))]
         descriptions = dict(zip(why.clusters.tolist(), cluster_names(self.traits), strict=True))
         self.clusters = clusters_table(model, descriptions, names)
-        self.profile = None if data.outcomes is None else profile(data.outcomes, model.labels_)
+        self.profile = None if data.outcomes is None else profile_of(model, data.outcomes, model.labels_)
 
     @classmethod
     def of_fit(cls, model: Any, data: Views, title: str, warned: list[str]) -> "Outcome":
         own, fitted = model._model, model._model.as_fitted()
         unedited = None if fitted is None else fitted.assign(model.embedding_)[0]
         assigned = assignments(own, data._with(_given=None), model.labels_, model.confidence_, unedited)
-        return cls(model, data, title, warned, assigned, explanation(own, data, model.labels_), own.names)
+        why = explanation(own, data, model.labels_, LARGE)
+        return cls(model, data, title, warned, assigned, why, own.names)
 
     @classmethod
-    def placeholder(cls, estimator: Any, data: Views, title: str) -> "Outcome":
+    def placeholder(cls, estimator: Any, data: Views, title: str, n_samples: int) -> "Outcome":
         """The user's samples, names and values, with made-up clusters."""
-        model = PlaceholderOf(estimator, data)
+        model = PlaceholderOf(estimator, data, n_samples)
         assigned = pd.DataFrame({"cluster": model.labels_, "confidence": model.confidence_, "novelty": 0.0})
-        why = Explanation(data, model.labels_, [False] * data.n_views)
+        why = Explanation(data, model.labels_, [False] * data.n_views, most_rows=LARGE)
         return cls(model, data, title, [], assigned, why, {})
-
-    def levels(self) -> dict[int, np.ndarray]:
-        """The samples' labels at a few numbers of clusters around the model's own."""
-        if isinstance(self.model, PlaceholderOf):
-            return {1: np.zeros_like(self.model.labels_), 2: self.model.labels_}
-        return levels_around(self.model)
 
     def features(self) -> pd.DataFrame:
         return self.explanation.table(_LISTED_FEATURES).round({"score": 4, "effect": 4, "view_share": 4})
 
-    def candidates(self) -> pd.DataFrame:
-        """Each sample's cluster under every number of clusters that was tried."""
-        tried = {f"k{count}": labels for count, labels in sorted(self.model.candidate_labels_.items())}
-        return pd.DataFrame({"id": self.labels.id, **tried})
+    def listed_candidates(self) -> list[int]:
+        """The numbers of clusters that were tried. "auto" tries so many that on large data a few must do."""
+        model, scores = self.model, self.model.cluster_scores_
+        if not isinstance(model.n_clusters, str) or len(self.data) <= LARGE:
+            return sorted(scores)
+        best = sorted(scores, key=lambda count: (count != model.n_clusters_, -scores[count]))
+        return sorted(best[:_LEVELS_OF_LARGE_DATA])
 
     def cautions(self) -> Iterator[str]:
         """What the user should know before trusting the clusters, beyond the warnings."""
@@ -77,6 +77,20 @@ class Outcome:
     def notes(self) -> Iterator[str]:
         if self.model.n_filled_ and self.model.fill_nan:  # unasked, it is a warning
             yield f"Empty cells filled with estimates: {self.model.n_filled_:,}."
+        if len(self.data) > LARGE:
+            yield (
+                f"The clusters are described from a random sample of about {LARGE:,}, in which small "
+                "clusters keep their members. Sizes, outcomes and scores count all samples."
+            )
+        if len(counts := self.listed_candidates()) < len(self.model.cluster_scores_):
+            yield f"candidates.csv has the best {len(counts)} levels. `gcfagg edit -k` gives any other."
+
+
+def some_of_each_view(data: Views) -> np.ndarray:
+    """Rising row numbers, the same on each call."""
+    having = map(np.flatnonzero, data.present.T)
+    drawn = [np.random.default_rng(0).choice(own, min(len(own), _SOME), replace=False) for own in having]
+    return np.unique(np.concatenate(drawn))
 
 
 def novel_rows(labels: pd.DataFrame) -> pd.DataFrame:

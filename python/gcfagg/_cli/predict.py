@@ -4,18 +4,20 @@ import io
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import gcfagg_ext
 
 from .. import metrics
 from .._data import Views
-from .._data.blank_rows import padded
 from .._estimators import load_model
+from .._estimators.profiling import profile_of
+from .._store.atomic import atomic_path
 from .._store.tables import save_table, write_table
 from . import folder, messages
 from .csv_files import labels_table, with_blank_rows
@@ -34,8 +36,14 @@ def run(options: Namespace) -> None:
         labels = _print(model, data) if options.out is None else _save(model, data, options)
     for line in messages.novelty_lines(labels, "those in training"):
         warnings.warn(line, stacklevel=1)
+    for line in messages.profile_lines(_profile(model, data, labels)):
+        print(line, file=sys.stderr)
     if data.labels is not None:
         print(messages.scores_line(metrics.scores(data.labels, labels.cluster)), file=sys.stderr)
+
+
+def _profile(model: Any, data: Views, labels: pd.DataFrame) -> pd.DataFrame | None:
+    return None if data.outcomes is None else profile_of(model, data.outcomes, labels.cluster.to_numpy())
 
 
 def _print(model: Any, data: Views) -> pd.DataFrame:
@@ -51,16 +59,15 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
         out, names = options.out.parent, [options.out.name]
     else:
         out, names = options.out, [folder.LABELS, folder.EMBEDDING]
-    with folder.claimed(out, names[0], input_paths(options)):
+        if data.outcomes is not None:
+            names.append(folder.OUTCOMES)
+    with folder.claimed(out, names[0], input_paths(options)), ExitStack() as renames:
         folder.prepare_files(out, names, input_paths(options), overwrite=options.overwrite)
         rehearse_writing({out / name: Path.touch for name in names})
-        labels = labels_table(data, model.assign(data))
-        writers: folder.Writers = {
-            out / names[0]: lambda path: save_table(path, with_blank_rows(labels, data))
-        }
-        if folder.EMBEDDING in names:
-            writers[out / folder.EMBEDDING] = lambda path: folder.save_array(
-                path, padded(np.asarray(model.transform(data)), data)
-            )
+        file = renames.enter_context(atomic_path(out / folder.EMBEDDING)) if len(names) > 1 else None
+        labels = labels_table(data, model.assign(data, embedding_file=file))
+        writers: folder.Writers = {out / names[0]: partial(save_table, table=with_blank_rows(labels, data))}
+        if folder.OUTCOMES in names[1:]:
+            writers[out / folder.OUTCOMES] = partial(save_table, table=_profile(model, data, labels))
         folder.write_together(writers)
     return labels

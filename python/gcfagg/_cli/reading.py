@@ -35,8 +35,8 @@ def read_for_fit(options: Namespace) -> Views:
 
 
 def read_for_model(model: Any, options: Namespace) -> Views:
-    """New data, read by the model's schema. Labels are looked for only if they are asked for."""
-    given = {"schema": model.schema_, "labels": "none", **reading_options(options)}
+    """New data, read by the model's schema. Labels and outcomes are read only if they are asked for."""
+    given = {"schema": model.schema_, "labels": "none", "describe": "none", **reading_options(options)}
     data = load(options.data, allow_nan=model.fill_nan, **given)
     model._matched(data, None)
     flags = [

@@ -1,6 +1,8 @@
 """Finding out, before the work, whether its files can be written: by writing them, and keeping none."""
 
+import errno
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,6 +23,13 @@ def rehearse_writing(writers: Writers) -> None:
                 write(temporaries.enter_context(atomic_path(target)))
                 _check_can_be_replaced(target)
         raise _RehearsedError
+
+
+def check_room(folder: Path, size: int) -> None:
+    """For files that are too large to rehearse."""
+    if size > (free := shutil.disk_usage(folder).free):
+        lack = f"the results need about {size / 2**20:,.0f} MiB, and {free / 2**20:,.0f} MiB are free"
+        raise OSError(errno.ENOSPC, lack, str(folder))
 
 
 def _check_can_be_replaced(path: Path) -> None:

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import metrics
-from .._explain import Trait, member_value, sample_rows, trait, typical_rows
+from .._estimators.levels import OtherLevels
+from .._explain import Trait, member_value, sample_rows, thinned, trait, typical_rows
 from .._prepare import describe
 from .._report import Cluster, Feature, Findings, Level, View, render_report
 from .measures import measures
-from .outcome import STABLE, Outcome, novel_rows
+from .outcome import LARGE, STABLE, Outcome, novel_rows, some_of_each_view
 
 _MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
-_COMPARED_SAMPLES = 1000
 _TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
 _HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
 _SHOWN_VALUES = 6  # of an outcome
@@ -27,25 +28,27 @@ def write_report(path: Path, outcome: Outcome, summary: dict[str, Any]) -> None:
 
 def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:
     model, data, novel = outcome.model, outcome.data, novel_rows(outcome.labels)
-    groups = sample_rows(model.labels_, np.arange(len(data)), _MAPPED_SAMPLES, _FEWEST_MAPPED)
-    mapped = np.concatenate(groups)
+    rows = np.flatnonzero(thinned(model.labels_, np.ones(len(data), bool), LARGE))
+    weights = np.bincount(model.labels_) / np.bincount(model.labels_[rows]).clip(min=1)
+    mapped = np.concatenate(sample_rows(model.labels_, rows, _MAPPED_SAMPLES, _FEWEST_MAPPED))
     outcomes, n_more_outcomes = measures(outcome.profile, _SHOWN_VALUES)
     return Findings(
         title=f"Clusters of {outcome.title}",
         has_structure=getattr(model, "has_structure_", None),
         n_clusters=model.n_clusters_,
-        clusters=list(_clusters(outcome)),
+        clusters=list(_clusters(outcome, rows)),
         views=list(_views(outcome)),
         points=model.embedding_[mapped],
         point_clusters=model.labels_[mapped],
-        structure=model.structure(data, mapped) if hasattr(model, "structure") else None,
+        structure=_structure(outcome, mapped) if hasattr(model, "structure") else None,
         history=model.history_,
         warnings=[*outcome.warned, *([] if summary["edits"] else outcome.cautions())],
         notes=[*data.notes, *outcome.notes()],
         candidates=model.cluster_scores_,
         score_name=model.cluster_score_name_,
         edits=summary["edits"],
-        levels=_levels(outcome),
+        levels=_levels(outcome, rows),
+        level_weights=weights[model.labels_[rows]] if len(rows) < len(data) else None,
         outcomes=outcomes,
         n_more_outcomes=n_more_outcomes,
         unusual=list(novel[["id", "cluster", "novelty"]][:_UNUSUAL_SAMPLES].itertuples(index=False)),
@@ -61,7 +64,7 @@ def _findings(outcome: Outcome, summary: dict[str, Any]) -> Findings:
     )
 
 
-def _clusters(outcome: Outcome) -> Iterator[Cluster]:
+def _clusters(outcome: Outcome, rows: np.ndarray) -> Iterator[Cluster]:
     model, data, explanation = outcome.model, outcome.data, outcome.explanation
 
     def feature(found: Trait) -> Feature:
@@ -72,7 +75,7 @@ def _clusters(outcome: Outcome) -> Iterator[Cluster]:
 
     each = max(1, _HEAT_MAP_ROWS // len(outcome.traits))
     heat_map = list(dict.fromkeys((t.view, t.column) for found in outcome.traits for t in found[:each]))
-    typical = typical_rows(model.embedding_, model.labels_, data.present, _TYPICAL_SAMPLES)
+    typical = typical_rows(model.embedding_[rows], model.labels_[rows], data.present[rows], _TYPICAL_SAMPLES)
     for code, own in enumerate(outcome.clusters.to_dict("records")):
         found = outcome.traits[code]
         yield Cluster(
@@ -88,16 +91,22 @@ def _clusters(outcome: Outcome) -> Iterator[Cluster]:
                 ("" if data._has_sample_ids else "row ") + str(data.sample_ids[row]): [
                     member_value(explanation, row, shown) for shown in found
                 ]
-                for row in typical[code]
+                for row in rows[typical[code]]
             },
             profile=[feature(trait(explanation, code, *place)) for place in heat_map[:_MOST_HEAT_MAP_ROWS]],
         )
 
 
-def _levels(outcome: Outcome) -> list[Level]:
+def _structure(outcome: Outcome, mapped: np.ndarray) -> np.ndarray:
+    """Missing views are imputed from the samples that come along."""
+    rows = np.union1d(mapped, some_of_each_view(outcome.data))
+    return np.asarray(outcome.model.structure(outcome.data[rows], np.searchsorted(rows, mapped)))
+
+
+def _levels(outcome: Outcome, rows: np.ndarray) -> list[Level]:
     """Clusters that were merged or split stand after the level that is most like them."""
-    present = outcome.model.labels_
-    levels = [Level(heading=f"k = {count}", labels=labels) for count, labels in outcome.levels().items()]
+    present, found = outcome.model.labels_[rows], OtherLevels(outcome.model).labels(rows)
+    levels = [Level(heading=f"k = {count}", labels=labels) for count, labels in found.items()]
     if not levels:
         return []
     place = max(range(len(levels)), key=lambda at: _likeness(levels[at].labels, present))
@@ -113,7 +122,7 @@ def _likeness(labels: np.ndarray, present: np.ndarray) -> tuple[bool, float]:
 
 
 def _views(outcome: Outcome) -> Iterator[View]:
-    rows = np.sort(np.random.default_rng(0).permutation(len(outcome.data))[:_COMPARED_SAMPLES])
+    rows = some_of_each_view(outcome.data)
     alone = outcome.model.view_labels(outcome.data[rows])
     agreement = (alone == outcome.model.labels_[rows, None]).sum(axis=0) / np.maximum(
         (alone >= 0).sum(axis=0), 1
@@ -129,7 +138,6 @@ def _views(outcome: Outcome) -> Iterator[View]:
 
 
 def _classes(labels: np.ndarray, clusters: np.ndarray) -> dict[str, list[int]]:
-    (names, rows), (numbers, columns) = (np.unique(each, return_inverse=True) for each in (labels, clusters))
-    counts = np.zeros((len(names), len(numbers)), int)
-    np.add.at(counts, (rows, columns), 1)
-    return dict(zip(map(str, names), counts.tolist(), strict=True))
+    (rows, names), (columns, numbers) = (pd.factorize(each, sort=True) for each in (labels, clusters))
+    counts = np.bincount(rows * len(numbers) + columns, minlength=len(names) * len(numbers))
+    return dict(zip(map(str, names), counts.reshape(len(names), -1).tolist(), strict=True))

@@ -10,6 +10,8 @@ import numpy as np
 from .._data import Views
 from .._data.blank_rows import given_ids
 from .._data.names import as_list
+from .._engine.devices import working_on
+from .._estimators import one_pass
 from .._io import load
 from .._io.options import BESIDE_VIEWS
 from .._store.tables import as_written
@@ -64,8 +66,14 @@ def read_again(run: StoredRun, options: Namespace) -> Views:
         if ids != run.labels.id.tolist() or len(data) != len(run.embedding):
             raise ValueError("The data has other samples than the run, or has them in another order.")
         matched = model._matched(data, None)
-        embedding = model._map(matched, model._model.embed)
-    if len(moved := np.flatnonzero((abs(embedding - run.embedding) > TOLERANCE).any(axis=1))):
+        has_moved = np.zeros(len(data), bool)
+
+        def compare(rows: slice, embedding: np.ndarray) -> None:
+            has_moved[rows] = (abs(embedding - run.embedding[rows]) > TOLERANCE).any(axis=1)
+
+        with working_on(model._model.device):
+            one_pass.assigned([model._model], matched, keep=compare)
+    if len(moved := np.flatnonzero(has_moved)):
         raise ValueError(
             f"The values of {len(moved):,} of the samples have changed since the fit, "
             f"such as those of {str(data.sample_ids[moved[0]])!r}."

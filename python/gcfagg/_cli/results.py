@@ -1,27 +1,37 @@
 """Writing what a fit found, and rehearsing that before the fit."""
 
 import json
+import os
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._blocks import dense_blocks
 from .._data import Views
 from .._data.blank_rows import padded
+from .._estimators.levels import OtherLevels
+from .._estimators.one_pass import in_file
 from .._store.tables import save_table
 from . import annotation, folder
-from .csv_files import with_blank_rows
-from .outcome import Outcome
-from .rehearsal import rehearse_writing
+from .csv_files import candidates_table, with_blank_rows
+from .outcome import LARGE, Outcome, some_of_each_view
+from .rehearsal import check_room, rehearse_writing
 from .report import write_report
 from .summary import summarise
+
+_BYTES_IN_A_LINE = 24  # of labels.csv
 
 
 def save(outcome: Outcome, summary: dict[str, Any], options: Namespace, say: Callable[..., None]) -> None:
     """The model comes first, so that a fault in the report or the annotated file does not cost it."""
     if out := options.out:
         folder.replace_run(out, _of_fit(outcome, summary, out))
+        if "embedding_" not in vars(outcome.model):
+            outcome.model.embedding_ = np.load(out / folder.EMBEDDING, mmap_mode="r")
         folder.write_together(report(outcome, summary, options))
         say(f"Wrote {out}: {folder.held(out)}")
     if options.annotate:
@@ -30,32 +40,51 @@ def save(outcome: Outcome, summary: dict[str, Any], options: Namespace, say: Cal
 
 
 def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> None:
-    """Run every writer of `save` on the real data with made-up clusters, and keep nothing."""
+    """Run every writer of `save` on the real data with made-up clusters, and keep nothing.
+
+    Of large data, only an annotated file needs all rows.
+    """
     if not (options.out or options.annotate):
         return
     if not data.present.any(axis=0).all():  # a view that no sample has, which `fit` refuses at once
         return
+    some = data[some_of_each_view(data)] if len(data) > LARGE else data
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # those that hold for the real results will come again
-        outcome = Outcome.placeholder(estimator, data, title)
+        outcome = Outcome.placeholder(estimator, some, title, len(data))
         summary, writers = summarise(outcome, options, 0), folder.Writers()
         if out := options.out:
             writers |= {out / name: Path.touch for name in (*folder.RESULTS, folder.CHECKPOINT)}
             writers |= _of_fit(outcome, summary, out) | report(outcome, summary, options)
+        if out and some is not data:
+            check_room(out, len(data) * (outcome.model.embedding_[0].nbytes + _BYTES_IN_A_LINE))
         if options.annotate:
-            writers |= annotated(outcome, options)
+            whole = outcome if some is data else Outcome.placeholder(estimator, data, title, len(data))
+            writers |= annotated(whole, options)
         rehearse_writing(writers)
 
 
 def _of_fit(outcome: Outcome, summary: dict[str, Any], out: Path) -> folder.Writers:
     model, data = outcome.model, outcome.data
     writers = tables(outcome, out) | model_and_summary(model, summary, out)
-    writers[out / folder.EMBEDDING] = lambda path: folder.save_array(path, padded(model.embedding_, data))
-    if model.cluster_scores_:
-        writers[out / folder.CANDIDATES] = lambda path: save_table(
-            path, with_blank_rows(outcome.candidates(), data)
-        )
+    if counts := outcome.listed_candidates():
+        parts = candidates_table(data, OtherLevels(model, counts))
+        writers[out / folder.CANDIDATES] = lambda path: save_table(path, parts)
+    writers[out / folder.EMBEDDING] = lambda path: _save_embedding(path, model, data)  # which may move it
     return writers
+
+
+def _save_embedding(path: Path, model: Any, data: Views) -> None:
+    file = getattr(model.embedding_, "filename", None)
+    if file is None:
+        folder.save_array(path, padded(model.embedding_, data))
+    elif data._given is None:
+        del model.embedding_  # Windows moves no file that is mapped
+        os.replace(file, path)
+    else:
+        with in_file(path, data, model.embedding_.shape[1]) as write:
+            for rows in dense_blocks(*model.embedding_.shape):
+                write(rows, model.embedding_[rows])
 
 
 def tables(outcome: Outcome, out: Path) -> folder.Writers:

@@ -47,7 +47,9 @@ def read_run(path: Path, device: str) -> StoredRun:
     labels = _read_table(path / folder.LABELS, ["id", "cluster", "confidence"])
     is_kept = (labels.cluster != str(NO_CLUSTER)).to_numpy()
     try:
-        embedding = np.load(path / folder.EMBEDDING, allow_pickle=False)[is_kept]
+        embedding = np.load(path / folder.EMBEDDING, mmap_mode="r", allow_pickle=False)
+        if len(embedding) != len(is_kept) or not is_kept.all():
+            embedding = embedding[is_kept]
         clusters = labels.cluster[is_kept].astype(int).to_numpy()
         agree = _agree(model, embedding, clusters, labels.confidence[is_kept].astype(float).to_numpy())
     except (ValueError, IndexError, EOFError):

@@ -45,13 +45,13 @@ def write(path: Path, outcome: Outcome) -> None:
     from openpyxl import Workbook
 
     book, data = Workbook(write_only=True), outcome.data
-    labels = outcome.labels.drop(columns="name", errors="ignore")
+    labels = outcome.labels.drop(columns="name", errors="ignore").astype({"id": str})
     labels.insert(2, "cluster_name", labels.cluster.map(outcome.clusters.set_index("cluster")["name"]))
     for title, table in (
         ("Clusters", outcome.clusters),
         ("Explanation", outcome.features()),
         ("Outcomes", outcome.profile),
-        ("Samples", with_blank_rows(labels, data)),
+        ("Samples", with_blank_rows(labels, data).astype({"id": str})),
     ):
         if table is not None:
             _add_sheet(book, title, list(table.columns), table.itertuples(index=False, name=None))

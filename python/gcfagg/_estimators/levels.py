@@ -1,5 +1,6 @@
-"""The training samples' clusters at the levels next to a model's own."""
+"""Some training samples' clusters at other levels than a model's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,28 @@ from .._graph.levels import Levels
 _ON_EACH_SIDE = 2
 
 
-def levels_around(estimator: Any) -> dict[int, np.ndarray]:
-    """By number of clusters, the labels that `recut` would give, or else those of the candidates in `fit`."""
-    model, embedding = estimator._model, estimator.embedding_
-    if not isinstance(model.clusters, Clusters) or model.clusters.repeats is None:
-        tried = getattr(estimator, "candidate_labels_", {})
-        return {count: tried[count] for count in _nearest(sorted(tried), estimator.n_clusters_)}
-    prototypes = model.clusters.prototypes
-    levels = Levels.of(prototypes)
-    counts = _nearest(list(range(2, len(levels) + 1)), int(model.clusters.level.count))
-    with working_on(model.device):
-        partitions = {count: levels.partition(levels.labels(count), count) for count in counts}
-        return labels_at(partitions, prototypes, embedding, model.device)
+class OtherLevels:
+    """The labels that `recut` would give, or for a model without levels those of its candidates in `fit`."""
+
+    def __init__(self, estimator: Any, counts: Sequence[int] | None = None) -> None:
+        """By default, the few numbers of clusters around the model's own."""
+        self.estimator, self.partitions, model = estimator, {}, getattr(estimator, "_model", None)
+        if model is None or not isinstance(model.clusters, Clusters) or model.clusters.repeats is None:
+            tried = sorted(getattr(estimator, "candidate_labels_", {}))
+            self.counts = counts or _nearest(tried, estimator.n_clusters_)
+            return
+        with working_on(model.device):
+            levels = Levels.of(model.clusters.prototypes)
+            self.counts = counts or _nearest(list(range(2, len(levels) + 1)), int(model.clusters.level.count))
+            self.partitions = {count: levels.partition(levels.labels(count), count) for count in self.counts}
+
+    def labels(self, rows: slice | np.ndarray) -> dict[int, np.ndarray]:
+        """By number of clusters."""
+        if not self.partitions:
+            return {count: self.estimator.candidate_labels_[count][rows] for count in self.counts}
+        model, embedding = self.estimator._model, self.estimator.embedding_[rows]
+        with working_on(model.device):
+            return labels_at(self.partitions, model.clusters.prototypes, embedding, model.device)
 
 
 def _nearest(counts: list[int], own: int) -> list[int]:

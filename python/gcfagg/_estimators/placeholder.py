@@ -33,16 +33,18 @@ class Placeholder:
 class PlaceholderOf(Placeholder):
     """Also has an estimator's options, and an embedding as wide as its own may be."""
 
-    def __init__(self, estimator: Any, data: Views) -> None:
-        candidates = cluster_candidates(estimator.n_clusters, len(data))
-        recipe = preset(estimator._method, estimator.preset, len(data))
+    def __init__(self, estimator: Any, data: Views, n_samples: int) -> None:
+        """`data` may be some of the `n_samples` that are to be fitted."""
+        candidates = cluster_candidates(estimator.n_clusters, n_samples)
+        recipe = preset(estimator._method, estimator.preset, n_samples)
         settings = request._with_options(recipe, estimator, data, candidates)
         super().__init__(data, _embedding_width(settings, data, candidates))
         self.n_clusters, self.preset = estimator.n_clusters, estimator.preset
         self.fill_nan, self.get_params = estimator.fill_nan, estimator.get_params
         self.settings_, self.device_, self.n_filled_ = settings.as_dict(), "cpu", 0
-        self.history_ = {"step": [1], "loss": [0.0]}
-        self.cluster_score_name_, self.candidate_labels_ = "score", {2: self.labels_}
+        self.settings_["scaling"] = ["none"] * data.n_views
+        self.history_: dict[str, list[float]] = {}
+        self.cluster_score_name_, self.candidate_labels_ = "score", {1: 0 * self.labels_, 2: self.labels_}
         self.cluster_scores_ = {2: 0.0} if len(candidates) > 1 else {}
 
     def view_labels(self, data: Views) -> np.ndarray:

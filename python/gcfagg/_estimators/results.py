@@ -39,7 +39,7 @@ def assignments(
     if model.names:
         names = [model.names.get(cluster, str(cluster)) for cluster in range(clusters.max() + 1)]
         columns["name"] = np.array([*names, None], object)[columns["cluster"]]
-    index = pd.Index(given_ids(data).tolist())
+    index = pd.Index(given_ids(data).tolist() if data._has_sample_ids else given_ids(data))
     return pd.DataFrame(columns, index=index.rename("id") if index.nlevels == 1 else index)
 
 

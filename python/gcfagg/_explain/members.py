@@ -23,7 +23,7 @@ def sample_rows(clusters: np.ndarray, rows: np.ndarray, limit: int, least: int) 
 
 
 def thinned(clusters: np.ndarray, is_wanted: np.ndarray, limit: int | None) -> np.ndarray:
-    """About `limit` of the wanted rows, as a mask. Only large clusters lose members, and nothing is sorted."""
+    """About `limit` of the wanted rows, as a mask. Only large clusters lose members."""
     sizes = np.bincount(clusters[is_wanted])
     if limit is None or sizes.sum() <= limit:
         return is_wanted

@@ -11,7 +11,7 @@ _COLUMNS = ["cluster", "column", "value", "mean", "low", "high", "lift", "count"
 
 
 def profile(outcomes: pd.DataFrame, clusters: np.ndarray) -> pd.DataFrame:
-    """A row for each column, value and cluster. The columns hold floats or categories, with NaN for blanks."""
+    """A row for each column, value and cluster. `outcomes` holds floats or categories, and NaN."""
     numbers, codes = np.unique(clusters, return_inverse=True)
     parts = []
     for column, cells in outcomes.items():

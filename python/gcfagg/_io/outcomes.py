@@ -1,4 +1,4 @@
-"""The columns that `describe` names: kept out of the fit, typed like any other, and lined up with the samples."""
+"""The columns that `describe` names, typed like any other and lined up with the samples."""
 
 from __future__ import annotations
 

@@ -176,7 +176,7 @@ def test_a_file_that_cannot_be_replaced_is_found_before_the_work(
         return guarded
 
     before, model = contents(earlier), [finished.folder] if command == "predict" else []
-    monkeypatch.setattr(package.GCFAgg, "assign", lambda *_: pytest.fail("predicting began"))
+    monkeypatch.setattr(package.GCFAgg, "assign", lambda *_, **__: pytest.fail("predicting began"))
     monkeypatch.setattr(os, "replace", unless_open(os.replace))
     monkeypatch.setattr(Path, "rename", unless_open(Path.rename))
     result = gcfagg(command, *model, tables, "--out", earlier, "--overwrite")
@@ -202,7 +202,7 @@ def test_compare_leaves_no_folder_if_it_refuses_its_options(gcfagg, tables, tmp_
 def test_the_rehearsal_asks_for_the_room_that_the_embedding_takes(tables, clustering):
     data, settings = package.load(tables), {"steps": 1, "clustering": clustering}
     model = package.DSIMVCPlusPlus(3, settings=settings, random_state=0)
-    assert PlaceholderOf(model, data).embedding_.nbytes == model.fit(data).embedding_.nbytes
+    assert PlaceholderOf(model, data, len(data)).embedding_.nbytes == model.fit(data).embedding_.nbytes
 
 
 def test_a_full_disk_keeps_the_earlier_results_and_the_training(fit, tables, earlier, monkeypatch):
@@ -237,9 +237,8 @@ def test_a_full_disk_in_predict_names_the_file_and_keeps_the_earlier_ones(
     size = len(before["embedding.npy"])
     with files_of_at_most({"for none": 100, "for half": size // 2}.get(room, size - 1)):
         result = gcfagg("predict", finished.folder, tables, "--out", earlier, "--overwrite")
-    name = "labels.csv" if room == "for none" else "embedding.npy"
     assert result.status == 1
-    assert result.err.endswith(f"gcfagg: error: {earlier / name}: File too large\n")
+    assert result.err.endswith(f"gcfagg: error: {earlier / 'embedding.npy'}: File too large\n")
     assert contents(earlier) == before
 
 
