@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._blocks import dense_blocks
 from .._data import Views
-from .levels import levels_around
+from .levels import OtherLevels
 from .placeholder import Placeholder
 
 _NEIGHBOURS = 15
@@ -153,7 +153,7 @@ def _levels(model: Any) -> dict[int, np.ndarray]:
     """The labels at each number of clusters that was tried, and at those next to the model's own."""
     if isinstance(model, Placeholder):
         return {model.n_clusters_: model.labels_}
-    return levels_around(model) | getattr(model, "candidate_labels_", {})
+    return OtherLevels(model).labels(slice(None)) | getattr(model, "candidate_labels_", {})
 
 
 def hdf5_names(names: list[str]) -> list[str]:
