@@ -39,10 +39,14 @@ def cluster(
 ) -> Any:
     """Cluster cells by all their modalities: with GCFAgg or, if some lack a modality, with DSIMVC++.
 
-    With KEY for `key_added`, it writes `obs[KEY]` (in each modality too), `obs[KEY_confidence]`,
-    `obsm[X_KEY]`, `obsm[KEY_view_weights]`, `obsm[KEY_levels]`, `obsp[KEY_connectivities]`,
-    `obsp[KEY_distances]` and `uns[KEY]`. The graph also becomes scanpy's default one, unless the data has
-    such a graph from elsewhere.
+    For n cells in V modalities, and with KEY for `key_added`, it writes:
+
+    - `obs[KEY]`, the clusters, in each modality too, and `obs[KEY_confidence]`;
+    - `obsm[X_KEY]`, the embedding, of shape (n, d), and `obsm[KEY_view_weights]`, of shape (n, V);
+    - `obsm[KEY_levels]`, a DataFrame of the clusters at other levels, with columns such as "k4";
+    - `obsp[KEY_connectivities]` and `obsp[KEY_distances]`, the kNN graph, of shape (n, n). It also becomes
+      scanpy's default graph, unless the data has one from elsewhere;
+    - `uns[KEY]`, with each cluster's `stability`.
 
     Args:
         mdata: A MuData; or an AnnData, alone or with proteins in obsm or several `var["feature_types"]`.
@@ -62,6 +66,14 @@ def cluster(
 
     Returns:
         The copy or the estimator, if one was asked for; both, in that order, if both were; or None.
+
+    Examples:
+        >>> import anndata, gcfagg, numpy as np
+        >>> rates = np.repeat([[9, 1], [1, 9]], 30, axis=0).repeat(10, axis=1)  # two types of 30 cells
+        >>> cells = anndata.AnnData(np.random.default_rng(0).poisson(rates))
+        >>> gcfagg.tl.cluster(cells, 2, settings={"steps": 10})  # few steps, to be quick
+        >>> cells.obs["gcfagg"].value_counts().tolist()
+        [30, 30]
     """
     _check_are_cells(mdata, "tl.cluster", "GCFAgg(...).fit")
     request, keep = Request(_names(views), _names(layer)), [*_names(views), *_names(keep_columns)]
@@ -101,7 +113,7 @@ def ingest(
 
     The cells may lack whole modalities, and may have other features, which are matched by name. With KEY for
     `key_added`, it writes `obs[KEY]` and, if clusters have names, `obs[KEY_name]` (in each modality too);
-    `obs[KEY_confidence]`, `obs[KEY_novelty]` and `obsm[X_KEY]`.
+    `obs[KEY_confidence]`, `obs[KEY_novelty]`; and `obsm[X_KEY]`, of shape (n, d), in the reference's space.
 
     Args:
         query: A MuData or AnnData. It may be the reference itself, to store clusters that were edited.
@@ -112,6 +124,18 @@ def ingest(
 
     Returns:
         The copy if one was asked for, and otherwise None.
+
+    Raises:
+        ValueError: If a modality has less than half of the features that the model uses.
+
+    Examples:
+        >>> import anndata, gcfagg, numpy as np
+        >>> rates = np.repeat([[9, 1], [1, 9]], 30, axis=0).repeat(10, axis=1)  # two types of 30 cells
+        >>> reference, query = (anndata.AnnData(np.random.default_rng(i).poisson(rates)) for i in (0, 1))
+        >>> model = gcfagg.tl.cluster(reference, 2, return_model=True, settings={"steps": 10})
+        >>> gcfagg.tl.ingest(query, model.rename({model.labels_[0]: "B", model.labels_[-1]: "T"}))
+        >>> query.obs["gcfagg_name"].iloc[[0, -1]].tolist()
+        ['B', 'T']
     """
     _check_are_cells(query, "tl.ingest", "the model's assign")
     if not hasattr(model, "_model"):

@@ -1,3 +1,4 @@
+import doctest
 import importlib
 import inspect
 import re
@@ -214,8 +215,20 @@ def test_the_walk_through_runs_with_scanpy(tmp_path, monkeypatch, data_folder):
     page = (Path(__file__).parents[2] / "docs/single-cell.md").read_text("utf-8")
     namespace = {}
     exec("".join(re.findall(r"(?ms)^```python\n(.*?)^```", page)), namespace)
-    obs, umap = namespace["mdata"].obs, namespace["mdata"].obsm["X_umap"]
+    obs, umap = namespace["reference"].obs, namespace["reference"].obsm["X_umap"]
     nearest = np.linalg.norm(umap[:, None] - umap, axis=2).argsort(axis=1)[:, 1]
     assert (obs["cell_type"].to_numpy()[nearest] == obs["cell_type"]).mean() > 0.9
-    b_cells = obs["gcfagg"][obs["cell_type"] == "B cells"].mode()[0]
-    assert {"CD79A", "MS4A1"} <= set(namespace["rna"].uns["rank_genes_groups"]["names"][b_cells][:30])
+    assert {"CD79A", "MS4A1"} <= set(namespace["rna"].uns["rank_genes_groups"]["names"]["B"][:30])
+    types = {"B": "B cells", "CD4 T": "CD4+ T cells", "Monocyte": "CD14+ monocytes", "NK": "NK cells"}
+    types |= dict.fromkeys(["CD8 T 1", "CD8 T 2"], "CD8+ T cells")
+    assert (obs["gcfagg_name"].astype(str).map(types) == obs["cell_type"]).mean() > 0.97
+    query, later = namespace["query"].obs, namespace["later"]
+    assert (query["gcfagg_name"].astype(str).map(types) == later.obs["cell_type"]).mean() > 0.8
+    assert namespace["proteins"]["CD19"].corr(later["prot"].to_df()["CD19"]) > 0.8
+
+
+@pytest.mark.parametrize("name", gcfagg.tl.__all__)
+def test_a_docstring_prints_what_it_says(name):
+    example = doctest.DocTestParser().get_doctest(getattr(gcfagg.tl, name).__doc__, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert (failed, attempted > 0) == (0, True)
