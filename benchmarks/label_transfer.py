@@ -81,6 +81,15 @@ def by_scanpy(parts: list[tuple[np.ndarray, np.ndarray]], labels: dict[str, np.n
     return {name: query.obs[name].to_numpy() for name in labels}
 
 
+def by_exact_neighbours(
+    parts: list[tuple[np.ndarray, np.ndarray]], labels: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """The same vote as scanpy's, whose search is approximate."""
+    reference, query = (np.hstack(side) for side in zip(*parts, strict=True))
+    voters = KNeighborsClassifier(NEIGHBOURS)
+    return {name: voters.fit(reference, values).predict(query) for name, values in labels.items()}
+
+
 def trial(folder: Path, name: str, seed: int, most_cells: int) -> list[dict[str, Any]]:
     """Two thirds of the cells are the reference. Its types name clusters or vote, and never train."""
     from mudata import MuData
@@ -97,12 +106,15 @@ def trial(folder: Path, name: str, seed: int, most_cells: int) -> list[dict[str,
     runs = []
     for given, views in QUERIES.items():
         cells = gcfagg.tl.ingest(MuData({view: query[view] for view in views}), model, copy=True)
-        peer = by_scanpy([reduced[view] for view in views], {"clusters": model.labels_, "types": known})
+        parts, labels = [reduced[view] for view in views], {"clusters": model.labels_, "types": known}
+        peer, exact = by_scanpy(parts, labels), by_exact_neighbours(parts, labels)
         found = {
             "clusters": commonest.reindex(cells.obs["gcfagg"].astype(int)).to_numpy(),
             "clusters by scanpy": commonest.reindex(peer["clusters"]).to_numpy(),
+            "clusters by exact kNN": commonest.reindex(exact["clusters"]).to_numpy(),
             "types": voters.predict(cells.obsm["X_gcfagg"]),
             "types by scanpy": peer["types"],
+            "types by exact kNN": exact["types"],
         }
         scores = {way: round(float((types == truth).mean()), 4) for way, types in found.items()}
         runs.append({"data": name, "query": given, "seed": seed, "cells": len(rows), **scores})

@@ -8,12 +8,9 @@ import pandas as pd
 from .markdown import share, table
 
 RESULT = Path(__file__).parents[1] / "results" / "label_transfer.json"
-_HEADINGS = {
-    "clusters": "Named clusters",
-    "clusters by scanpy": "The same, by scanpy",
-    "types": "Cell types by kNN",
-    "types by scanpy": "The same, by scanpy",
-}
+_TASKS = {"clusters": "Named clusters", "types": "Cell types"}
+_WAYS = {"": "gcfagg", " by scanpy": "scanpy", " by exact kNN": "exact kNN"}
+_HEADINGS = {task + way: f"{what}: {who}" for task, what in _TASKS.items() for way, who in _WAYS.items()}
 
 
 def tables() -> dict[str, str]:
