@@ -16,7 +16,7 @@ from gcfagg_ext._tape import Affinity, Tape, Value
 from ..nn import AggregationBlock
 from ..nn._assignment_losses import TINY
 from .batches import NOISE_WINDOWS, Batches
-from .network import Head, Network, SampleWeight
+from .network import Network, SampleWeight
 from .objective import Assignment, Objective, Reconstruction
 
 _SHORTEST_FEATURE = 1e-12  # as in torch's normalize
@@ -85,18 +85,21 @@ def _guided(tape: Tape, objective: Objective) -> Affinity | None:
 
 
 def _output(network: Network, latents: list[Value], guided: Affinity | None = None) -> Output:
-    heads = [_head(network.view_head, latent) for latent in latents]
+    heads = [_heads(network, network.view_head, network.view_assignment_head, latent) for latent in latents]
     features, assignments = [h for h, _ in heads], [each for _, each in heads if each]
     if not network.settings.has_consensus and (guided or network.settings.loss != "standard_with_s"):
         return Output(features, assignments, None, None, guided)
     z = latents[0].tape.join(latents[: len(network.encoders)], 1)
+    if isinstance(network.block.input_projection, nn.Linear):
+        z = _mlp(network.block.input_projection, z)
     normed = _layer_norm(network.block.norm1, z)
     queries, keys = (_projection(network.block, normed, part) for part in range(2))
     S = z.tape.softmax(queries @ keys.T, 1 / math.sqrt(network.block.width))
     if not network.settings.has_consensus:
         return Output(features, assignments, None, None, S)
     aggregated = _after_attention(network.block, z, S @ _projection(network.block, normed, 2))
-    return Output(features, assignments, *_head(network.consensus_head, aggregated), guided or S)
+    consensus = _heads(network, network.consensus_head, network.consensus_assignment_head, aggregated)
+    return Output(features, assignments, *consensus, guided or S)
 
 
 def _projection(block: AggregationBlock, x: Value, part: int) -> Value:
@@ -105,20 +108,23 @@ def _projection(block: AggregationBlock, x: Value, part: int) -> Value:
 
 
 def _after_attention(block: AggregationBlock, z: Value, attended: Value) -> Value:
-    x = _layer_norm(block.norm1, z + _mlp([block.self_attn.out_proj], attended))
+    x = _layer_norm(block.norm1, z + _mlp(block.self_attn.out_proj, attended))
     return _layer_norm(block.norm2, x + _mlp([block.linear1, block.linear2], x))
 
 
-def _head(head: Head, x: Value) -> tuple[Value, Value | None]:
-    features, tape = _mlp(head.features, x), x.tape
-    if head.assignments is None:
+def _heads(
+    network: Network, projection: nn.Module, assignment: nn.Module | None, x: Value
+) -> tuple[Value, Value | None]:
+    features, tape = _mlp(projection, x), x.tape
+    if assignment is None:
         return tape.normalise(features, least=_SHORTEST_FEATURE**2), None
-    limited = tape.normalise(features, weight=head.longest_feature**-2, least=1.0)
-    return limited, tape.softmax(_mlp(head.assignments, x))
+    limited = tape.normalise(features, weight=network.longest_feature**-2, least=1.0)
+    return limited, tape.softmax(_mlp(assignment, x))
 
 
 def _mlp(modules: nn.Module | Sequence[nn.Module], x: Value) -> Value:
-    """With a ReLU between the linear layers."""
+    """One linear layer, or several with a ReLU between them."""
+    modules = [modules] if isinstance(modules, nn.Linear) else modules
     assert isinstance(modules, nn.Sequential | list)
     assert all(isinstance(each, nn.Linear | nn.ReLU) for each in modules)
     layers, tape = [each for each in modules if isinstance(each, nn.Linear)], x.tape

@@ -48,7 +48,7 @@ class Objective:
         return any(isinstance(each, OwnEncoder) for each in self.network.encoders)
 
     def output(self, batch: Batch) -> StepOutput:
-        output = self.network(batch, stream=self.stream, group=self.group)
+        output = self.network.step_output(batch, stream=self.stream, group=self.group)
         if self.own.named() and batch.guide is not None and not self.stream:
             return output._replace(S=output.S.rows(slice(None)))  # a user's loss may compute with it
         return output

@@ -10,6 +10,7 @@ _DEFAULT: dict[str, Any] = {
     "view_weights": "agreement",
     "latent_width": 32,
     "feature_width": 32,
+    "block_views": 3,
     "dropout": 0.0,
     "input_noise": 0.5,
     "decay_share": 0.5,

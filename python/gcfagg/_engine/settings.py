@@ -10,7 +10,6 @@ from .options import one_of, real_number, whole_number
 
 LOSSES = ("sgcl", "sgcl_without_s", "standard", "standard_with_s")
 FORMS = ("symmetric", "printed")
-_OF_LEARNED_WEIGHTS = ("weight_every", "weight_learning_rate", "trial_step")  # idle for any other source
 
 GCFAGG, DSIMVC_PLUS_PLUS, DSIMVC = "GCFAgg", "DSIMVCPlusPlus", "DSIMVC"  # as files name them
 
@@ -33,6 +32,7 @@ class Settings:
     latent_width: int
     feature_width: int
     feedforward_width: int
+    block_views: int | None = None  # the block is at most this many latents wide. None: all views'
     dropout: float
     input_noise: float
     neighbours: int = 10
@@ -83,7 +83,7 @@ class Settings:
         self._at_least(latent_width=1, feature_width=1, feedforward_width=1, neighbours=1, anchors=1)
         self._at_least(pretrain_epochs=0, scout_pretrain_epochs=0, scout_epochs=0)
         self._at_least(pool_size=2, kmeans_starts=1, donors=1, refresh_every=1)
-        self._none_or_at_least(steps=0, epochs=0, batch_size=2, input_width=1)
+        self._none_or_at_least(steps=0, epochs=0, batch_size=2, input_width=1, block_views=1)
         self._none_or_at_least(assignment_width=2, weight_every=1)
         for name in ("learning_rate", "temperature", "weight_learning_rate", "trial_step", "longest_feature"):
             setattr(self, name, real_number(name, getattr(self, name), positive=True))
@@ -131,8 +131,6 @@ class Settings:
             changes.setdefault("epochs", None)
         if changes.get("steps") == 0 and not self.pretrain_epochs:  # an untrained network only adds noise
             changes.setdefault("consensus_length", 0.0)
-        if any(changes.get(name) is not None for name in _OF_LEARNED_WEIGHTS):
-            changes.setdefault("weight_source", "learned")
         return replace(self, **changes)
 
     def _at_least(self, **least: int) -> None:

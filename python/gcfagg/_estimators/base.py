@@ -56,10 +56,9 @@ class MultiViewEstimator(ClusterMixin, TransformerMixin, BaseEstimator, auto_wra
     __metadata_request__transform: ClassVar = {"views": UNUSED}
 
     fill_nan: bool | None
-    # A subclass's constructor need not know of these options.
-    loss: Any = None
-    encoders: Any = None
-    extra_losses: Any = None
+    loss: Any
+    encoders: Any
+    extra_losses: Any
     device: str | torch.device
     embedding_: np.ndarray
     labels_: np.ndarray

@@ -114,7 +114,7 @@ class Model:
             return F.normalize(_mean_of_views(self.network.features(rows.encoded, rows.present), rows))
         if not self.settings.has_consensus:
             return F.normalize(self.view_features(rows).mean(dim=1))
-        consensus = self.network.consensus_head(self.network.block(self._z(rows), anchors=self.anchors)[0])[0]
+        consensus = self.network.aggregate(self.network.encode(rows.encoded), anchors=self.anchors)[0]
         if rows.present.all():
             return consensus
         # The block needs every view. Training draws each view's features towards its result.

@@ -10,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import gcfagg_ext
-from gcfagg._engine.network import limit_length
+from gcfagg.nn._network import limit_length
 from gcfagg._engine.objective import assigning_loss
 from gcfagg._engine.presets import preset
 from gcfagg.nn import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss, StepOutput
