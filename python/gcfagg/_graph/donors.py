@@ -41,14 +41,14 @@ def nearest_donors(takers: Described, givers: Described, count: int) -> Tensor:
     nearness = takers.features.flatten(1) @ givers.features.flatten(1).T
     nearness.masked_fill_(takers.present.float() @ givers.present.float().T == 0, -torch.inf)
     donors = torch.full((*takers.present.shape, count), NO_DONOR, device=nearness.device)
-    views_held = givers.present.sum(1, True).clamp(min=1)
+    sums = takers.features.sum(dim=1)
+    means = givers.features.sum(dim=1) / givers.present.sum(dim=1, keepdim=True).clamp(min=1)
     for view in range(donors.shape[1]):
         (rows,), (columns,) = torch.where(~takers.present[:, view]), torch.where(givers.present[:, view])
         if len(rows) and len(columns):
             scores = nearness[rows].index_select(1, columns)
             if (isolated := scores.amax(dim=1) == -torch.inf).any():
-                across = takers.features.sum(dim=1) @ (givers.features.sum(1) / views_held).T
-                scores[isolated] = across[rows[isolated]][:, columns]
+                scores[isolated] = (sums @ means.T)[rows[isolated]][:, columns]
             best = scores.topk(min(count, len(columns)))
             found = columns[best.indices].masked_fill_(best.values == -torch.inf, NO_DONOR)
             donors[rows, view, : found.shape[1]] = found
@@ -89,23 +89,41 @@ def agreement(samples: Described, donors: np.ndarray, weights: Tensor) -> Tensor
     """
     features, present = samples
     total, lacking = features.new_zeros(len(present)), ~present.cpu().numpy()
-    for view in range(present.shape[1]):
-        takers = np.flatnonzero(lacking[:, view])
-        for block in dense_blocks(len(takers), donors.shape[2] * features[0].numel()):
-            rows, chosen = (
-                torch.as_tensor(index, device=features.device)
-                for index in (takers[block], donors[takers[block], view])
-            )
-            given = features[chosen.flatten()]
-            shared = present[chosen.flatten()].to(features.dtype)
-            products = (features[rows].flatten(1) * mean_of_donors(given.flatten(1), chosen)).sum(dim=1)
-            most = (present[rows] * mean_of_donors(shared, chosen) * weights).sum(dim=1)
-            # Donors that share no view with the sample give no evidence either way.
-            likeness = torch.where(most > 0, products / most, 0.5).clamp(min=0)
-            unity = mean_of_donors(F.normalize(given[:, view]), chosen).square().sum(dim=1)
-            total.index_add_(0, rows, likeness * torch.where(weights[view] > 0, unity, 1))
+    directions = F.normalize(features, dim=2)
+    all_takers, all_views = np.nonzero(lacking)
+    for block in dense_blocks(len(all_takers), donors.shape[2] * features.shape[2]):
+        takers, views = all_takers[block], all_views[block]
+        rows, view, chosen = (
+            torch.as_tensor(index, device=features.device) for index in (takers, views, donors[takers, views])
+        )
+        similarities = _similarities(samples, weights, takers, donors[takers, views])
+        products, most = mean_of_donors(similarities, chosen).unbind(dim=1)
+        # Donors that share no view with the sample give no evidence either way.
+        likeness = torch.where(most > 0, products / most, 0.5).clamp(min=0)
+        unity = mean_of_donors(directions[chosen, view[:, None]], chosen).square().sum(dim=1)
+        scores = features.new_zeros(takers[-1] - takers[0] + 1, present.shape[1])
+        # Not index_add_, whose order of summation varies on a GPU.
+        scores[rows - int(takers[0]), view] = likeness * torch.where(weights[view] > 0, unity, 1)
+        total[takers[0] : takers[-1] + 1] += scores.sum(dim=1)
     count = (~present).sum(dim=1)
     return torch.where(count > 0, (total / count).clamp(_LEAST_TRUST, 1), 1)
+
+
+def _similarities(samples: Described, weights: Tensor, takers: np.ndarray, donors: np.ndarray) -> Tensor:
+    """[takers, count, 2]: the inner product with each donor, and the most that their shared views allow.
+
+    A sample has much the same donors for all its missing views. Computing each pair once keeps the cost
+    linear in the number of views.
+    """
+    features, present = samples.features.flatten(1), samples.present
+    pairs, places = np.unique(takers[:, None] * len(present) + donors.clip(min=0), return_inverse=True)
+    ends = torch.as_tensor(np.array(np.divmod(pairs, len(present))), device=features.device)
+    found = features.new_empty(len(pairs), 2)
+    for block in dense_blocks(len(pairs), features.shape[1]):
+        taker, donor = ends[:, block]
+        found[block, 0] = features.index_select(0, taker).mul_(features.index_select(0, donor)).sum(dim=1)
+        found[block, 1] = (present[taker] & present[donor]).to(found.dtype) @ weights.to(found.dtype)
+    return found[torch.as_tensor(places.reshape(donors.shape), device=features.device)]
 
 
 def padded(views: Sequence[Tensor], present: Tensor) -> Tensor:
