@@ -1,4 +1,4 @@
-"""The classes of the authors' released GCFAgg code, under their names and with their checkpoint layout."""
+"""Drop-in replacements for the classes of the GCFAgg authors' code, which run on an unmodified torch."""
 
 import copy
 from collections.abc import Sequence
@@ -16,11 +16,20 @@ _HIDDEN_WIDTHS = (500, 500, 2000)
 
 
 class TransformerEncoderLayer(AggregationBlock):
-    """Maps rows to `(out, S)`, with no change to torch's own source.
+    """A transformer encoder layer that also returns its attention matrix, as the authors' edited torch does.
+
+    It maps [n, d_model] to the output, [n, d_model], and the attention matrix S, [n, n].
 
     Args:
         d_model, dim_feedforward, dropout: As for torch's layer of this name.
         nhead: Must be 1.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.compat import TransformerEncoderLayer
+        >>> out, S = TransformerEncoderLayer(16, dim_feedforward=32)(torch.randn(50, 16))
+        >>> out.shape, S.shape
+        (torch.Size([50, 16]), torch.Size([50, 50]))
     """
 
     def __init__(
@@ -39,12 +48,23 @@ def _nested_mlp(name: str, widths: Sequence[int]) -> nn.Sequential:
 
 
 class GCFAggMVC(nn.Module):
-    """The released network. Checkpoints load strictly in both directions.
+    """The network of the authors' `network.py`. Each can load the other's `state_dict` strictly.
 
     Args:
         view, input_size: The number of views, and each one's number of columns.
-        low_feature_dim, high_feature_dim: The widths of z, and of h and the consensus.
-        device: Where the parameters go.
+        low_feature_dim, high_feature_dim: The width of the latents z, and that of the features h and the
+            consensus.
+        device: The device of the parameters.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.compat import GCFAggMVC
+        >>> model = GCFAggMVC(2, [30, 20], 16, 8, "cpu")
+        >>> xs = [torch.rand(50, 30), torch.rand(50, 20)]
+        >>> reconstructions, zs, hs = model(xs)
+        >>> consensus, S = model.GCFAgg(xs)
+        >>> zs[0].shape, hs[0].shape, consensus.shape, S.shape
+        (torch.Size([50, 16]), torch.Size([50, 8]), torch.Size([50, 8]), torch.Size([50, 50]))
     """
 
     def __init__(
@@ -74,23 +94,24 @@ class GCFAggMVC(nn.Module):
         """Run the autoencoders.
 
         Args:
-            xs: A batch of each view.
+            xs: A batch of each view, [n, its columns].
 
         Returns:
-            Lists of the reconstructions, z^v and h^v.
+            Three lists with an entry for each view: the reconstructions, the latents z, [n, low_feature_dim],
+            and the L2-normalised features h, [n, high_feature_dim].
         """
         latents = self._encode(xs)
         reconstructions = [decoder(z) for decoder, z in zip(self.decoders, latents, strict=True)]
         return reconstructions, latents, [F.normalize(self.Specific_view(z), dim=1) for z in latents]
 
     def GCFAgg(self, xs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Aggregate.
+        """Run the encoders, the aggregation block and its projection head.
 
         Args:
-            xs: A batch of each view.
+            xs: A batch of each view, [n, its columns].
 
         Returns:
-            The consensus and S.
+            The L2-normalised consensus, [n, high_feature_dim], and the attention matrix S, [n, n].
         """
         out, S = self.TransformerEncoderLayer(torch.cat(self._encode(xs), dim=1))
         return F.normalize(self.Common_view(out), dim=1), S
@@ -102,11 +123,18 @@ class GCFAggMVC(nn.Module):
 
 
 class Loss(nn.Module):
-    """The released loss.
+    """The structure-guided contrastive loss of the authors' `loss.py`.
 
     Args:
         batch_size, device: Not used: both follow the inputs, so a short last batch works too.
         temperature_f: The temperature.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.compat import Loss
+        >>> h, S = torch.eye(4), torch.full((4, 4), 0.25)
+        >>> Loss(4, 0.5, "cpu").Structure_guided_Contrastive_Loss(h, h, S)  # log(1 + 6 / e²)
+        tensor(0.5944)
     """
 
     def __init__(self, batch_size: int, temperature_f: float, device: torch.device | str) -> None:
@@ -116,11 +144,11 @@ class Loss(nn.Module):
         self.device = device
 
     def Structure_guided_Contrastive_Loss(self, h_i: Tensor, h_j: Tensor, S: Tensor) -> Tensor:
-        """SgCL for one view.
+        """Compute the loss between one view and the consensus.
 
         Args:
             h_i, h_j: The view's features and the consensus, both [n, d].
-            S: The structure, [n, n].
+            S: The attention matrix, [n, n].
 
         Returns:
             The mean loss.

@@ -1,5 +1,7 @@
-"""From prepared views to a trained network.
+"""Trains a network on prepared views.
 
-`training` lays out a fit's phases. Each has a `step`, which draws `batches`, passes them through the
-`network`, and lets `adam` lower an `objective`. `loop` takes the steps, and keeps history and checkpoints.
+`training` lists the phases of a fit. Each phase repeats a `step`, which samples from `batches`, runs the
+`network`, and lowers an `objective` with `adam`. `steppers` chooses how a step runs: as a CUDA graph
+(`captured`), in the CPU kernels (`native`), or in eager torch. `loop` takes the steps, and keeps the history
+and the checkpoints.
 """

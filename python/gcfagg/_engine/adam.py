@@ -18,7 +18,7 @@ _NEGLIGIBLE_MOMENT = 1e-30  # still a normal float32 after 100 steps of decay by
 class Adam:
     """Moves the parameters into one tensor, `values`, of which they are views from then on.
 
-    An update gives the bits of `torch.optim.Adam([values], fused=True)`.
+    An update is bitwise equal to that of `torch.optim.Adam([values], fused=True)`.
     """
 
     def __init__(self, parameters: Mapping[str, Tensor]) -> None:
@@ -55,7 +55,7 @@ class Adam:
             moment.copy_(F.hardshrink(moment, _NEGLIGIBLE_MOMENT))
 
     def state(self) -> dict[str, Tensor]:
-        """By parameter, so that files do not depend on the order. These are views, and may be written to."""
+        """Writable views, by parameter name, so that checkpoints do not depend on the parameters' order."""
         return (
             within("first_moment", self._views(self.first_moment))
             | within("second_moment", self._views(self.second_moment))
@@ -86,7 +86,7 @@ def flat_gradient(loss: Tensor, parameters: Sequence[Tensor], *, create_graph: b
 
 
 def _gradients(loss: Tensor, parameters: Sequence[Tensor], create_graph: bool = False) -> list[Tensor]:
-    """Each flattened, and zero for a parameter that the loss does not use."""
+    """Each parameter's gradient, flattened. It is zero for a parameter that the loss does not use."""
     found: Sequence[Tensor | None] = [None] * len(parameters)
     if loss.requires_grad:  # not materialize_grads, whose zeros need a gradient in torch 2.6
         found = torch.autograd.grad(loss, parameters, create_graph=create_graph, allow_unused=True)

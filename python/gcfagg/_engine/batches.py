@@ -1,6 +1,6 @@
-"""What a step gets: which samples, which of their views from a neighbour, and what noise.
+"""Training batches: sampling the rows, and augmenting them with neighbours' views and Gaussian noise.
 
-All of it is a function of the step counter, computed on the device.
+A batch is a function of the step counter, computed on the device.
 """
 
 import math
@@ -28,18 +28,18 @@ def actual_batch_size(batch_size: int | None, n_samples: int) -> int:
 
 
 def drawn_views(n_views: int) -> list[int]:
-    """The view of each of a batch's draws. A lone view is drawn twice, to have something to agree with."""
+    """The view of each of a batch's inputs, or draws. A single view is drawn twice, as in SimCLR."""
     return [0, 0] if n_views == 1 else list(range(n_views))
 
 
 class Batch(NamedTuple):
-    """This rank's part of one."""
+    """This rank's part of a batch."""
 
-    inputs: list[Tensor]  # of each draw, for the encoders, with noise
+    inputs: list[Tensor]  # [n, width] for each draw, augmented
     rows: Tensor  # [n]
     sources: Tensor  # [draws, n]: the row that each draw was taken from
     seed: Tensor  # for dropout
-    guide: Tensor | None = None  # [n, width]: the factors of the loss's S, in place of the block's attention
+    guide: Tensor | None = None  # [n, width]: diffusion coordinates, from which the loss's S is computed
 
 
 class Shuffles:
@@ -78,21 +78,21 @@ class Shuffles:
 
 @dataclass(frozen=True)
 class Disturbance:
-    """Views taken from neighbours, and then noise.
+    """Data augmentation: a view may be replaced by that of a k-nearest neighbour, and then gets noise.
 
-    With these the network cannot lower the loss by learning which rows are paired, and has to learn what
-    a neighbourhood has in common.
+    The network then cannot lower the loss by memorising which rows are paired, and has to learn what a
+    neighbourhood has in common.
     """
 
-    neighbours: Tensor | None = None  # [n, count]
-    swap_below: int = 0  # a word below this swaps
-    normals: Tensor | None = None  # a row's noise is one of the first NOISE_WINDOWS windows of these
+    neighbours: Tensor | None = None  # [n, count]: each sample's nearest neighbours
+    swap_below: int = 0  # a view is replaced if its random 32-bit word is below this
+    normals: Tensor | None = None  # a row's noise is a slice of these, which starts below NOISE_WINDOWS
     deviations: tuple[float, ...] = ()  # of each view's noise
-    guide: Tensor | None = None  # [n, width]: unit rows, whose products make S
+    guide: Tensor | None = None  # [n, width]: diffusion coordinates, whose cosines make the loss's S
 
     @classmethod
     def of(cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> "Disturbance":
-        """For batches of the given `rows`."""
+        """Find neighbours only for `rows`, the samples that training will reach."""
         normals = None
         guided = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
         neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided)
@@ -113,7 +113,7 @@ class Batches:
         self.inputs, self.shuffles, self.disturbance = inputs, shuffles, disturbance
         self.own = run.own_places(shuffles.size)
         self.views = drawn_views(len(inputs.encoded))
-        # For each draw and place: whether to swap, with which neighbour, and which window of noise.
+        # For each draw and row of the batch: whether to swap, with which neighbour, and which window of noise.
         self.words = Words((3, len(self.views), shuffles.size), run.device, run.seed, "batches", purpose)
 
     def __call__(self, counter: Tensor) -> Batch:
@@ -141,5 +141,5 @@ def _noise_unit(inputs: Inputs, view: int, settings: Settings) -> float:
     if inputs.encoded[view] is not inputs.prepared[view]:  # the user's own values, at their own scale
         rows = np.flatnonzero(inputs.present[:, view])
         return float(inputs.encoded[view][rows[:: 1 + len(rows) // _MEASURED_ROWS]].std(correction=0))
-    # Sparse counts are a small sample of a document's words, and easy to learn by heart.
+    # Sparse counts are a small sample of a document's words, and are easily overfitted.
     return 2.0 if settings.scaling[view] == "tfidf" else 1.0

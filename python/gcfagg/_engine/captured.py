@@ -4,8 +4,6 @@ The step's batch, noise and dropout are functions of its counter, which the grap
 replay gets fresh random numbers, the very ones that an eager step would.
 """
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import threading
@@ -15,22 +13,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from .step import Step
+from .step import Step
 
 DEVICE_TYPES = {"cuda"}
-# Real steps that come first, as a capture allows no set-up: cuBLAS's handles, the kernels' self-check.
+# Warm-up steps. They create cuBLAS's handles and run the kernels' self-check, which a capture forbids.
 _EAGER_STEPS = 2
 
 _STREAMS_IN_TORCHS_POOL = 32  # which `Stream()` hands out in turn, whether or not they are in use
 
 _capture_lock = threading.Lock()  # torch allows one capture at a time
-_is_taken: dict[torch.cuda.Stream, bool] = {}  # each side stream so far
+_is_taken: dict[torch.cuda.Stream, bool] = {}  # whether each side stream made so far is in use
 
 
 def can_capture(step: Step) -> bool:
@@ -45,7 +41,7 @@ def can_capture(step: Step) -> bool:
 
 
 class CapturedSteps:
-    """A `Stepper`. Whatever changes the step's tensors between its calls must do so in place."""
+    """A `Stepper`. Between its calls, the step's tensors may be changed only in place."""
 
     def __init__(self, step: Step) -> None:
         self._step, self._device = step, step.counter.device
@@ -72,7 +68,7 @@ class CapturedSteps:
 
     @cached_property
     def _side_stream(self) -> torch.cuda.Stream | None:
-        """Taken at the first step, by when the phase before has given its own back."""
+        """Taken lazily, at the first step, so that the previous phase has released its stream."""
         stream = _take_side_stream(self._device)
         if stream is None:
             _warn_of_eager_steps("other fits hold all of torch's streams")
@@ -86,11 +82,11 @@ class CapturedSteps:
             self._names, self._terms = list(terms), torch.stack(list(terms.values()))
 
         try:
-            torch.cuda.empty_cache()  # the graph has memory of its own, and cannot free any once it has begun
+            torch.cuda.empty_cache()  # the graph has its own pool, and no memory can be freed in a capture
             with _collecting_no_garbage():
                 self._graphs.append(_recorded(step, self._device))
         except RuntimeError as error:
-            # A failed capture can leave torch's generator unusable, until another one ends well.
+            # A failed capture can leave torch's generator unusable, until another capture succeeds.
             with suppress(RuntimeError):
                 _recorded(lambda: self._step.counter.add_(0), self._device).reset()
             _warn_of_eager_steps(str(error.__context__ or error).partition("\n")[0])
@@ -167,7 +163,7 @@ def _give_back(stream: torch.cuda.Stream, graphs: list[torch.cuda.CUDAGraph]) ->
 
 @contextmanager
 def _collecting_no_garbage() -> Iterator[None]:
-    """An earlier graph may be among it, and destroying one spoils the capture under way."""
+    """Pause the garbage collector, since destroying an earlier graph would break the current capture."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

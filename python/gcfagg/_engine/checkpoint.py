@@ -1,4 +1,4 @@
-"""Saving a run between two steps, and picking it up again."""
+"""Checkpoints: saving a run between two steps, and resuming it."""
 
 import tempfile
 import time
@@ -22,14 +22,14 @@ class UnfitCheckpointError(ValueError):
 class Snapshot:
     identity: dict[str, Any]  # the data's fingerprint, the seed, and what else shapes the result
     settings: dict[str, Any]
-    inherited: bool  # begun by a release with another default preset, for which `settings` then stands
+    inherited: bool  # written by an earlier release, so `settings` replaces today's default preset
     step: int
     history: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
 
 def read_snapshot(path: Path, *, resume: bool) -> Snapshot | None:
-    """What there is to continue from. A path that cannot be written fails here, before any training."""
+    """The checkpoint to resume, if any. A path that cannot be written fails here, before any training."""
     try:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
@@ -51,7 +51,7 @@ class Checkpoints:
     def __init__(
         self, path: Path, seconds: float, start: Snapshot, arrays: Callable[[], dict[str, np.ndarray]]
     ) -> None:
-        """`arrays` gives all that the run has made so far."""
+        """`arrays` returns the run's current state."""
         self.path, self.seconds, self.arrays = path, seconds, arrays
         self.start = start.step, History(**start.history)
         self._document = asdict(replace(start, arrays={}))

@@ -11,12 +11,12 @@ from threadpoolctl import ThreadpoolController
 
 from gcfagg_ext._threads import sharing_cores
 
-# torch gives a new thread the count that any thread set last, so none may begin while one has lowered it.
+# A new thread inherits the last `torch.set_num_threads`, so no fit may start while another has lowered it.
 _THREAD_COUNT = threading.RLock()
 
 
 class _ProcessSettings:
-    """Sets the default dtype and the BLAS's threads, which all threads share, until the last one leaves."""
+    """Sets the process-wide default dtype and BLAS threads, and restores them when the last fit ends."""
 
     def __init__(self) -> None:
         self.lock, self.users, self.undo = threading.Lock(), 0, ExitStack()
@@ -56,12 +56,12 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
-    """Results must not depend on the caller's autocast, default dtype or default device.
+    """Shield the work from the caller's autocast, default dtype and default device.
 
     The device becomes the current one, for that is where NCCL exchanges Python objects.
     """
     with _THREAD_COUNT:
-        torch.get_num_threads()  # which settles this thread's count
+        torch.get_num_threads()  # the first call fixes this thread's count
     with (
         _PROCESS_SETTINGS,
         torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
@@ -86,7 +86,7 @@ def one_thread() -> Iterator[None]:
 
 @cache
 def _spinning_blas() -> ThreadpoolController:
-    """The OpenBLAS of NumPy and SciPy, whose own threads make a decomposition crawl on shared cores."""
+    """NumPy's and SciPy's OpenBLAS, whose busy-waiting threads slow it greatly on shared cores."""
     found = ThreadpoolController().select(internal_api="openblas")
     # Where torch has no BLAS of its own, it may need the threads of the system's.
     bundled = [each["filepath"] for each in found.info() if ".libs" in each["filepath"]]

@@ -1,4 +1,4 @@
-"""The losses of a run. Reading a loss waits for the device, so they are read a stretch of steps at a time."""
+"""The loss history. Reading a loss synchronises with the device, so several steps' are read at once."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,8 @@ Terms = Mapping[str, Tensor | float]  # one step's "loss", and the terms that it
 
 @dataclass
 class History:
-    entries: list[dict[str, Any]] = field(default_factory=list)  # one per finished stretch
-    stretch: list[dict[str, float]] = field(default_factory=list)  # one per step since then
+    entries: list[dict[str, Any]] = field(default_factory=list)  # each holds the means of some steps
+    stretch: list[dict[str, float]] = field(default_factory=list)  # each step since the last entry
 
     def __post_init__(self) -> None:
         self._unread: list[Terms] = []

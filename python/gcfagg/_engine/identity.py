@@ -1,4 +1,4 @@
-"""What makes two runs the same run: checked among the ranks, and against a checkpoint."""
+"""A fingerprint of a run's data and options, to compare among the ranks and with a checkpoint."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from .settings import Settings
 
 
 def agreed_identity(data: Views, settings: Settings, run: Run, **more: Any) -> dict[str, Any]:
-    """All that shapes the result beside the settings. Raises if the ranks differ in it, or in those."""
+    """What decides the result besides the settings. Raises if the ranks differ in that or in settings."""
     identity = {
         "data": _fingerprint(data),
         "estimator": settings.method,
@@ -43,7 +43,7 @@ def differences(first: dict[str, Any], second: dict[str, Any]) -> str:
 
 
 def _fingerprint(data: Views) -> str:
-    """A hash of all that training can see: not the labels, nor what the rows of missing views hold."""
+    """A hash of the training data, without the labels and the rows of missing views."""
     digest = hashlib.sha256(repr(data.widths).encode() + data.present.tobytes())
     if data.batch is not None:
         digest.update(repr(data.batch.tolist()).encode())

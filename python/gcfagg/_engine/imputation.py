@@ -1,4 +1,4 @@
-"""Missing views imputed for training, and which samples count as complete."""
+"""kNN imputation of missing views during training, and the choice of the samples that count as complete."""
 
 import numpy as np
 import torch
@@ -14,7 +14,11 @@ from .settings import Settings
 
 
 class Imputation:
-    """Each sample's donors, and the running features by which they are found. It keeps `inputs` imputed."""
+    """Fills each missing view in `inputs` with its mean over the nearest samples that have it, the `donors`.
+
+    They are found in `features`, a running average of the network's features. `trust` is each sample's
+    weight g, from how well its donors agree with it and with each other.
+    """
 
     def __init__(self, inputs: Inputs, settings: Settings) -> None:
         self.inputs, self.settings = inputs, settings
@@ -23,12 +27,12 @@ class Imputation:
         self.trust = torch.ones(len(inputs), 1, dtype=torch.float32, device=inputs.device)  # changed in place
 
     def start_from_views(self) -> None:
-        """Find the first donors, before any network knows anything."""
+        """Find the first neighbours in the prepared views, before any network is trained."""
         views = self.inputs.map(lambda rows: padded(rows.prepared, rows.present))
         self._choose_donors(torch.as_tensor(views, device=self.inputs.device))
 
     def refresh(self, network: Network) -> None:
-        """Average the network's features with the old ones, and find donors anew."""
+        """Update the running average of the features, and find the neighbours again."""
         was_training = network.training
         found = self.inputs.map(lambda rows: network.eval().features(rows.encoded, rows.present))
         network.train(was_training)
@@ -60,18 +64,18 @@ class Imputation:
             samples, samples, count=self.settings.donors, pool_size=self.settings.pool_size
         )
         if self.settings.weight_source == "donors":
-            # A young network's features all point one way, so that any two samples would seem to agree.
+            # Early in training all features point one way, so that uncentred ones would always agree.
             centre = samples.features.sum(dim=0) / samples.present.sum(dim=0).clamp(min=1)[:, None]
             centred = Described.of(samples.features - centre, samples.present, self.inputs.weights)
             self.trust[:, 0] = agreement(centred, self.donors, self.inputs.weights)
-        # A sample is the only donor of each view that it has, so that one formula gives every row.
+        # A view that is present is imputed from its own sample alone, so that it needs no special case.
         rows, views = np.nonzero(present)
         self.donors[rows, views, 0] = rows
         self.apply()
 
 
 def trusted_samples(data: Views, settings: Settings, n_clusters: int) -> np.ndarray:
-    """The samples of L(complete). With too few complete ones, all that have two views or more."""
+    """The samples of the unweighted loss: the complete ones or, if those are too few, all with two views."""
     present, names = data.present, np.array(data.view_names)
     is_complete = present.sum(axis=1) == data.n_views
     needs_complete = settings.scout_epochs or settings.pretrain_epochs

@@ -1,4 +1,4 @@
-"""Named tensors with the optimizers that train them."""
+"""A model's named tensors together with their optimizers, as a checkpoint saves them."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ _AUTOENCODERS = ("encoder/", "decoder/")
 
 class Learner:
     def __init__(self, tensors: Mapping[str, Tensor], *, pretrains: bool = False) -> None:
-        """With `pretrains`, the autoencoders have the first optimizer, as Adam counts their updates apart."""
+        """With `pretrains`, the autoencoders get the first optimizer to themselves, and its step count."""
         self.tensors = dict(tensors)
         trained = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
         early = {
@@ -25,7 +25,7 @@ class Learner:
         self.optimizers = [Adam(part) for part in (early, trained) if part]
 
     def share(self, group: Group) -> None:
-        """Give every rank the tensors of rank 0. A user's modules, and their statistics, may differ."""
+        """Give every rank the tensors of rank 0. A user's modules and their buffers may differ by rank."""
         if group is not None:
             for tensor in self.tensors.values():
                 dist.broadcast(tensor.detach(), src=0, group=group)
@@ -37,7 +37,8 @@ class Learner:
         return state
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Format 1 has no moments for a parameter that never had a gradient, and idle decoders lag behind."""
+        """Load what `state` gave."""
+        # Format 1 has no moments for a parameter without a gradient, and a lower step count for decoders.
         stored = {name: array for name, array in arrays.items() if not name.startswith("updates/decoder/")}
         state = self.state()
         restore({name: state[name] for name in state if name in stored or name.startswith("value/")}, stored)

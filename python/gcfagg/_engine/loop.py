@@ -1,4 +1,4 @@
-"""The training loop: phases of steps, with history, progress, checkpoints and a watch for NaN."""
+"""The training loop: phases of steps, with history, progress, checkpoints and a check for NaN losses."""
 
 import math
 import signal
@@ -13,14 +13,15 @@ from tqdm import tqdm
 from .checkpoint import Checkpoints
 from .history import History
 from .run import Run
-from .step import Step, stepper
+from .step import Step
+from .steppers import stepper
 
 _STEPS_PER_ENTRY = 10
-_STEPS_BETWEEN_SWEEPS = 100  # any more, and a moment could decay from negligible to denormal
+_STEPS_BETWEEN_SWEEPS = 100  # with more, one of Adam's moments could decay to a denormal number
 
 
 class Chore(NamedTuple):
-    """Work before every so many steps, the first included. It gets the step's number in the phase, from 0."""
+    """A callback that runs before steps 0, `every`, 2 × `every`... of a phase, and gets that number."""
 
     every: int
     do: Callable[[int], object]
@@ -31,10 +32,10 @@ class Phase:
     name: str
     step: Step
     chores: Sequence[Chore] = ()
-    begin: Callable[[], object] = lambda: None  # also when it is resumed
+    begin: Callable[[], object] = lambda: None  # called when the phase starts or is resumed
 
 
-# The likely cause of a loss that is not finite, and its cure, given that step's terms and number, from 1.
+# Explains a loss that is not finite, given that step's terms and its number, counted from 1.
 Diagnosis = Callable[[dict[str, float], int], str]
 
 

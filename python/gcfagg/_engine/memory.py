@@ -1,4 +1,4 @@
-"""What fits in memory."""
+"""Memory limits, and the check against them."""
 
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def total_bytes(device: torch.device) -> int:
 
 
 def require_memory(device: torch.device, needs: dict[str, int]) -> None:
-    """Refuse what cannot fit. `needs` maps each use, worded with its cure, to its size in bytes."""
+    """Raise MemoryError if `needs` cannot fit. Its keys say what the bytes are for, and how to save them."""
     needed, total = sum(needs.values()), total_bytes(device)
     if needed > total:
         largest = max(needs, key=needs.__getitem__)

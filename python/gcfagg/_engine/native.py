@@ -1,8 +1,4 @@
-"""Steps on the CPU that never return to Python, from drawing the batch to Adam's update."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Training steps that run wholly in the CPU kernels, from sampling the batch to Adam's update."""
 
 import torch
 from torch import Tensor
@@ -13,16 +9,14 @@ from gcfagg_ext._tape import Tape
 from . import native_objective
 from .adam import BETAS, EPSILON, Adam
 from .objective import Assignment, Contrast, Reconstruction
-
-if TYPE_CHECKING:
-    from .step import Step
+from .step import Step
 
 _MOST_STEPS = 16  # in one call, which Ctrl-C cannot interrupt
 _MOST_WORKERS = 8  # a step has too little work for more
-# Past these, a step is large products, at which torch's BLAS is as fast and can use more threads.
+# A larger step is mostly matrix products, at which torch's BLAS is as fast and can use more threads.
 _MOST_PARAMETERS = 2_000_000
 _LARGEST_BATCH = 1024
-_ADAM_COST = 24  # of one parameter
+_ADAM_COST = 24  # of updating one parameter, counted in multiplications
 
 
 def covers(step: Step) -> bool:
@@ -42,7 +36,7 @@ def covers(step: Step) -> bool:
 
 
 class NativeSteps:
-    """A `Stepper`. Its bits depend neither on the threads nor on how the steps are grouped into calls."""
+    """A `Stepper`. Its results are bitwise the same for any number of threads, and of steps in a call."""
 
     def __init__(self, step: Step) -> None:
         self.step = step

@@ -1,4 +1,9 @@
-"""The objectives once more, on a tape. Each function is the twin of one in `objective`, `network` or `nn`."""
+"""The training objectives in the operations of the native CPU program.
+
+Each function mirrors one in `objective`, `network` or `gcfagg.nn`, and tests/ext/test_kernel_step.py holds
+their losses, gradients and updates equal. They are not derived from a trace of the torch code, because the
+program has only a few fused operations on matrices, where a trace has many small ones on batches of them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -54,7 +59,7 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
 def _draw(
     tape: Tape, batches: Batches, source: Tensor | None, draw: int | None = None, *, noisy: bool = False
 ) -> Value:
-    """The batch's rows of `source`, after the swaps of `draw` if that is given."""
+    """The batch's rows of `source`. With `draw`, some are replaced by neighbours', as in `Batches`."""
     assert source is not None
     assert source.dtype is torch.float32
     assert source.is_contiguous()

@@ -1,4 +1,4 @@
-"""What training knows of the samples' neighbours in the views. A bounded pool keeps the cost linear."""
+"""The kNN search behind the augmentation and the loss's S. A bounded pool keeps its cost linear."""
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ _GUIDE_NEIGHBOURS = 15
 
 
 def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, processes: int) -> np.ndarray:
-    """A row that is repeated often would fill the batches. Among very many rows, none is likely to."""
+    """Drop duplicate rows, which could fill the batches. In large data that is unlikely, so it is skipped."""
     if settings.clustering != "graph" or settings.imputes or len(rows) > EXACT_SAMPLES:
         return rows
     firsts = distinct_rows(inputs[rows].joined().cpu().numpy())[0]
@@ -33,7 +33,7 @@ def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, proces
 def neighbourhoods(
     inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, guided: bool
 ) -> tuple[Tensor | None, Tensor | None]:
-    """Two tables, filled in for `rows`: the neighbours to swap views with, and the coordinates of S."""
+    """Each sample's nearest neighbours and its diffusion coordinates, filled in only for `rows`."""
     if not (settings.neighbour_share or guided):
         return None, None
     pool_rows = bounded_sample(len(inputs), settings.pool_size, seed, "neighbours")
@@ -60,7 +60,7 @@ def neighbourhoods(
 
 
 def _guide(nearest: Nearest, pool: np.ndarray, seed: int) -> np.ndarray:
-    """The diffusion coordinates of the samples at `pool`. Any other takes the mean of its neighbours'."""
+    """A diffusion map of the samples at `pool`. Any other sample gets the mean of its neighbours there."""
     to_pool = edges(Nearest(*(each[:, :_GUIDE_NEIGHBOURS] for each in nearest)))[:, : len(pool)]
     coordinates = diffusion_coordinates(to_pool[pool] + to_pool[pool].T, generator(seed, "guide"))
     guide = unit_rows(to_pool.astype(np.float32) @ coordinates)

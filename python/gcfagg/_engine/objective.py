@@ -1,6 +1,6 @@
-"""What a step minimises. Each objective maps the step counter to named terms, which are then added up.
+"""The training objectives. Each maps the step counter to named loss terms, which the step adds up.
 
-A term is that of the whole batch, on every rank.
+On every rank, a term is the loss of the whole batch and not of that rank's share.
 """
 
 from dataclasses import dataclass, field
@@ -74,7 +74,7 @@ class Objective:
 
 
 class Reconstruction(Objective):
-    """Pretraining."""
+    """Pretraining of the autoencoders, by mean squared error."""
 
     def __call__(self, counter: Tensor) -> dict[str, Tensor]:
         batch = self.batches(counter)
@@ -82,7 +82,7 @@ class Reconstruction(Objective):
 
 
 class Contrast(Objective):
-    """GCFAgg."""
+    """GCFAgg's contrastive loss, with the reconstruction error if the settings ask for it."""
 
     def __call__(self, counter: Tensor) -> dict[str, Tensor]:
         batch, terms = self.batches(counter), {}
@@ -127,7 +127,7 @@ def contrastive_loss(output: StepOutput, settings: Settings) -> Tensor:
 
 
 def assigning_loss(output: StepOutput) -> Tensor:
-    """Eq. 4, or with weights Eq. 5."""
+    """DSIMVC++'s Eq. 4, or with weights its Eq. 5. Without a consensus, DSIMVC's sum over view pairs."""
     assert output.assignments is not None
     features, group = output.features, output.group
     assignments = all_rows(output.assignments.transpose(0, 1), group).transpose(0, 1)

@@ -50,7 +50,7 @@ class OwnLosses:
 
     @classmethod
     def of(cls, loss: Any, extra: Any) -> "OwnLosses":
-        """From an estimator's options."""
+        """Check and collect an estimator's options `loss` and `extra_losses`."""
         if not (isinstance(extra, Mapping | None) and all(map(callable, (extra or {}).values()))):
             raise ValueError(f"extra_losses must be a dict from names to callables, not {extra!r}.")
         for name in extra or {}:

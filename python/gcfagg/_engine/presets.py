@@ -1,4 +1,4 @@
-"""Each method's default recipe, and its paper's."""
+"""The settings of each method's two presets: the default, and its paper's."""
 
 from typing import Any
 
@@ -80,13 +80,13 @@ def preset(method: str, name: str, n_samples: int) -> Settings:
         return Settings(method=method, **_GCFAGG_PAPER if method == GCFAGG else _IMPUTING_PAPER)
     if method == GCFAGG:
         return Settings(method=method, **_GCFAGG_DEFAULT)
-    # The later principal components of few samples are mostly noise, which would choose the donors.
+    # The later principal components of few samples are mostly noise, which would spoil the kNN imputation.
     width, between_searches = _clamp(n_samples // 16, 16, 128), _clamp(n_samples // 640 * 10, 40, 120)
     return Settings(method=method, input_width=width, refresh_every=between_searches, **_IMPUTING_DEFAULT)
 
 
 def training_steps(settings: Settings, n_samples: int, per_epoch: int) -> int:
-    """The steps after any pretraining."""
+    """The number of steps after any pretraining."""
     if settings.epochs is not None:
         return settings.epochs * per_epoch
     if settings.steps is not None:

@@ -19,7 +19,7 @@ _BORROWING = threading.RLock()
 
 
 class Words:
-    """An array of 32-bit words, held in int64, that is new for each value of a counter.
+    """A counter-based random generator. Each value of the counter gives an array of 32-bit words, in int64.
 
     Entry i is mix(mix(counter + key) + lanes[i]), with the mixer of csrc/dropout.h.
     """
@@ -35,7 +35,7 @@ class Words:
 
 
 class DrawingFrom(TorchFunctionMode):
-    """Within this, the layers that this thread makes on the CPU are initialised from the given generator."""
+    """A context in which this thread's new CPU layers are initialised from the given generator."""
 
     def __init__(self, source: torch.Generator) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ def seed_torch(seed: int, device: torch.device) -> None:
 
 @contextmanager
 def borrowed_torch_generators(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's global generators for users' modules, and restore them. Threads take turns at this."""
+    """Seed torch's global generators for users' modules, and restore them. One thread at a time can."""
     with _BORROWING, torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
         seed_torch(seed, device)
         yield

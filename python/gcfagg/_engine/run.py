@@ -1,4 +1,4 @@
-"""The circumstances of one call of `fit`."""
+"""The seed, device, process group and memory budget of one call of `fit`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ class Run:
 
     @cached_property
     def layer_generator(self) -> torch.Generator:
-        """What all the layers of this fit are initialised from, in the order in which they are made."""
+        """The generator that initialises all layers of this fit, in the order in which they are made."""
         return torch.Generator("cpu").manual_seed(derived_seed(self.seed, "parameters"))
 
     @property
@@ -39,5 +39,5 @@ class Run:
         return -(-batch_size // self.processes)
 
     def streams(self, batch_size: int) -> bool:
-        """Whether a dense S would pass the budget. Every rank gets the same answer."""
+        """Whether a dense S would exceed the budget. Every rank gets the same answer."""
         return dense_structure_bytes(self.largest_share(batch_size), batch_size) > self.memory_budget

@@ -1,4 +1,4 @@
-"""All that shapes a fit. Files store these fields, so a new one needs a default that means "as before"."""
+"""A fit's hyperparameters. Files store them, so a new field's default must suit files that lack it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -45,7 +45,7 @@ class Settings:
     pool_size: int = 5000
     clustering: str
     kmeans_starts: int = 10
-    consensus_length: float = 1.0  # in the graph's embedding
+    consensus_length: float = 1.0  # the norm of c in the embedding that is clustered
 
     reconstruction: bool = _gcfagg_only(False)
     loss: str = _gcfagg_only("sgcl")
@@ -56,13 +56,13 @@ class Settings:
     affinity_floor: float | None = _gcfagg_only(None)  # None: the loss's S is the block's attention
 
     assignment_width: int | None = _imputing_only(None)  # None: the number of clusters
-    # The scout is a second network, whose features find the first donors. Without it, the views do.
+    # The scout is a second network, whose features serve the first kNN imputation in place of the views.
     scout_pretrain_epochs: int = _imputing_only(0)
     scout_epochs: int = _imputing_only(0)
-    donors: int = _imputing_only(3)
+    donors: int = _imputing_only(3)  # the k of the kNN imputation
     refresh_every: int = _imputing_only(10)
-    views_length: float | None = _imputing_only(None)  # in the graph's embedding, on average. None: 1 each
-    weight_source: str = _imputing_only("learned")  # of g; or "donors", from how well those agree
+    views_length: float | None = _imputing_only(None)  # their mean norm in the embedding. None: 1 each
+    weight_source: str = _imputing_only("learned")  # of g; or "donors", from the neighbours' agreement
     weight_every: int | None = _imputing_only(None)  # None: g is 1
     weight_learning_rate: float = _imputing_only(4e-4)
     trial_step: float = _imputing_only(1e-3)

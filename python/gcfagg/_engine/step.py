@@ -1,28 +1,19 @@
-"""One training step, and the ways to take it."""
+"""One training step in torch: the loss, its gradient, and Adam's update."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from . import native
 from .adam import Adam, descend
-from .captured import CapturedSteps, can_capture
-from .devices import one_thread
-from .history import Terms
 from .objective import Objective
-
-# Takes at least one step, and at most as many as it is told, and returns the terms of each.
-Stepper = Callable[[int], Sequence[Terms]]
-
-# Up to these, a torch step on the CPU loses more by waking threads for each operation than they give.
-_LIGHT_BATCH, _LIGHT_PARAMETERS = 256, 500_000
 
 
 class Step:
-    """A function of the flat parameters, the optimizers' state and a counter, which it updates in place.
+    """Each call updates the parameters, the optimizers' state and the step counter in place.
 
-    All of those are on the device. It uses no global generator, and does not wait for the device.
+    It reads only tensors on the device, uses no global random generator, and never synchronises with the
+    device. That is what lets a CUDA graph replay it.
     """
 
     def __init__(
@@ -40,25 +31,6 @@ class Step:
         return {name: value.detach() for name, value in {"loss": loss, **terms}.items()}
 
     def learning_rate(self, counter: Tensor | None = None) -> Tensor:
-        """Constant, then falling evenly towards 0 over the last `decay_steps`."""
+        """Constant, then decaying linearly to 0 over the last `decay_steps`."""
         left = (self.steps - (self.counter if counter is None else counter)).float()
         return self.full_rate * (left / left.clamp(min=self.decay_steps))
-
-
-def stepper(step: Step) -> Stepper:
-    """The fastest way that serves this step."""
-    if can_capture(step):
-        return CapturedSteps(step)
-    if native.covers(step):
-        return native.NativeSteps(step)
-    take = one_thread()(step.__call__) if _is_light(step) else step
-    return lambda most: [take()]
-
-
-def _is_light(step: Step) -> bool:
-    return (
-        step.counter.is_cpu
-        and not step.objective.has_own_encoders  # a convolution does much with few parameters
-        and step.objective.batches.shuffles.size <= _LIGHT_BATCH
-        and sum(len(optimizer.values) for optimizer in step.optimizers) <= _LIGHT_PARAMETERS
-    )

@@ -27,7 +27,11 @@ from .two_level import loss_after_trial_step
 
 
 class Training:
-    """Complete data is the case in which every sample is trusted, so that nothing is imputed."""
+    """Builds the networks, optimizers and phases of a fit: the scout if there is one, pretraining, training.
+
+    `trusted` marks the samples that count as complete. The others have imputed views, and batches of their
+    own. With complete data every sample is trusted.
+    """
 
     def __init__(
         self,
@@ -71,7 +75,7 @@ class Training:
         self._add_training(steps, disturbance)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """All that the phases change."""
+        """The state that a checkpoint saves."""
         arrays = within("imputation", self.imputation.arrays())
         for name, learner in self.learners.items():
             arrays |= within(name, as_arrays(learner.state()))
@@ -87,7 +91,7 @@ class Training:
             learner.share(self.run.group)
 
     def sample_weights(self) -> np.ndarray:
-        """g of each imputed sample, with its last donors, and 1 for the samples that are not weighted."""
+        """Each imputed sample's weight g under the last imputation, and 1 for the other samples."""
         weight, network = self.weight, self.network
         if weight is None or "imputed" not in self.shuffles or self.settings.weight_every is None:
             return np.ones(len(self.trusted), np.float32)
@@ -177,7 +181,7 @@ class Training:
         return kind(network=network, batches=batches, stream=self.stream, group=self.run.group)
 
     def _refresh_donors(self, index: int) -> None:
-        source = self.network if index else self.scout  # the network knows nothing before its first step
+        source = self.network if index else self.scout  # at step 0 the network is untrained
         if source is not None:
             self.imputation.refresh(source)
 

@@ -1,4 +1,4 @@
-"""The step that makes imputation safe: g learns which imputed samples help the complete ones."""
+"""DSIMVC's bi-level optimisation: g learns which imputed samples lower the loss of the complete ones."""
 
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -21,7 +21,7 @@ class _BatchLoss(nn.Module):
 
 
 def loss_after_trial_step(objective: Assignment, complete: Batch, imputed: Batch) -> Tensor:
-    """L(complete) after one gradient step on L, as a differentiable function of g's parameters."""
+    """The complete batch's loss after one SGD step on both batches, differentiable in g's parameters."""
     assert objective.weight is not None
     loss_of, group = _BatchLoss(objective), objective.group
     parameters = {name: value for name, value in loss_of.named_parameters() if value.requires_grad}

@@ -1,4 +1,8 @@
-"""PyTorch modules for your own training loop."""
+"""PyTorch modules for your own training loop: GCFAgg's network, and contrastive and clustering losses.
+
+In the shapes, n is the batch size, V the number of views, d the width of the features, and K the number of
+clusters.
+"""
 
 from ._aggregation import AggregationBlock
 from ._assignment_losses import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss

@@ -10,7 +10,21 @@ TINY = 1e-12  # keeps an empty cluster's column, and its derivatives, finite
 
 
 class AssignmentContrastLoss(nn.Module):
-    """DSIMVC++'s Eq. 2: a column of the consensus should match that column of each view, and no other."""
+    """The cluster-level contrastive loss of DSIMVC++ (Yan et al., CVPR 2023, Eq. 2 of the supplement).
+
+    A cluster is represented by its column of soft assignments. The positive of a cluster of the consensus is
+    the same cluster in a view, and its negatives are that view's other clusters. Similarity is the cosine,
+    and the views' losses are summed.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import AssignmentContrastLoss
+        >>> q = torch.eye(2)  # 2 samples, each in its own cluster
+        >>> AssignmentContrastLoss()([q], q)  # the view agrees with the consensus
+        tensor(-1.)
+        >>> AssignmentContrastLoss()([q.flip(1)], q)  # it swaps the clusters
+        tensor(1.)
+    """
 
     def forward(
         self, views: Sequence[Tensor] | Tensor, consensus: Tensor, *, weights: Tensor | None = None
@@ -18,9 +32,9 @@ class AssignmentContrastLoss(nn.Module):
         """Compute the loss.
 
         Args:
-            views: Each view's assignments, [n, K].
-            consensus: The consensus's assignments, [n, K].
-            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+            views: Each view's soft assignments, [n, K], or all of them as [V, n, K].
+            consensus: The consensus's soft assignments, [n, K].
+            weights: Sample weights, [n]. Every mean over the samples becomes a weighted mean.
 
         Returns:
             A scalar.
@@ -31,14 +45,24 @@ class AssignmentContrastLoss(nn.Module):
 
 
 class ClusterBalanceLoss(nn.Module):
-    """DSIMVC++'s Eq. 3: the negative entropy of the clusters' shares, summed over the views."""
+    """The entropy regulariser of DSIMVC++ (Eq. 3), which keeps all samples from falling into one cluster.
+
+    It is the negative entropy of the mean soft assignment, summed over the views. Its minimum, −V log K, is
+    reached by clusters of equal size.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import ClusterBalanceLoss
+        >>> ClusterBalanceLoss()([torch.eye(2)])  # −log 2
+        tensor(-0.6931)
+    """
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
         """Compute the loss.
 
         Args:
-            views: Each view's assignments, [n, K].
-            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+            views: Each view's soft assignments, [n, K], or all of them as [V, n, K].
+            weights: Sample weights, [n]. Every mean over the samples becomes a weighted mean.
 
         Returns:
             A scalar.
@@ -47,17 +71,26 @@ class ClusterBalanceLoss(nn.Module):
 
 
 class PairwiseAssignmentLoss(nn.Module):
-    """DSIMVC's assignment loss, summed over pairs of views, with its terms for balance.
+    """The cluster-level contrastive loss of DSIMVC (Tang and Liu, ICML 2022), with its entropy regulariser.
 
-    A column's positive is that column of the other view, and its negatives are its own view's other columns.
+    A cluster is represented by its column of soft assignments. Its positive is the same cluster in another
+    view, and its negatives are the other clusters of its own view. The loss is summed over all pairs of
+    views, so it needs at least two.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import PairwiseAssignmentLoss
+        >>> views = torch.randn(2, 50, 4).softmax(dim=2)  # 2 views, 50 samples, 4 clusters
+        >>> PairwiseAssignmentLoss()(views).shape
+        torch.Size([])
     """
 
     def forward(self, views: Sequence[Tensor] | Tensor, *, weights: Tensor | None = None) -> Tensor:
         """Compute the loss.
 
         Args:
-            views: Each view's assignments, [n, K].
-            weights: Of the samples, [n]. Divided by their sum, they replace every mean over samples.
+            views: Each view's soft assignments, [n, K], or all of them as [V, n, K].
+            weights: Sample weights, [n]. Every mean over the samples becomes a weighted mean.
 
         Returns:
             A scalar.

@@ -10,14 +10,27 @@ from ._types import Group, Structure
 
 
 class SgCLLoss(TemperedLoss):
-    """The structure-guided contrastive loss, `gcfagg_ext.sgcl_loss`, between every view and the consensus.
+    """GCFAgg's structure-guided contrastive loss, SgCL (Yan et al., CVPR 2023).
+
+    It is NT-Xent between each view and the consensus, in which the similarity of a negative pair (i, j) is
+    multiplied by 1 − S[i, j]. Samples that S marks as alike are therefore pushed apart less.
+
+    `forward(views, consensus, S)` takes the views' features, [V, n, d] or a list of [n, d], the consensus,
+    [n, d], and S, [n, n] or None. It sums over the views. See `gcfagg_ext.sgcl_loss`.
 
     Args:
         temperature: A number, or a tensor of one element. An `nn.Parameter` is trained with the module.
         form: "symmetric", as in the authors' code, or "printed", as in their paper.
         reduction: "mean", or "none" for each sample's loss.
 
-    `forward` takes and returns what `gcfagg_ext.sgcl_loss` does.
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import SgCLLoss
+        >>> h = torch.nn.functional.normalize(torch.randn(3, 50, 16), dim=2)  # 3 views, 50 samples
+        >>> consensus = torch.nn.functional.normalize(h.mean(dim=0))
+        >>> S = (consensus @ consensus.T).softmax(dim=1)
+        >>> SgCLLoss(reduction="none")(h, consensus, S).shape
+        torch.Size([50])
     """
 
     def __init__(
@@ -45,9 +58,20 @@ class SgCLLoss(TemperedLoss):
 
 
 class PairwiseContrastiveLoss(nn.Module):
-    """The standard contrastive loss, summed over pairs of views. Given S, it weights negatives by 1 − S.
+    """NT-Xent summed over all pairs of views: the "standard" loss of the ablation in GCFAgg's paper.
 
-    Its options, and what `forward` returns, are those of `gcfagg_ext.sgcl_loss`.
+    `forward(views, S)` takes the features of at least two views, [V, n, d] or a list of [n, d]. If S, [n, n],
+    is given, it weights the negative pairs as in `gcfagg_ext.sgcl_loss`.
+
+    Args:
+        temperature, form, reduction: As for `SgCLLoss`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import PairwiseContrastiveLoss
+        >>> h = torch.eye(4)
+        >>> PairwiseContrastiveLoss()([h, h, h])  # 3 pairs, each log(1 + 6 / e²)
+        tensor(1.7833)
     """
 
     def __init__(
@@ -67,7 +91,21 @@ class PairwiseContrastiveLoss(nn.Module):
 
 
 class SpectralSgCLLoss(nn.Module):
-    """DSIMVC++'s feature loss, `gcfagg_ext.spectral_sgcl_loss`. Rows are used as given."""
+    """The feature loss of DSIMVC++: a spectral contrastive loss whose negatives are weighted by 1 − S.
+
+    `forward(views, consensus, S)` takes the views' features, [V, n, d] or a list of [n, d], the consensus,
+    [n, d], and S, [n, n] or None. It does not normalise the rows. See `gcfagg_ext.spectral_sgcl_loss`.
+
+    Args:
+        reduction: "mean", or "none" for each sample's loss.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import SpectralSgCLLoss
+        >>> h = torch.eye(4)
+        >>> SpectralSgCLLoss()([h], h)  # each positive gives −2, and orthogonal negatives give 0
+        tensor(-2.)
+    """
 
     def __init__(self, *, reduction: str = "mean") -> None:
         super().__init__()

@@ -10,20 +10,28 @@ Structure: TypeAlias = Any  # what `gcfagg_ext.structure` returns: a tensor, or 
 
 
 class StepOutput(NamedTuple):
-    """What an estimator's network made of one batch, as a loss of your own gets it.
+    """The network's outputs for one training batch, which an estimator passes to a loss of your own.
 
-    What a method does not have is None. Under torchrun, n counts this rank's rows.
+    Fields that the method does not compute are None. Under torchrun, n counts this rank's rows.
 
     Attributes:
         features: The views' features h, [V, n, d]. A single view is drawn twice, so V is then 2.
         consensus: The consensus c, [n, d].
-        S: The structure, as `gcfagg_ext.structure` returns it.
+        S: The pair weights of the loss, [n, n], or a handle to them if they are streamed.
         assignments: The views' soft assignments, [V, n, K].
         consensus_assignments: The consensus's soft assignments, [n, K].
         weights: The weights g of a batch of imputed samples, [n].
         latents: Each encoder's output z, [n, latent_width].
-        rows: The samples' row numbers in the data, [n]. Some of their views may be a neighbour's.
+        rows: The samples' row numbers in the data, [n]. Augmentation may have replaced some views.
         group: The process group, to pass to the operations of `gcfagg_ext`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import StepOutput
+        >>> def disagreement(out):  # for GCFAgg(extra_losses={"disagreement": disagreement})
+        ...     return (out.features[0] - out.features[1]).square().mean()
+        >>> disagreement(StepOutput(features=torch.ones(2, 50, 16)))
+        tensor(0.)
     """
 
     features: Tensor
