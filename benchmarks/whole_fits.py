@@ -25,7 +25,8 @@ from torch import Tensor
 import gcfagg
 import gcfagg_ext
 from gcfagg._engine.native import NativeSteps
-from gcfagg._engine.step import Step, stepper
+from gcfagg._engine.step import Step
+from gcfagg._engine.steppers import stepper
 from gcfagg_ext._program import Program
 
 HERE = Path(__file__).parents[1]

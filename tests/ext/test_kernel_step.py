@@ -35,7 +35,10 @@ CASES = {
     "without S": (GCFAGG, ODD | {"loss": "sgcl_without_s"}),
     "standard": (GCFAGG, ODD | {"loss": "standard"}),
     "standard with S": (GCFAGG, ODD | {"loss": "standard_with_s"}),
+    "narrow block": (GCFAGG, ODD | {"block_views": 2}),
     "DSIMVC++": (DSIMVC_PLUS_PLUS, ODD),
+    "DSIMVC++, narrow block": (DSIMVC_PLUS_PLUS, ODD | {"block_views": 1}),
+    "DSIMVC++, learned g": (DSIMVC_PLUS_PLUS, ODD | {"weight_source": "learned"}),
     "DSIMVC++, features at their limit": (
         DSIMVC_PLUS_PLUS,
         ODD | {"longest_feature": 0.5, "weight_every": None},

@@ -113,7 +113,7 @@ class Batches:
         self.inputs, self.shuffles, self.disturbance = inputs, shuffles, disturbance
         self.own = run.own_places(shuffles.size)
         self.views = drawn_views(len(inputs.encoded))
-        # For each draw and row of the batch: whether to swap, with which neighbour, and which window of noise.
+        # For each draw and row: whether to swap, with which neighbour, and which window of noise.
         self.words = Words((3, len(self.views), shuffles.size), run.device, run.seed, "batches", purpose)
 
     def __call__(self, counter: Tensor) -> Batch:

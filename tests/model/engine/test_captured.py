@@ -48,7 +48,7 @@ def assert_as_with_eager_steps(model, monkeypatch, *arguments, **options):
         (GCFAgg, {"pretrain_epochs": 2, "reconstruction": True}, {}, 2),
         (GCFAgg, {}, {"loss": "standard_with_s"}, 1),
         (DSIMVCPlusPlus, CHORES, {}, 1),
-        (DSIMVC, CHORES | {"weight_every": 5}, {}, 1),
+        (DSIMVC, CHORES | {"weight_source": "learned", "weight_every": 5}, {}, 1),
     ],
 )
 def test_replays_give_the_bits_of_eager_steps(graphs, monkeypatch, estimator, settings, options, phases):

@@ -35,8 +35,7 @@ def parts(inputs_of, three_views):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_each_loss_of_the_ablation_has_the_terms_that_the_public_modules_give(parts, loss, stream):
     given, public, counter = parts(loss=loss), GCFAggNetwork([5, 3, 2], **SIZES), torch.tensor(0)
-    state = given["network"].state_dict()
-    public.load_state_dict({name.replace(".features.0", ""): value for name, value in state.items()})
+    public.load_state_dict(given["network"].state_dict())
     views = given["batches"](counter).inputs
     out = public(views)
     reconstruction = sum(map(mse_loss, public.decode(out.latents), views))

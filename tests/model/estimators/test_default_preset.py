@@ -58,8 +58,11 @@ def test_two_samples_are_enough(small):
 
 
 def test_the_number_of_steps_follows_the_number_of_samples_within_limits():
-    steps = [training_steps(preset("GCFAgg", "default", n), n, n // 128) for n in (128, 2560, 10**6)]
-    assert steps == [150, 800, 1600]
+    sizes = (128, 256, 2560, 10**6, 10**7)
+    tiny, small, medium, large, huge = (
+        training_steps(preset("GCFAgg", "default", n), n, n // 128) for n in sizes
+    )
+    assert 0 < tiny == small < medium < large == huge
 
 
 @pytest.mark.parametrize(

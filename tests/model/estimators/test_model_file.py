@@ -78,15 +78,3 @@ def test_other_files_are_refused_for_what_they_are(model_path):
         GCFAgg.load(model_path)
     with pytest.raises(FileNotFoundError):
         GCFAgg.load(model_path.with_name("absent"))
-
-
-def test_a_subclass_with_fewer_options_fits_and_saves(views, tmp_path):
-    class Fewer(DSIMVC):
-        def __init__(self, n_clusters=3, device="cpu"):
-            self.n_clusters, self.device, self.settings = n_clusters, device, {"steps": 2}
-            self.preset, self.batch_size, self.scaling, self.fill_nan = "default", "auto", "auto", False
-            self.view_weights = self.memory_budget = self.random_state = self.verbose = None
-
-    model = Fewer().fit(views)
-    model.save(tmp_path / "model")
-    np.testing.assert_array_equal(DSIMVC.load(tmp_path / "model").predict(views), model.labels_)

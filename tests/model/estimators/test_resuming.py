@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from gcfagg import DSIMVC, Views
-from gcfagg._engine.step import stepper
+from gcfagg._engine.steppers import stepper
 from gcfagg._estimators import load_model
 from gcfagg._store.files import CHECKPOINT
 

@@ -5,7 +5,6 @@ from gcfagg import DSIMVCPlusPlus, datasets
 
 SMALL = {"hidden_widths": [16], "latent_width": 8, "feature_width": 8, "feedforward_width": 8}
 SHORT = {"steps": 6, "refresh_every": 2, "weight_every": 2, "kmeans_starts": 2}
-SHORT_DEFAULT = {"weight_source": "donors"}
 SHORT_PAPER = {"scout_pretrain_epochs": 1, "scout_epochs": 1, "pretrain_epochs": 1}
 
 
@@ -42,7 +41,7 @@ def small():
     """Makes an estimator that fits in a fraction of a second."""
 
     def make(n_clusters=3, *, kind=DSIMVCPlusPlus, preset="default", settings=(), **options):
-        settings = SMALL | SHORT | (SHORT_PAPER if preset == "paper" else SHORT_DEFAULT) | dict(settings)
+        settings = SMALL | SHORT | (SHORT_PAPER if preset == "paper" else {}) | dict(settings)
         options = {"random_state": 0, "device": "cpu"} | options
         return kind(n_clusters, preset=preset, settings=settings, **options)
 

@@ -44,13 +44,13 @@ def loss_after_a_real_step(problem, shift):
     """The definition, with no second derivative: move g, let SGD take its step, and evaluate."""
     network, weight, complete, imputed = copy.deepcopy(problem)
     vector_to_parameters(parameters_to_vector(weight.parameters()) + shift, weight.parameters())
-    complete, output = as_batch(complete), network(as_batch(imputed))
+    complete, output = as_batch(complete), network.step_output(as_batch(imputed))
     weighted = output._replace(weights=weight(output.assignments))
-    (assigning_loss(network(complete)) + assigning_loss(weighted)).backward()
+    (assigning_loss(network.step_output(complete)) + assigning_loss(weighted)).backward()
     with torch.no_grad():
         for parameter in network.parameters():
             parameter -= STEP * parameter.grad
-        return assigning_loss(network(complete)).item()
+        return assigning_loss(network.step_output(complete)).item()
 
 
 @both_kinds
@@ -97,12 +97,8 @@ def test_fitting_trains_g_and_g_changes_the_model(small, holed, present):
     assert (equal.sample_weights_ == 1).all()
 
 
-@pytest.mark.parametrize("change", [{"weight_every": 2}, {"weight_learning_rate": 0.5}, {"trial_step": 0.5}])
-def test_a_setting_of_the_learned_g_chooses_it(small, holed, change):
-    def fitted(**settings):
-        return small().set_params(settings={"hidden_widths": [8], "steps": 3, **settings}).fit(holed)
-
-    changed = fitted(**change)
-    assert changed.settings_["weight_source"] == "learned"
-    assert (changed.sample_weights_ != fitted(weight_source="learned").sample_weights_).any()
-    assert fitted(**change, weight_source="donors").settings_["weight_source"] == "donors"
+def test_only_weight_source_chooses_the_learned_g(small, holed):
+    tuned = {"weight_every": 3, "weight_learning_rate": 0.5, "trial_step": 0.5}
+    usual = small().fit(holed).sample_weights_
+    np.testing.assert_array_equal(small(settings=tuned).fit(holed).sample_weights_, usual)
+    assert (small(settings={"weight_source": "learned"}).fit(holed).sample_weights_ != usual).any()

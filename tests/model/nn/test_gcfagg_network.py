@@ -35,3 +35,23 @@ def test_mismatches_are_named():
         network([torch.randn(9, 5)])
     with pytest.raises(ValueError, match="2 encoders but 1 decoders"):
         GCFAggNetwork([5, 3], [5], **SMALL)
+
+
+def test_a_narrow_block_takes_every_view_and_serves_anchors():
+    network, views = GCFAggNetwork([3] * 5, block_width=8, **SMALL).eval(), list(torch.randn(5, 9, 3))
+    latents = [latent.detach().requires_grad_() for latent in network.encode(views)]
+    consensus, anchors = network.aggregate(latents)[0], network.anchors(latents)
+    assert anchors[0].shape == (9, 8)
+    assert all(gradient.any() for gradient in torch.autograd.grad(consensus[:, 0].sum(), latents))
+    alone = network.aggregate([latent[:1] for latent in latents], anchors=anchors)[0]
+    torch.testing.assert_close(alone, consensus[:1])
+
+
+def test_assigning_heads_give_probabilities_and_clip_the_features():
+    network = GCFAggNetwork([5, 3], n_assignments=7, longest_feature=0.01, aggregates=False, **SMALL)
+    latents = network.encode([torch.randn(9, 5), torch.randn(9, 3)])
+    features, assignments = network.view_heads(latents)
+    torch.testing.assert_close(features.norm(dim=2), torch.full((2, 9), 0.01))
+    torch.testing.assert_close(assignments.sum(dim=2), torch.ones(2, 9))
+    with pytest.raises(ValueError, match="no aggregation block"):
+        network.aggregate(latents)

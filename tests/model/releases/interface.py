@@ -1,16 +1,20 @@
 """Describes the public interface of whichever gcfagg is imported.
 
-At a release, keep its description here: python interface.py > COMMIT.json
+At a release, keep here the part that its manual shows: python interface.py README.md docs/*.md > COMMIT.json
 """
 
 import argparse
 import inspect
 import json
+import re
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
 MODULES = ["gcfagg", "gcfagg_ext"]
+PRIVATE_CONSTRUCTORS = ["gcfagg_ext.StreamedStructure"]
 
 
 def public_objects():
@@ -65,12 +69,33 @@ def fitted():
     return found
 
 
-if __name__ == "__main__":
-    sections = {
-        "names": {name: parameters(value) for name, value in public_objects().items()},
-        "flags": flags(),
-        "fitted": fitted(),
+def shown_in(manual):
+    """The names, flags and keys that occur in the manual's code, with the parameters that users can pass."""
+    code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", manual))
+    words = {*re.findall(r"\w+", code), *re.findall(r"--?[a-z][\w-]*", code)}
+    words.add("forward")  # the manual calls modules without naming it
+
+    def shown_parameters(name, value):
+        if name in PRIVATE_CONSTRUCTORS or (found := parameters(value)) is None:
+            return None
+        return [each for each in found if each[1].startswith("POSITIONAL") or each[0] in words]
+
+    return {
+        "names": {
+            name: shown_parameters(name, value)
+            for name, value in public_objects().items()
+            if words.issuperset(name.split(".")[1:])
+        },
+        "flags": {
+            command: {flag: rule for flag, rule in own.items() if flag in words or not flag.startswith("-")}
+            for command, own in flags().items()
+        },
+        "fitted": {name: [key for key in keys if key in words] for name, keys in fitted().items()},
     }
+
+
+if __name__ == "__main__":
+    sections = shown_in("\n".join(Path(page).read_text("utf-8") for page in sys.argv[1:]))
     lines = [
         f' "{section}": {{\n'
         + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in items.items())

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working."""
+"""A program that follows a release's manual keeps working."""
 
 import inspect
 import json
@@ -10,9 +10,6 @@ import numpy as np
 import pytest
 
 import gcfagg
-
-# Defaults that changed, and only in accepting what was refused: a table's empty cells.
-WIDENED = {("fill_nan", "False"): "None", ("allow_nan", "False"): "None"}
 
 
 @pytest.fixture(
@@ -29,7 +26,6 @@ def test_every_name_takes_the_arguments_that_it_took(released):
         if old is None:
             continue
         new = interface.parameters(objects[name])
-        old = [[key, kind, WIDENED.get((key, default), default)] for key, kind, default in old]
         positional = [each for each in old if each[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
         assert [each for each in old if each not in new] == [], name
@@ -84,7 +80,9 @@ def test_public_functions_document_their_parameters_and_results():
             continue  # the first two are other libraries' hooks, and the last has no public constructor
         text, signature = documentation(name, objects), inspect.signature(value)
         for parameter in signature.parameters.keys() - {"self", "args", "kwargs"}:
-            faults += [f"{name}: {parameter}"] * (not re.search(rf"\b{parameter}\b", text))
-        if not inspect.isclass(value) and signature.return_annotation not in (None, "None"):
-            faults += [f"{name}: its result"] * (not re.search("Returns:|Yields:", text))
+            if not re.search(rf"\b{parameter}\b", text):
+                faults.append(f"{name}: {parameter}")
+        has_result = not inspect.isclass(value) and signature.return_annotation not in (None, "None")
+        if has_result and not re.search("Returns:|Yields:", text):
+            faults.append(f"{name}: its result")
     assert not faults, "\n".join(faults)
