@@ -26,7 +26,7 @@ _NOT_STORED = "not stored: pass it again"  # stands for code, so that a new fit 
 
 def write_estimator(estimator: Any, path: Path) -> None:
     options = estimator.get_params(deep=False) | {"random_state": estimator.seed_}
-    options = {name: value for name, value in options.items() if name not in ("device", "encoders")}
+    del options["device"], options["encoders"]
     if callable(estimator.loss):
         options["loss"] = _NOT_STORED
     if estimator.extra_losses:

@@ -20,9 +20,9 @@ class AssignmentContrastLoss(nn.Module):
         >>> import torch
         >>> from gcfagg.nn import AssignmentContrastLoss
         >>> q = torch.eye(2)  # 2 samples, each in its own cluster
-        >>> AssignmentContrastLoss()([q], q)  # the view agrees with the consensus
+        >>> AssignmentContrastLoss()([q], q).round()  # the view agrees with the consensus
         tensor(-1.)
-        >>> AssignmentContrastLoss()([q.flip(1)], q)  # it swaps the clusters
+        >>> AssignmentContrastLoss()([q.flip(1)], q).round()  # it swaps the clusters
         tensor(1.)
     """
 

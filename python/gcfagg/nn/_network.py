@@ -202,7 +202,8 @@ class GCFAggNetwork(nn.Module):
         Returns:
             The consensus c, [n, feature_width], and S, which is [n, n], or [n, m] with anchors.
         """
-        out, S = self.block(self._joined(latents), anchors=anchors, stream=stream, group=group)
+        z = self._joined(latents)
+        out, S = self.block(z, anchors=anchors, stream=stream, group=group)
         return self._limited(self.consensus_head(out)), S
 
     def anchors(self, latents: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
@@ -214,7 +215,8 @@ class GCFAggNetwork(nn.Module):
         Returns:
             The keys and the values, each [m, the block's width].
         """
-        return self.block.keys_and_values(self._joined(latents))
+        z = self._joined(latents)
+        return self.block.keys_and_values(z)
 
     def _joined(self, latents: Sequence[Tensor]) -> Tensor:
         if not self.aggregates:

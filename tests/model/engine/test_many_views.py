@@ -14,7 +14,7 @@ METHODS = pytest.mark.parametrize("kind", [GCFAgg, DSIMVCPlusPlus])
 
 
 def data_for(kind, n_views):
-    views, classes = datasets.make_views(90, 3, widths=[4] * n_views, random_state=0)
+    views, classes = datasets.make_views(90, 3, widths=[12] * n_views, random_state=0)
     rate = 0 if kind is GCFAgg else 0.4
     return datasets.apply_mask(views, datasets.make_mask(90, n_views, rate, random_state=0)), classes
 
