@@ -1,4 +1,4 @@
-"""A view's values to a narrow float32 matrix. Nothing here imports torch."""
+"""A view's values to a narrow float32 matrix."""
 
 from .choice import chosen_scalings
 from .preparation import Preparation, prepared_widths

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
+import torch
+from torch import Tensor
 
 from .._blocks import dense_blocks
 from .._data import DataError
+from .tensors import as_tensor
 
 NO_BATCH = -1
 
@@ -20,12 +23,13 @@ Name = tuple[str, ...]  # a batch's value in each of the columns that name batch
 
 
 def known_batches(batch: np.ndarray) -> list[Name]:
-    return sorted(name for name in set(_names(batch)) if any(name))
+    return sorted(name for name in set(_names(batch)[0]) if any(name))
 
 
 def batch_numbers(names: Sequence[Name], batch: np.ndarray) -> np.ndarray:
     known = {name: number for number, name in enumerate(names)}
-    return np.array([known.get(name, NO_BATCH) for name in _names(batch)], int)
+    found, which = _names(batch)
+    return np.array([known.get(name, NO_BATCH) for name in found], int)[which]
 
 
 def stored_names(names: Sequence[Name]) -> np.ndarray:
@@ -53,29 +57,44 @@ class BatchShifts:
     shifts: np.ndarray  # [batches, groups, width]
     softness: np.ndarray
 
-    def removed(self, points: np.ndarray, batch: np.ndarray | None) -> np.ndarray:
-        """A row of an unknown batch, or of none, loses the shift of the batches that it resembles."""
-        names = [
-            (name,) if isinstance(name, str) else tuple(name) for name in json.loads(self.names.tobytes())
-        ]
-        given = None if batch is None else next(iter(known_batches(batch)), None)
-        if given and len(given) != len(names[0]):
-            raise DataError(
-                f"The number of batch columns was {len(names[0])} in fit, but it is {len(given)} here."
-            )
-        numbers = np.full(len(points), NO_BATCH) if batch is None else batch_numbers(names, batch)
-        result = np.empty_like(points)
-        for number in np.unique(numbers):
-            shifts = self.shifts if number == NO_BATCH else self.shifts[number]
-            places, shifts = (x.reshape(-1, points.shape[1]) for x in (self.centres + shifts, shifts))
-            rows = np.flatnonzero(numbers == number)
-            for part in (rows[block] for block in dense_blocks(len(rows), len(places))):
-                result[part] = points[part] - _shares(points[part], places, self.softness) @ shifts
-        return result
+
+class BatchCorrection:
+    """Subtracts fitted `BatchShifts` on a device."""
+
+    def __init__(self, fitted: BatchShifts, device: torch.device) -> None:
+        stored = json.loads(fitted.names.tobytes())
+        self.names = [(name,) if isinstance(name, str) else tuple(name) for name in stored]
+        self.shifts, self.softness = as_tensor(fitted.shifts, device), float(fitted.softness)
+        centres = as_tensor(fitted.centres, device)
+        self.origin = centres.mean(dim=0)  # uncentred values could be too large to square
+        self.places = centres - self.origin + self.shifts
+
+    def __call__(self, points: Tensor, batch: np.ndarray | None) -> Tensor:
+        """A row of an unknown batch, or of none, loses the shifts of the batches that it resembles."""
+        numbers = np.full(len(points), NO_BATCH) if batch is None else self._numbers(batch)
+        order = torch.from_numpy(np.argsort(numbers, kind="stable")).to(points.device)
+        found, counts = np.unique(numbers, return_counts=True)
+        result = points[order]
+        for number, rows in zip(found.tolist(), result.split(counts.tolist()), strict=True):
+            own = slice(None) if number == NO_BATCH else slice(number, number + 1)
+            places, shifts = self.places[own].flatten(0, 1), self.shifts[own].flatten(0, 1)
+            for block in dense_blocks(len(rows), len(places)):
+                closeness = 2 * (rows[block] - self.origin) @ places.T - places.square().sum(dim=1)
+                rows[block] -= (closeness / self.softness).softmax(dim=1) @ shifts
+        return torch.empty_like(points).index_copy_(0, order, result)
+
+    def _numbers(self, batch: np.ndarray) -> np.ndarray:
+        fitted, given = len(self.names[0]), batch[:1].size
+        if given != fitted and known_batches(batch):
+            raise DataError(f"The number of batch columns was {fitted} in fit, but it is {given} here.")
+        return batch_numbers(self.names, batch)
 
 
-def _names(batch: np.ndarray) -> list[Name]:
-    """As text, so that 1, 1.0 and "1" are one batch. None and NaN become "", which is no batch."""
+def _names(batch: np.ndarray) -> tuple[list[Name], np.ndarray]:
+    """The distinct rows of `batch` as text, and which of them each row is.
+
+    As text, 1, 1.0 and "1" are one batch. None and NaN become "", which is no batch.
+    """
 
     def as_text(value: object) -> str:
         if isinstance(value, float) and value.is_integer():
@@ -83,10 +102,10 @@ def _names(batch: np.ndarray) -> list[Name]:
         text = value.decode() if isinstance(value, bytes) else str(value)
         return "" if text in ("None", "nan", "<NA>", "NaT") else text
 
-    return [tuple(map(as_text, row)) for row in batch.reshape(len(batch), -1).tolist()]
-
-
-def _shares(points: np.ndarray, places: np.ndarray, softness: np.ndarray) -> np.ndarray:
-    origin = places.mean(axis=0)  # uncentred values could be too large to square
-    places = places - origin
-    return softmax((2 * (points - origin) @ places.T - (places**2).sum(axis=1)) / softness, axis=1)
+    table, which = batch.reshape(len(batch), -1), np.zeros(len(batch), np.int64)
+    for column in table.T:
+        codes, values = pd.factorize(column.astype(object), use_na_sentinel=False)
+        which = pd.factorize(which * len(values) + codes)[0]
+    examples = np.empty(which.max(initial=-1) + 1, np.int64)
+    examples[which] = np.arange(len(which))
+    return [tuple(map(as_text, row)) for row in table[examples].tolist()], which

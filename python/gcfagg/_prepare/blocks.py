@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._blocks import dense_blocks
 from .._data import Views
 
 Block = Any  # a float64 array or CSR array, which is the reader's to change
@@ -45,13 +44,6 @@ def repeatable(read: Callable[[], Iterable[Block]]) -> Callable[[], Iterable[Blo
     return lambda: kept
 
 
-def dense_parts(block: Block) -> Iterator[np.ndarray]:
-    if sparse.issparse(block):
-        yield from (block[rows].toarray() for rows in dense_blocks(*block.shape))
-    else:
-        yield block
-
-
 def cells(block: Block) -> np.ndarray:
     """The stored values, to be changed in place."""
     return block.data if sparse.issparse(block) else block
@@ -60,10 +52,6 @@ def cells(block: Block) -> np.ndarray:
 def by_column(block: Block, values: np.ndarray) -> np.ndarray:
     """A value for each column, shaped to meet `cells(block)`."""
     return values[block.indices] if sparse.issparse(block) else values
-
-
-def by_row(block: Block, values: np.ndarray) -> np.ndarray:
-    return np.repeat(values, np.diff(block.indptr)) if sparse.issparse(block) else values[:, None]
 
 
 def column_sums(block: Block, values: np.ndarray) -> np.ndarray:

@@ -9,14 +9,16 @@ from scipy import sparse
 from .._data import Views
 from .._seeds import bounded_sample, generator
 from .batch_fitting import fit_shifts
-from .batches import check_batches
-from .blocks import Block, blocks, cells, dense_parts, repeatable, row_sums
+from .batches import BatchCorrection, check_batches
+from .blocks import Block, blocks, cells, repeatable, row_sums
 from .columns import Columns, column_statistics
 from .components import Centred, principal_axes
 from .holes import Filling
 from .odd import Limits, unexpectedly_empty, varies_by_rounding, warn_of_odd_rows
 from .sample import Sample, sample_of
 from .scalings import BY_RARITY, BY_ROW_TOTAL, fitted_unit, offset_and_spread, traits
+from .tensors import HOST, as_rows, as_tensor
+from .transform import Transform
 from .view import ViewPreparation
 
 _FITTED_SAMPLES = 10_000
@@ -56,7 +58,10 @@ def fit_view(
         steady = varies_by_rounding(sample.rows)
         offset, spread = _scale(scaling, raw, sample, steady)
         fitted = ViewPreparation(scaling, raw.mean, offset, spread, np.zeros(width), np.ones(()))
-        fitted.limits, fitted.unit = np.array(sample.limits), fitted_unit(scaling, sample.rows)
+        fitted.limits, fitted.unit = (
+            np.array([limit.numpy() for limit in sample.limits]),
+            fitted_unit(scaling, sample.rows),
+        )
         fitted.compresses = np.array(True)
         # In a wide sparse view, the mean is close to any other guess.
         fitted.wants_filling = bool(data._nan_cells[view] or sample.has_codes) and not sparse.issparse(
@@ -66,7 +71,7 @@ def fit_view(
     if most_columns is None and not rescales:
         return fitted
 
-    read = repeatable(lambda: fitted.shaped(copies(), "drop"))
+    read = repeatable(lambda: _shaped(fitted, copies()))
     unchanged = traits(scaling).linear and len(chosen) == len(rows) and not data._nan_cells[view]
     columns = raw if unchanged else column_statistics(read(), width)
     if rescales:
@@ -77,7 +82,7 @@ def fit_view(
     if most_columns is None:
         return fitted
     _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
-    return _with_radius_and_gain(fitted, fitted.reduced(read()))
+    return _with_radius_and_gain(fitted, _reduced(fitted, read()))
 
 
 def refined(
@@ -99,10 +104,10 @@ def _with_filling(
         return fitted
     fitted, rows = replace(fitted, filling=filling), np.flatnonzero(data.present[:, view])
     chosen = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
-    read = repeatable(lambda: fitted.shaped(blocks(data, view, chosen), "drop"))
+    read = repeatable(lambda: _shaped(fitted, blocks(data, view, chosen)))
     columns = column_statistics(read(), data.widths[view])
     _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
-    return _with_radius_and_gain(fitted, fitted.reduced(read()))
+    return _with_radius_and_gain(fitted, _reduced(fitted, read()))
 
 
 def _without_batch_effects(
@@ -113,13 +118,14 @@ def _without_batch_effects(
     chosen = bounded_sample(len(data), count, seed, "batches")
     present, batch, points = data.present[chosen], batch[chosen], []
     for v, view in enumerate(views):
-        shaped = view.shaped(blocks(data, v, chosen[present[:, v]]), "drop")
-        points.append(np.concatenate([np.empty((0, view.width)), *view.reduced(shaped)]))
+        shaped = _shaped(view, blocks(data, v, chosen[present[:, v]]))
+        points.append(np.concatenate([np.empty((0, view.width)), *_reduced(view, shaped)]))
     result = []
     for v, shifts in enumerate(fit_shifts(points, present, batch, generator(seed, "batches"))):
         view = replace(views[v], batches=shifts)
         if shifts is not None and rescale:
-            view = _with_radius_and_gain(view, [shifts.removed(points[v], batch[present[:, v]])])
+            corrected = BatchCorrection(shifts, HOST)(as_tensor(points[v]), batch[present[:, v]])
+            view = _with_radius_and_gain(view, [corrected.numpy()])
         result.append(view)
     return result
 
@@ -135,7 +141,7 @@ def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int
 
 def _guide(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
     """Those rows prepared, with NaN for what is unknown."""
-    prepared, present = fitted.rows(data, view, rows), data.present[rows, view]
+    prepared, present = Transform(fitted)(data, view, rows).numpy(), data.present[rows, view]
     prepared[~present] = np.nan
     if fitted.axes is None and present.any():
         holes = np.isnan(_with_holes(fitted, data, view, rows[present]))
@@ -144,9 +150,26 @@ def _guide(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) ->
 
 
 def _with_holes(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-    parts = (part for block in blocks(data, view, rows) for part in dense_parts(block))
-    shaped = fitted.shaped_with_holes(parts, "drop")
-    return np.concatenate([np.where(holes, np.nan, part) for part, holes in shaped])
+    transform = Transform(fitted)
+    dense = (part for block in blocks(data, view, rows) for part in as_rows(block).dense_parts())
+    shaped = (each for part in dense for each in transform.shaped_with_holes(part, "drop"))
+    return np.concatenate(
+        [
+            part.block() if holes is None else np.where(holes.numpy(), np.nan, part.block())
+            for part, holes in shaped
+        ]
+    )
+
+
+def _shaped(fitted: ViewPreparation, source: Iterable[Block]) -> Iterator[Block]:
+    """The blocks after the nonlinear steps, with outliers taken for empty cells."""
+    transform = Transform(fitted)
+    return (part.block() for block in source for part in transform.shaped(as_rows(block), "drop"))
+
+
+def _reduced(fitted: ViewPreparation, shaped: Iterable[Block]) -> Iterator[np.ndarray]:
+    transform = Transform(fitted)
+    return (part.numpy() for block in shaped for part in transform.reduced(as_rows(block)))
 
 
 def _reduce(
@@ -175,8 +198,8 @@ def _believed(
     for block in source:
         own = slice(start, start + block.shape[0])
         filled[own] = row_sums(block, cells(block) != 0)
-        for found, places in zip((codes, wild), limits.tame(block, "drop"), strict=True):
-            found[own][places] = 1
+        for found, places in zip((codes, wild), limits.tame(as_rows(block), "drop"), strict=True):
+            found[own][places.numpy()] = 1
         start += block.shape[0]
         yield block
     wild *= scaling not in BY_ROW_TOTAL  # long tails are usual in counts
@@ -209,5 +232,5 @@ def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]
         share = _NOISY_RADIUS if traits(fitted.scaling).noisy else _RADIUS
         fitted.radius = np.array(share * np.median(lengths[lengths > 0]))
         fitted.far_length = np.array(lengths.max())  # of rows without their wild values
-        lengths = fitted.drawn_in(lengths[:, None])
+        lengths = lengths * Transform(fitted).shrinkage(as_tensor(lengths)).numpy()
     return replace(fitted, gain=np.array(np.sqrt(fitted.width / np.mean(lengths**2))))

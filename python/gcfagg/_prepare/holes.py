@@ -10,6 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from .tensors import as_tensor
 
 _MOST_FACTORS = 8
 _SAMPLES_PER_FACTOR = 10
@@ -49,17 +53,16 @@ class Filling:
         loadings, noise = _factor_model(np.hstack([scaled / unit, *guides]), n_factors, rng)
         return cls(means, (counts > 0) / (spread * unit * noise), loadings[: len(spread)] / noise)
 
-    def fill(self, block: np.ndarray, holes: np.ndarray) -> None:
-        """In place, and each row by its own cells alone."""
-        rows, used = np.flatnonzero(holes.any(axis=1)), self.weights > 0
-        if not len(rows):
-            return
-        known = ~holes[rows] & used
-        patterns, pattern = _patterns(known)
-        scaled = np.where(known, block[rows] - self.means, 0) * self.weights
-        factors = np.einsum("ijk,ik->ij", _doubts(patterns, self.loadings)[pattern], scaled @ self.loadings)
-        expected = self.means + factors @ self.loadings.T / np.where(used, self.weights, 1)
-        block[rows] = np.where(holes[rows] & used, expected, block[rows])
+
+def fill(block: Tensor, holes: Tensor, means: Tensor, weights: Tensor, loadings: Tensor) -> None:
+    """Fills the holes in place, each row from its own cells alone. The last three are a `Filling`'s."""
+    rows, used = holes.any(dim=1).nonzero()[:, 0], weights > 0
+    values, holes = block[rows], holes[rows]
+    known = ~holes & used
+    scaled = torch.where(known, values - means, 0) * weights
+    factors = (_factor_covariances(known.double(), loadings) * (scaled @ loadings)[:, None]).sum(dim=2)
+    expected = means + factors @ loadings.T / torch.where(used, weights, 1)
+    block[rows] = torch.where(holes & used, expected, values)
 
 
 def _factor_model(values: np.ndarray, n_factors: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
@@ -69,9 +72,11 @@ def _factor_model(values: np.ndarray, n_factors: int, rng: np.random.Generator) 
     repeats, squares = np.bincount(pattern)[:, None, None], np.vdot(values, values)
     loadings, variance = rng.normal(0, n_factors**-0.5, (values.shape[1], n_factors)), 1.0
     for _ in range(_STEPS):
-        doubts = _doubts(patterns, loadings / variance**0.5)
-        factors = np.einsum("ijk,ik->ij", doubts[pattern], values @ loadings / variance)
-        moments = repeats * doubts
+        covariances = _factor_covariances(
+            torch.from_numpy(patterns), as_tensor(loadings / variance**0.5)
+        ).numpy()
+        factors = np.einsum("ijk,ik->ij", covariances[pattern], values @ loadings / variance)
+        moments = repeats * covariances
         np.add.at(moments, pattern, factors[:, :, None] * factors[:, None, :])
         products = values.T @ factors
         by_column = np.tensordot(patterns.T, moments, 1) + np.eye(n_factors)
@@ -89,7 +94,8 @@ def _patterns(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return known[first].astype(np.float64), pattern
 
 
-def _doubts(patterns: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    """The covariance of a row's factors, given the cells that each pattern knows."""
+def _factor_covariances(known: Tensor, loadings: Tensor) -> Tensor:
+    """The posterior covariance of each row's factors. `known` is 1 where a row has a value, and else 0."""
     squares = loadings[:, :, None] * loadings[:, None, :]
-    return np.linalg.inv(np.tensordot(patterns, squares, 1) + np.eye(loadings.shape[1]))
+    identity = torch.eye(loadings.shape[1], dtype=loadings.dtype, device=loadings.device)
+    return torch.linalg.inv_ex(torch.tensordot(known, squares, 1) + identity).inverse

@@ -4,11 +4,14 @@ import warnings
 from typing import Literal, NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
+from torch import Tensor
 
 from .._data import Views
 from .._data.errors import listing
-from .blocks import Block, by_column, cells, row_sums
+from .blocks import Block, cells, row_sums
+from .tensors import Rows, as_tensor, signed_log
 
 # Both "compress" and "clip" begin at five ranges from the usual values. Earlier releases' models clip.
 WildCells = Literal["keep", "compress", "clip", "drop"]
@@ -27,49 +30,49 @@ _FAR_FROM_ZERO = 3  # standard deviations
 
 
 class Limits(NamedTuple):
-    """Each column's usual values, and the range by which a value beyond them is judged.
+    """Each column's least and largest usual value, and the range by which a value beyond them is judged.
 
     A sparse view's columns share one of each.
     """
 
-    least: np.ndarray
-    most: np.ndarray
-    reach: np.ndarray
+    least: Tensor
+    most: Tensor
+    reach: Tensor
 
-    def tame(self, block: Block, wild_cells: WildCells) -> tuple[np.ndarray, np.ndarray]:
-        """In place, codes for "missing" become NaN, and so do wild values if they are dropped.
+    def tame(self, block: Rows, wild_cells: WildCells) -> tuple[Tensor, Tensor]:
+        """In place, makes codes for "missing" NaN, and treats outliers as `wild_cells` says.
 
-        Returns the row of each code, and of each wild value.
+        Returns the row of each code, and of each outlier.
         """
-        values = cells(block)
-        least, most = (by_column(block, limit) if limit.ndim else limit for limit in self[:2])
-        places = np.flatnonzero((values < least) | (values > most))
-        if sparse.issparse(block):
-            rows, columns = np.searchsorted(block.indptr, places, "right") - 1, block.indices[places]
-        else:
-            rows, columns = np.divmod(places, block.shape[1])
+        # Nothing within these bounds is a code or an outlier, and most blocks hold nothing else.
+        low, high = self.least - _CODE_RANGES * self.reach, self.most + _CODE_RANGES * self.reach
+        low = torch.where(self.least >= 0, low.clamp(min=0), low)
+        if block.is_within(low, high):
+            none = block.values.new_zeros(0, dtype=torch.long)
+            return none, none
+        is_outside = (block.values < block.by_column(low)) | (block.values > block.by_column(high))
+        values, places = block.values.view(-1), is_outside.view(-1).nonzero()[:, 0]
+        found, (rows, columns) = values[places], block.locate(places)
         least, most, reach = self._of(columns)
-        found = values.flat[places]
         codes = self.are_codes(found, columns)
-        clipped = np.clip(found, least - _WILD_RANGES * reach, most + _WILD_RANGES * reach)
+        clipped = found.clamp(least - _WILD_RANGES * reach, most + _WILD_RANGES * reach)
         wild = ~codes & (found != clipped)
         if wild_cells == "clip":
             found = clipped
         elif wild_cells == "compress":
-            excess, unit = found[wild] - clipped[wild], np.broadcast_to(reach, found.shape)[wild]
-            found[wild] = clipped[wild] + unit * np.copysign(np.log1p(np.abs(excess) / unit), excess)
-        values.flat[places] = np.where(codes | (wild & (wild_cells == "drop")), np.nan, found)
+            found = torch.where(wild, clipped + reach * signed_log((found - clipped) / reach), found)
+        elif wild_cells == "drop":
+            found = found.masked_fill(wild, torch.nan)
+        values[places] = found.masked_fill(codes, torch.nan)
         return rows[codes], rows[wild]
 
-    def are_codes(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def are_codes(self, values: Tensor, columns: Tensor) -> Tensor:
         """Which of these values, each of the column given, stand for "missing"."""
-        found = _is_code(values)
-        codes, (least, most, reach) = values[found], self._of(columns[found])
-        beyond = np.maximum(least - codes, codes - most)
-        found[found] = (beyond > _CODE_RANGES * reach) | ((codes < 0) & (least >= 0))
-        return found
+        least, most, reach = self._of(columns)
+        is_far = torch.maximum(least - values, values - most) > _CODE_RANGES * reach
+        return _looks_like_code(values) & (is_far | ((values < 0) & (least >= 0)))
 
-    def _of(self, columns: np.ndarray) -> list[np.ndarray]:
+    def _of(self, columns: Tensor) -> list[Tensor]:
         return [limit[columns] if limit.ndim else limit for limit in self]
 
 
@@ -77,13 +80,13 @@ def usual_limits(sample: Block) -> Limits:
     if sparse.issparse(sample):
         least, most, _ = _usual_range(np.r_[sample.data, 0][:, None])
         least, most = np.minimum(least[0], 0), np.max([most[0], 0, *_common_nines(sample)])
-        return Limits(*map(np.array, (least, most, most - least or np.inf)))
+        return Limits(*map(as_tensor, (least, most, most - least or np.inf)))
     least, most, varied = _usual_range(sample)
     most = np.maximum(most, _common_nines(sample))
     ranges = most - least
     # A column that is mostly one value says little about how large its others may be.
     reach = np.where(varied, ranges, ranges.max() or np.inf)
-    return Limits(least, most, reach if len(sample) >= _FEWEST_SAMPLES else reach + np.inf)
+    return Limits(*map(as_tensor, (least, most, reach if len(sample) >= _FEWEST_SAMPLES else reach + np.inf)))
 
 
 def varies_by_rounding(sample: Block) -> np.ndarray:
@@ -158,7 +161,7 @@ def _common_nines(sample: Block) -> np.ndarray:
     A price of 999 fills much of its own column. A code that is as common turns up in most of the others too.
     """
     values, (n, width) = cells(sample), sample.shape
-    is_nines = _is_code(values) & (values > 0) & (values < _HUGE_CODE)
+    is_nines = _looks_like_code(as_tensor(values)).numpy() & (values > 0) & (values < _HUGE_CODE)
     columns = sample.indices[is_nines] if sparse.issparse(sample) else np.nonzero(is_nines)[1]
     counts, largest = np.bincount(columns, minlength=width), np.full(width, -np.inf)
     if np.count_nonzero(counts) > max(2, width / 2):
@@ -169,17 +172,17 @@ def _common_nines(sample: Block) -> np.ndarray:
     return largest
 
 
-def _is_code(values: np.ndarray) -> np.ndarray:
-    sizes = np.abs(values)
+def _looks_like_code(values: Tensor) -> Tensor:
+    sizes = values.abs()
     found = sizes >= _HUGE_CODE
     large = (sizes >= _NINES[0]) & ~found
-    found[large] = np.isin(values[large].astype(np.float32), _CODES)
+    found[large] = torch.isin(values[large].float(), torch.from_numpy(_CODES).to(values.device))
     return found
 
 
 def _usual_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Without codes, and without the few values past a wide gap. Also whether the middle half varies."""
-    codes = _is_code(sample)
+    codes = _looks_like_code(as_tensor(sample)).numpy()
     # A view whose own unit is that large is not one of codes.
     codes &= ~(codes | np.isnan(sample)).all(axis=0)
     ordered = np.sort(np.where(codes, np.nan, sample).T, axis=1)

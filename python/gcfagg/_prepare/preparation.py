@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from .._data import Views
 from .._seeds import bounded_sample
 from .fitting import fit_view, refined
 from .relevance import WEIGHED_SCALINGS, WIDEST_WEIGHED, column_weights
+from .tensors import HOST
+from .transform import Transform
 from .view import ViewPreparation
 
 _JUDGED_ROWS = 2048
@@ -25,6 +30,9 @@ def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int
 class Preparation:
     views: list[ViewPreparation]
     is_unrelated: bool = False  # the data holds nothing but discrete columns, of which no two agree
+    _transforms: dict[tuple[int, torch.device], Transform] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
@@ -40,7 +48,9 @@ class Preparation:
         if not tables:
             return cls(refined(list(fitted.values()), data, most_columns, seed))
         rows = bounded_sample(len(data), _JUDGED_ROWS, 0, "column weights")
-        weights = column_weights(data, rows, tables, {v: fitted[v].rows(data, v, rows) for v in others})
+        weights = column_weights(
+            data, rows, tables, {v: Transform(fitted[v])(data, v, rows).numpy() for v in others}
+        )
         # Such a table has no groups, but must still be cut if that is asked.
         is_unrelated = not others and not any(map(np.any, weights))
         for v, own in zip(tables, weights, strict=True):
@@ -56,13 +66,22 @@ class Preparation:
     def scalings(self) -> list[str]:
         return [view.scaling for view in self.views]
 
-    def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
-        """Prepared rows in float32, each a function of that row alone. NaN cells are filled.
+    def tensor(self, data: Views, view: int, rows: slice | np.ndarray, device: torch.device) -> Tensor:
+        """Prepared rows in float32 on `device`, each a function of that row alone. NaN cells are filled.
 
-        A missing view's row is finite, and the same whatever it held.
+        A missing view's row is finite, and the same whatever it held. Several threads may call this at once.
         """
         index = np.arange(*rows.indices(data.n_samples)) if isinstance(rows, slice) else np.asarray(rows)
-        return self.views[view].rows(data, view, np.where(index < 0, index + data.n_samples, index))
+        if (view, device) not in self._transforms:
+            self._transforms[view, device] = Transform(self.views[view], device)
+        return self._transforms[view, device](data, view, np.where(index < 0, index + data.n_samples, index))
+
+    def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
+        return self.tensor(data, view, rows, HOST).numpy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may be opened where the devices are absent."""
+        return vars(self) | {"_transforms": {}}
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Named "{view}/{meaning}"."""

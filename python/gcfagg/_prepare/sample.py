@@ -8,6 +8,7 @@ from scipy import sparse
 from .._data import Views
 from .blocks import DENSEST_SPARSE, Block, blocks, cells
 from .odd import Limits, usual_limits
+from .tensors import as_rows
 
 _MOST_ROWS = 2048
 _FEWEST_ROWS = 128
@@ -39,7 +40,7 @@ def sample_of(data: Views, view: int) -> Sample:
     else:
         block = np.concatenate([part.toarray() if sparse.issparse(part) else part for part in parts])
     sources, limits = encoded_sources(data, view), usual_limits(block)
-    has_codes = len(limits.tame(block, "drop")[0]) > 0
+    has_codes = len(limits.tame(as_rows(block), "drop")[0]) > 0
     holes = np.isnan(cells(block))
     if sparse.issparse(block):
         whole = np.diff(np.r_[0, np.cumsum(holes)][block.indptr]) == 0

@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
+from torch import Tensor
 
 from .._data import Views
-from .blocks import Block, by_column, by_row, cells, row_sums
+from .blocks import Block, cells, row_sums
 from .columns import Columns
 from .sample import Sample, encoded_sources
+from .tensors import Rows, signed_log
 
 _VARIABLE_COLUMNS = 2000
 _HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
@@ -83,25 +86,26 @@ def heavy_tail_units(sample: Block) -> np.ndarray:
     return units
 
 
-def shape(scaling: str, block: Block, unit: np.ndarray | None, spread: np.ndarray) -> None:
-    """The steps that are not linear, in place. All but "antibodies" leave zeros as they are."""
-    values = cells(block)
+def shape(scaling: str, block: Rows, unit: Tensor | None, spread: Tensor) -> None:
+    """The scaling's nonlinear steps, in place. All but "antibodies" leave zeros as they are."""
+    values = block.values
     if scaling in ("counts", "proportions"):
-        totals = row_sums(block, np.abs(values))
-        values /= by_row(block, np.where(totals > 0, totals, 1) * (1 if unit is None else unit))
+        totals = block.row_sums(values.abs())
+        values /= block.by_row(torch.where(totals > 0, totals, 1) * (1 if unit is None else unit))
     if scaling == "proportions":
-        np.copysign(np.sqrt(np.abs(values)), values, out=values)
+        values.copy_(values.abs().sqrt_().copysign_(values))
     elif scaling == "mixed":
         assert unit is not None
-        logs = _signed_log(values / by_column(block, np.where(unit > 0, unit, 1)))
-        np.copyto(values, logs, where=by_column(block, unit > 0))
+        if unit.any():
+            logs = signed_log(values / block.by_column(torch.where(unit > 0, unit, 1)))
+            torch.where(block.by_column(unit > 0), logs, values, out=values)
     elif not traits(scaling).linear:
-        values[...] = _signed_log(values)
+        values.copy_(signed_log(values))
     if scaling == "antibodies":
-        values -= values.mean(axis=1, keepdims=True)
+        values -= values.mean(dim=1, keepdim=True)
     elif scaling in BY_RARITY:
-        values /= by_column(block, spread)
-        values /= by_row(block, np.maximum(np.sqrt(row_sums(block, values**2)), SHORTEST_ROW))
+        values /= block.by_column(spread)
+        values /= block.by_row(block.row_sums(values.square()).sqrt_().clamp_(min=SHORTEST_ROW))
 
 
 def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +182,3 @@ def _one_hot_groups(sample: Block, flags: np.ndarray) -> np.ndarray:
             taken[:] = False
         taken[rows] = True
     return np.cumsum(starts)
-
-
-def _signed_log(values: np.ndarray) -> np.ndarray:
-    return np.copysign(np.log1p(np.abs(values)), values)

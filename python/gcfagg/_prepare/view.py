@@ -1,19 +1,16 @@
-"""What is done to one view's rows."""
+"""The fitted parameters of one view's preparation. `transform.py` applies them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._data import Views
 from .batches import BatchShifts
-from .blocks import Block, blocks, by_column, cells, dense_parts, row_sums
 from .holes import Filling
-from .odd import Limits, WildCells
-from .scalings import BY_RARITY, BY_ROW_TOTAL, SHORTEST_ROW, shape
+from .odd import Limits
+from .scalings import BY_RARITY
+from .tensors import as_tensor
 
 # The fields that hold several arrays: the prefix of those arrays' names, and their class.
 _PARTS = {"batches": ("batch_", BatchShifts), "filling": ("filling_", Filling)}
@@ -72,87 +69,5 @@ class ViewPreparation:
         """Which of these values, each of the column given, are taken for missing."""
         if self.limits is None:
             return np.zeros(len(values), bool)
-        return Limits(*self.limits).are_codes(values, columns)
-
-    def rows(self, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-        result = np.empty((len(rows), self.width), np.float32)
-        places = np.flatnonzero(data.present[rows, view])
-        if len(places) < len(rows):
-            result[:] = self._blank
-        start = 0
-        for part in self.reduced(self.shaped(blocks(data, view, rows[places]))):
-            own = places[start : start + len(part)]
-            if self.batches is not None:
-                part = self.batches.removed(part, None if data.batch is None else data.batch[rows[own]])
-            with np.errstate(over="ignore"):  # whoever uses an infinite row names it
-                result[own] = self.drawn_in(part) * self.gain
-            start += len(part)
-        return result
-
-    def shaped(self, source: Iterable[Block], wild_cells: WildCells | None = None) -> Iterator[Block]:
-        """Odd and NaN cells put right, and the steps that are not linear."""
-        for block, holes in self.shaped_with_holes(source, wild_cells):
-            if self.filling is not None:
-                self.filling.fill(block, holes)
-            yield block
-
-    def shaped_with_holes(
-        self, source: Iterable[Block], wild_cells: WildCells | None
-    ) -> Iterator[tuple[Block, np.ndarray]]:
-        """Shaped blocks, and which of their cells were NaN and have their column's mean."""
-        if self.scaling in BY_ROW_TOTAL:
-            wild_cells = "keep"  # where only a row's shares count, no value is too large
-        elif wild_cells is None:
-            wild_cells = "clip" if self.compresses is None else "compress"
-        for block in source:
-            if self.limits is not None:
-                Limits(*self.limits).tame(block, wild_cells)
-            needs_zeros = self.scaling == "antibodies" or self.filling is not None
-            for part in dense_parts(block) if needs_zeros else [block]:
-                holes = np.isnan(cells(part))
-                if holes.any():
-                    np.copyto(cells(part), by_column(part, self.column_means), where=holes)
-                shape(self.scaling, part, self.unit, self.spread)
-                yield part, holes
-
-    def reduced(self, shaped: Iterable[Block]) -> Iterator[np.ndarray]:
-        divisor = self.divisor
-        for block in shaped:
-            if self.axes is None:
-                yield from ((part - self.offset) / divisor - self.centre for part in dense_parts(block))
-                continue
-            axes, origin = self._projection
-            if sparse.issparse(block):
-                scaled = sparse.csr_array(
-                    (block.data / divisor[block.indices], block.indices, block.indptr), block.shape
-                )
-                reduced = scaled @ axes + origin
-            else:
-                reduced = ((block - self.offset) / divisor - self.centre) @ axes
-            if self.scaling in BY_RARITY:
-                # How much of a document the axes keep says little about its topic.
-                reduced /= np.maximum(np.linalg.norm(reduced, axis=1, keepdims=True), SHORTEST_ROW)
-            if self.scaling in (*BY_RARITY, "counts", "lognorm"):
-                reduced[row_sums(block, cells(block) != 0) == 0] = 0  # an empty one has no topic
-            yield reduced
-
-    def drawn_in(self, reduced: np.ndarray) -> np.ndarray:
-        if self.radius is None:
-            return reduced
-        lengths = np.linalg.norm(reduced, axis=1, keepdims=True)
-        drawn = reduced / np.hypot(lengths, self.radius)
-        if self.far_length is None:
-            return drawn
-        return drawn * np.sqrt(np.maximum(lengths / self.far_length, 1))
-
-    @cached_property
-    def _blank(self) -> np.ndarray:
-        """A missing view counts as a row of zeros."""
-        return self.drawn_in(next(self.reduced(self.shaped([np.zeros((1, len(self.spread)))])))) * self.gain
-
-    @cached_property
-    def _projection(self) -> tuple[np.ndarray, np.ndarray]:
-        """The axes in float64, and where they take a row of zeros."""
-        assert self.axes is not None
-        axes = self.axes.astype(np.float64)
-        return axes, -(self.offset / self.divisor + self.centre) @ axes
+        limits = Limits(*as_tensor(self.limits))
+        return limits.are_codes(as_tensor(values), as_tensor(columns).long()).numpy()
