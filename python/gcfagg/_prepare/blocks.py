@@ -75,7 +75,8 @@ def _parts(matrix: Any, rows: np.ndarray) -> Iterator[Any]:
     else:
         sizes = np.full(len(rows), matrix.shape[1])
     costs = np.cumsum(np.maximum(sizes, _BLOCK_CELLS // _BLOCK_ROWS), dtype=np.int64)
-    for part in np.split(rows, 1 + np.flatnonzero(np.diff((costs - 1) // _BLOCK_CELLS))):
+    ends = np.searchsorted(costs, np.arange(_BLOCK_CELLS, costs.max(initial=0), _BLOCK_CELLS), "right")
+    for part in np.split(rows, ends):
         if len(part):
             yield matrix[part[0] : part[-1] + 1] if (np.diff(part) == 1).all() else matrix[part]
 

@@ -21,7 +21,7 @@ from .tensors import HOST, as_rows, as_tensor
 from .transform import Transform
 from .view import ViewPreparation
 
-_FITTED_SAMPLES = 10_000
+FITTED_SAMPLES = 10_000  # which hold about ten of a class of 0.1%
 _MOST_NOISY_COMPONENTS = 40
 _BATCH_CELLS = 2**23
 _FILLING_SAMPLES, _FILLING_CELLS = 2000, 2**20
@@ -40,7 +40,7 @@ def fit_view(
 ) -> ViewPreparation:
     """Each column's variance is multiplied by its entry of `weights`."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
-    chosen = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
+    chosen = rows[bounded_sample(len(rows), FITTED_SAMPLES, seed, "preprocessing")]
     stored = repeatable(lambda: blocks(data, view, chosen))
 
     def copies() -> Iterator[Block]:
@@ -103,7 +103,7 @@ def _with_filling(
     if not fitted.wants_filling or (filling := _filling(views, data, view, seed)) is None:
         return fitted
     fitted, rows = replace(fitted, filling=filling), np.flatnonzero(data.present[:, view])
-    chosen = rows[bounded_sample(len(rows), _FITTED_SAMPLES, seed, "preprocessing")]
+    chosen = rows[bounded_sample(len(rows), FITTED_SAMPLES, seed, "preprocessing")]
     read = repeatable(lambda: _shaped(fitted, blocks(data, view, chosen)))
     columns = column_statistics(read(), data.widths[view])
     _reduce(fitted, read, columns, most_columns, generator(seed, "axes", view))
@@ -114,7 +114,7 @@ def _without_batch_effects(
     views: Sequence[ViewPreparation], data: Views, batch: np.ndarray, seed: int, *, rescale: bool
 ) -> list[ViewPreparation]:
     check_batches(batch)
-    count = min(_FITTED_SAMPLES, max(_BATCH_CELLS // max(view.width for view in views), 2))
+    count = min(FITTED_SAMPLES, max(_BATCH_CELLS // max(view.width for view in views), 2))
     chosen = bounded_sample(len(data), count, seed, "batches")
     present, batch, points = data.present[chosen], batch[chosen], []
     for v, view in enumerate(views):
@@ -169,7 +169,7 @@ def _shaped(fitted: ViewPreparation, source: Iterable[Block]) -> Iterator[Block]
 
 def _reduced(fitted: ViewPreparation, shaped: Iterable[Block]) -> Iterator[np.ndarray]:
     transform = Transform(fitted)
-    return (part.numpy() for block in shaped for part in transform.reduced(as_rows(block)))
+    return (part.numpy() for block in shaped for part in transform.reduced(as_rows(block.copy())))
 
 
 def _reduce(

@@ -12,13 +12,11 @@ from torch import Tensor
 
 from .._data import Views
 from .._seeds import bounded_sample
-from .fitting import fit_view, refined
+from .fitting import FITTED_SAMPLES, fit_view, refined
 from .relevance import WEIGHED_SCALINGS, WIDEST_WEIGHED, column_weights
 from .tensors import HOST
 from .transform import Transform
 from .view import ViewPreparation
-
-_JUDGED_ROWS = 2048
 
 
 def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int]:
@@ -47,7 +45,7 @@ class Preparation:
         fitted = {v: fit_view(data, v, scalings[v], most_columns, seed) for v in others}
         if not tables:
             return cls(refined(list(fitted.values()), data, most_columns, seed))
-        rows = bounded_sample(len(data), _JUDGED_ROWS, 0, "column weights")
+        rows = bounded_sample(len(data), FITTED_SAMPLES, 0, "column weights")
         weights = column_weights(
             data, rows, tables, {v: Transform(fitted[v])(data, v, rows).numpy() for v in others}
         )
@@ -71,10 +69,13 @@ class Preparation:
 
         A missing view's row is finite, and the same whatever it held. Several threads may call this at once.
         """
-        index = np.arange(*rows.indices(data.n_samples)) if isinstance(rows, slice) else np.asarray(rows)
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(data)))
+        else:
+            rows = np.where(np.asarray(rows) < 0, np.add(rows, len(data)), rows)
         if (view, device) not in self._transforms:
             self._transforms[view, device] = Transform(self.views[view], device)
-        return self._transforms[view, device](data, view, np.where(index < 0, index + data.n_samples, index))
+        return self._transforms[view, device](data, view, rows)
 
     def rows(self, data: Views, view: int, rows: slice | np.ndarray) -> np.ndarray:
         return self.tensor(data, view, rows, HOST).numpy()

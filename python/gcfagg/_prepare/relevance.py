@@ -41,19 +41,21 @@ def column_weights(
 
     `components` holds those rows of the other views, prepared.
     """
-    codes: list[np.ndarray] = []
-    is_discrete, places = [], []
+    columns: list[np.ndarray] = []  # each as its features
+    places = []
     for view in views:
         values = data._rows(view, rows, dtype=np.float64)
         values[~data.present[rows, view]] = np.nan
         sources = column_sources(data, view, np.nan_to_num(values))
-        places.append(len(codes) + sources)
-        for source in range(sources.max() + 1):
-            features = values[:, sources == source]
-            is_discrete.append(features.shape[1] > 1 or _is_discrete(features[:, 0]))
-            codes.append(_levels(features) if is_discrete[-1] else _bins(features[:, 0]))
+        places.append(len(columns) + sources)
+        columns += [values[:, sources == source] for source in range(sources.max() + 1)]
+    is_discrete = [features.shape[1] > 1 or _is_discrete(features[:, 0]) for features in columns]
     if not any(is_discrete):
         return [np.ones(len(own)) for own in places]
+    codes = [
+        _levels(features) if discrete else _bins(features[:, 0])
+        for features, discrete in zip(columns, is_discrete, strict=True)
+    ]
     for view, prepared in components.items():
         leading = np.where(data.present[rows, view, None], prepared[:, :_LEADING_COMPONENTS], np.nan)
         codes += map(_bins, leading.T)

@@ -156,7 +156,8 @@ def _mixed_spread(columns: Columns, sample: Sample) -> np.ndarray:
     So an even flag gets the variance of a typical measured column, and so do a category's or a text's
     flags together.
     """
-    ranges, flags = columns.high - columns.low, two_valued(sample.rows)
+    ranges = columns.high - columns.low
+    flags = two_valued(sample.rows) & (ranges <= 1)  # the sample may lack a rare class's values
     measured = ~flags & (ranges > 0)
     deviation = np.median(np.sqrt(columns.variance[measured]) / ranges[measured]) if measured.any() else 0.5
     sources = _one_hot_groups(sample.rows, flags) if sample.sources is None else sample.sources

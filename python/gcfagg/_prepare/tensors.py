@@ -33,6 +33,9 @@ class DenseRows:
 
     def is_within(self, low: Tensor, high: Tensor) -> bool:
         """Whether every cell lies between its column's bounds. NaN does not."""
+        least, most = self.values.aminmax()
+        if (least >= low.max()) & (most <= high.min()):  # quicker, and enough for columns of one unit
+            return True
         return bool(((self.values.amin(dim=0) >= low) & (self.values.amax(dim=0) <= high)).all())
 
     def locate(self, places: Tensor) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,7 @@ class Transform:
 
         self.device, self.scaling, self.width = device, fitted.scaling, fitted.width
         self.column_means, self.spread = moved(fitted.column_means), moved(fitted.spread)
-        self.offset, self.divisor, self.centre = map(moved, (fitted.offset, fitted.divisor, fitted.centre))
+        self.divisor = moved(fitted.divisor)
         self.unit = None if fitted.unit is None else moved(fitted.unit)
         self.axes = None if fitted.axes is None else moved(fitted.axes)
         self.limits = None if fitted.limits is None else Limits(*moved(fitted.limits))
@@ -40,12 +40,13 @@ class Transform:
         self.far_length = None if fitted.far_length is None else float(fitted.far_length)
         self.gain = float(fitted.gain)
         self.wild_cells: WildCells = "clip" if fitted.compresses is None else "compress"
-        zeros = -(self.offset / self.divisor + self.centre)
-        self.origin = zeros if self.axes is None else zeros @ self.axes  # where a row of zeros goes
+        # Where a row of zeros goes, before the projection and after it.
+        self.shift = moved(-(fitted.offset / fitted.divisor + fitted.centre))
+        self.origin = self.shift if self.axes is None else self.shift @ self.axes
 
     def __call__(self, data: Views, view: int, rows: np.ndarray) -> Tensor:
         """Those rows, prepared, in float32. A missing view counts as a row of zeros."""
-        is_present = data.present[rows, view]
+        is_present = data.present[:, view][rows]
         kept, start = rows[is_present], 0
         prepared = torch.empty(len(kept), self.width, dtype=torch.float32, device=self.device)
         for block in blocks(data, view, kept):
@@ -82,10 +83,13 @@ class Transform:
             yield part, holes
 
     def reduced(self, shaped: Rows) -> Iterator[Tensor]:
-        """((x - offset) / spread - centre) @ axes. A sparse block stays sparse until it is projected."""
+        """((x - offset) / spread - centre) @ axes. It changes `shaped`, which stays sparse until then."""
         if self.axes is None:
             yield from (self._standardised(part.values) for part in shaped.dense_parts())
             return
+        is_empty = None
+        if self.scaling in (*BY_RARITY, "counts", "lognorm"):
+            is_empty = shaped.row_sums(shaped.values.abs()) == 0  # such a row has no topic
         if isinstance(shaped, SparseRows):
             reduced = shaped.times(shaped.values / shaped.by_column(self.divisor), self.axes) + self.origin
         else:
@@ -93,15 +97,12 @@ class Transform:
         if self.scaling in BY_RARITY:
             # How much of a document the axes keep says little about its topic.
             reduced /= torch.linalg.vector_norm(reduced, dim=1, keepdim=True).clamp_(min=SHORTEST_ROW)
-        if self.scaling in (*BY_RARITY, "counts", "lognorm"):
-            is_empty = shaped.row_sums(shaped.values.abs()) == 0  # such a row has no topic
-            reduced.masked_fill_(is_empty[:, None], 0)
-        yield reduced
+        yield reduced if is_empty is None else reduced.masked_fill_(is_empty[:, None], 0)
 
     def shrinkage(self, lengths: Tensor) -> Tensor:
         """The factor that draws rows of these lengths towards one length: a soft L2 normalisation."""
         assert self.radius is not None
-        factors = 1 / torch.hypot(lengths, self.radius)
+        factors = torch.hypot(lengths, self.radius).reciprocal_()
         if self.far_length is None:
             return factors
         return factors * (lengths / self.far_length).clamp_(min=1).sqrt_()
@@ -111,8 +112,7 @@ class Transform:
             yield from self.reduced(part)
 
     def _standardised(self, values: Tensor) -> Tensor:
-        centred = values - self.offset
-        return torch.addcdiv(-self.centre, centred, self.divisor, out=centred)
+        return torch.addcdiv(self.shift, values, self.divisor, out=values)
 
     def _rescaled(self, reduced: Tensor) -> Tensor:
         if self.radius is None:
