@@ -14,6 +14,7 @@ from .errors import DataError, listing, option
 from .matrices import View, as_matrix, check_row_counts
 from .overlap import check_overlap
 from .schema import Schema
+from .spool import derived, selected_rows
 from .views import Views
 
 if TYPE_CHECKING:
@@ -103,11 +104,12 @@ def _spread(view: View, rows: np.ndarray) -> View:
     """The view's rows in that order. Where a number is -1 the row is NaN or, in a sparse view, empty."""
     is_held = rows >= 0
     if not sparse.issparse(view):
-        spread = view[rows].astype(np.result_type(view.dtype, np.float32), copy=False)
+        dtype = np.result_type(view.dtype, np.float32)
+        spread = derived(view, len(rows), lambda part: view[rows[part]].astype(dtype, copy=False))
         spread[~is_held] = np.nan
         return spread
     if (np.diff(rows[is_held]) < 0).any():  # otherwise its values need no copy
-        view = view[rows[is_held]]
+        view = selected_rows(view, rows[is_held])
     ends = view.indptr[np.concatenate([[0], np.cumsum(is_held)])]
     return sparse.csr_matrix((view.data, view.indices, ends), shape=(len(rows), view.shape[1]))
 

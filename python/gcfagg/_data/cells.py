@@ -16,6 +16,7 @@ from .alignment import Source
 from .errors import DataError, listing, option, shape_text
 from .matrices import is_instance
 from .spelling import folded
+from .spool import from_storage, selected_columns
 
 _PROTEINS = re.compile(r"(x_)?(prot(eins?)?|adts?|cite|antibod(y|ies))(_?(expression|counts?|raw))?")
 _MOST_TYPES = 12
@@ -156,7 +157,10 @@ def _entry(part: Any, prefix: str, key: str, *, are_proteins: bool) -> Source:
 
 
 def modality(name: str, matrix: Any, cells: Iterable[Any], features: Iterable[Any] | None) -> Source:
-    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix  # backed by a file
+    if is_instance(matrix, "anndata.abc", "CSRDataset", "CSCDataset"):  # backed by a file
+        matrix = from_storage(matrix.group, matrix.format, matrix.shape)
+    elif is_instance(matrix, "h5py", "Dataset") or is_instance(matrix, "zarr", "Array"):
+        matrix = from_storage(matrix)
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else np.asarray(matrix)
     ids, names = list(map(str, cells)), None if features is None else _unique(map(str, features))
     if matrix.ndim != 2 or matrix.shape[0] != len(ids) or (names and len(names) != matrix.shape[1]):
@@ -192,7 +196,12 @@ def split_by_type(whole: Source, types: list[str]) -> list[Source]:
     for name in spellings.values():
         columns = np.flatnonzero(np.array(types) == name)
         parts.append(
-            replace(whole, name=name, value=whole.value[:, columns], columns=features[columns].tolist())
+            replace(
+                whole,
+                name=name,
+                value=selected_columns(whole.value, columns),
+                columns=features[columns].tolist(),
+            )
         )
     return parts
 

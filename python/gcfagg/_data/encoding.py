@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from . import dates
 from .errors import DataError, option
 from .schema import Column
 from .spelling import as_number, as_text, folded, is_blank, is_missing, is_number
+from .spool import is_mapped, stacked
 
 FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0}
 _BLOCK_ROWS = 2048  # turned within the cache
@@ -67,25 +68,32 @@ def encode(
     ]
     if all(column.type == "number" for column in columns):
         return _side_by_side(parts), None
-    matrix = np.column_stack(parts).astype(float, copy=False)
+    matrix = _side_by_side(parts)
     is_amount = [column.type in ("number", "date") for column in columns]
     texts = {j: as_text(own) for j, own in enumerate(cells) if not is_amount[j]}
     if any(column.type != "words" for column in columns):  # an empty remark is no missing view
-        empty = [
+        empty = (
             np.isnan(part) if is_amount[j] else is_blank(texts[j]) | ((texts[j] == "NA") & (len(parts) > 1))
             for j, part in enumerate(parts)
-        ]
-        matrix[np.all(empty, axis=0)] = np.nan
+        )
+        matrix[reduce(np.logical_and, empty)] = np.nan
     return matrix, Encoded(columns, texts)
 
 
 def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    """On two threads, since most of the time goes into touching new memory."""
-    matrix = np.empty((len(parts[0]), len(parts)))
+    """In a file if some of them are. Else on two threads, since most time goes into touching new memory."""
+    n, columns = len(parts[0]), [column for part in parts for column in np.atleast_2d(part.T)]
+
+    def block(start: int, end: int) -> np.ndarray:
+        return np.array([column[start : min(start + _BLOCK_ROWS, end)] for column in columns], float).T
+
+    if any(map(is_mapped, parts)):
+        return stacked(block(start, n) for start in range(0, n, _BLOCK_ROWS))
+    matrix = np.empty((n, len(columns)))
 
     def fill(start: int, end: int) -> None:
-        for rows in (slice(at, min(at + _BLOCK_ROWS, end)) for at in range(start, end, _BLOCK_ROWS)):
-            matrix[rows] = np.array([part[rows] for part in parts]).T
+        for at in range(start, end, _BLOCK_ROWS):
+            matrix[at : min(at + _BLOCK_ROWS, end)] = block(at, end)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(fill, (0, len(matrix) // 2), (len(matrix) // 2, len(matrix))))

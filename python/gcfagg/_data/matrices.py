@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -93,22 +93,44 @@ def cells_per_row(view: View) -> int:
     return max(1, view.nnz // max(1, view.shape[0]) if sparse.issparse(view) else view.shape[1])
 
 
-def count_not_finite(view: View) -> tuple[np.ndarray, np.ndarray]:
-    """The number of NaN cells, and of infinite cells, in each row."""
-    nans, infinities = np.zeros((2, view.shape[0]), np.int64)
-    if view.dtype.kind != "f" or (sparse.issparse(view) and _every_cell(view, np.isfinite)):
-        return nans, infinities
-    for rows in row_blocks(view):
-        block = view[rows]
-        values = block.data if sparse.issparse(block) else block
+class Scan(NamedTuple):
+    """What some rows of a view hold that is not finite."""
+
+    blank_rows: np.ndarray  # those that are all NaN
+    nan_cells: int  # in the others
+    first_with_nan: int | None
+    first_with_infinity: int | None
+
+
+def scan_cells(view: View, present: np.ndarray, share: slice = slice(None)) -> Scan:
+    """One pass over the `share` of the rows. Those that are not `present` may hold anything."""
+    blank, nan_cells, with_nan, with_infinity = [np.zeros(0, np.intp)], 0, list[int](), list[int]()
+    start, stop, _ = share.indices(view.shape[0] if view.dtype.kind == "f" else 0)
+    for block in dense_blocks(stop - start, cells_per_row(view)):
+        first, end = start + block.start, start + block.stop
+        values = (
+            view.data[view.indptr[first] : view.indptr[end]] if sparse.issparse(view) else view[first:end]
+        )
         if np.isfinite(values).all():
             continue
-        for counts, found in ((nans, np.isnan(values)), (infinities, np.isinf(values))):
-            if sparse.issparse(block):
-                counts[rows] = np.diff(np.concatenate([[0], np.cumsum(found)])[block.indptr])
-            else:
-                counts[rows] = found.sum(axis=1)
-    return nans, infinities
+        nans, infinities = (
+            _row_counts(view, first, end, test(values)) * present[first:end] for test in (np.isnan, np.isinf)
+        )
+        is_blank = nans == view.shape[1]
+        blank.append(first + np.flatnonzero(is_blank))
+        nans[is_blank] = 0
+        nan_cells += int(nans.sum())
+        with_nan += (first + np.flatnonzero(nans)[:1]).tolist()
+        with_infinity += (first + np.flatnonzero(infinities)[:1]).tolist()
+    return Scan(
+        np.concatenate(blank), nan_cells, min(with_nan, default=None), min(with_infinity, default=None)
+    )
+
+
+def _row_counts(view: View, first: int, end: int, found: np.ndarray) -> np.ndarray:
+    if not sparse.issparse(view):
+        return np.count_nonzero(found, axis=1)
+    return np.diff(np.searchsorted(np.flatnonzero(found), view.indptr[first : end + 1] - view.indptr[first]))
 
 
 def dense(value: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 from .bookkeeping import kind_of_column, kind_of_view
 from .errors import DataError, listing, option
 from .schema import Column, Schema, view_columns
+from .spool import selected_columns
 from .views import Views
 
 _OF_THE_SAMPLES = ("labels", "batch", "_batch_column")  # which are added later
@@ -93,7 +94,7 @@ def _without(data: Views, view: int, dropped: Collection[int]) -> tuple[Any, ...
         return matrix, columns, encoded
     kept = [j for j in range(len(columns)) if j not in dropped]
     return (
-        matrix[:, kept],
+        selected_columns(matrix, kept),
         [columns[j] for j in kept],
         encoded and encoded.without({columns[j] for j in dropped}),
     )

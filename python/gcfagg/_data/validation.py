@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,10 @@ import numpy as np
 from .alignment import look_up
 from .blank_rows import unpadded
 from .errors import DataError, option, shape_text
-from .matrices import count_not_finite, dense, from_tensor, is_instance
+from .matrices import Scan, dense, from_tensor, is_instance, scan_cells
 from .views import Views
+
+_sharing: ContextVar[tuple[int, int, Callable[[Any], list[Any]]]] = ContextVar("sharing")
 
 
 def per_sample(values: Any, data: Views, name: str, *, several: bool = False) -> np.ndarray:
@@ -43,21 +48,45 @@ def find_missing(data: Views, *, allow_nan: bool | None) -> Views:
             f"The mask leaves {len(hidden):,} samples with no view, the first in {_row(data, hidden[0])}, "
             "and none with every view, so it seems inverted. It needs True or 1 where a sample has a view."
         )
-    for v, view in enumerate(data.views):
-        nans, infinities = count_not_finite(view)
-        present[:, v] &= nans < view.shape[1]
-        if (is_infinite := present[:, v] & (infinities > 0)).any():
-            row = int(is_infinite.argmax())
-            raise DataError(f"{_cell(data, v, row, np.isinf)} is infinite. Views must hold finite numbers.")
-        nan_cells.append(int(nans[present[:, v]].sum()))
+    for v, scans in enumerate(_scans(data)):
+        for scan in scans:
+            present[scan.blank_rows, v] = False
+            if (row := scan.first_with_infinity) is not None:
+                cell = _cell(data, v, row, np.isinf)
+                raise DataError(f"{cell} is infinite. Views must hold finite numbers.")
+        nan_cells.append(sum(scan.nan_cells for scan in scans))
         if nan_cells[v] and not (data._has_tables if allow_nan is None else allow_nan):
-            row = int((present[:, v] & (nans > 0)).argmax())
+            row = next(scan.first_with_nan for scan in scans if scan.first_with_nan is not None)
             raise DataError(
                 f"{_cell(data, v, row, np.isnan)} is NaN or empty, but the row is only partly NaN, so it is "
                 f"not a missing view. The view has {nan_cells[v]} such cells. Fill them, or have them filled "
                 f"with the estimator's {option('fill_nan')}."
             )
     return data._with(notes=list(data.notes), present=present, _nan_cells=nan_cells)
+
+
+@contextmanager
+def scanning_in_shares(rank: int, ranks: int, from_every_rank: Callable[[Any], list[Any]]) -> Iterator[None]:
+    """Within this, `find_missing` reads only this rank's share of the rows, and the ranks pool the results.
+
+    So every rank must check the same data in the same order. `from_every_rank` is an all-gather.
+    """
+    token = _sharing.set((rank, ranks, from_every_rank))
+    try:
+        yield
+    finally:
+        _sharing.reset(token)
+
+
+def _scans(data: Views) -> list[tuple[Scan, ...]]:
+    """For each view, those of all ranks, in the rows' order."""
+    rank, ranks, from_every_rank = _sharing.get((0, 1, lambda own: [own]))
+    share, shape = slice(len(data) * rank // ranks, len(data) * (rank + 1) // ranks), (len(data), data.widths)
+    own = [scan_cells(view, has, share) for view, has in zip(data.views, data.present.T, strict=True)]
+    shapes, scans = zip(*from_every_rank((shape, own)), strict=True)
+    if any(other != shape for other in shapes):
+        raise DataError("All ranks need the same data, but the shapes of their views are not the same.")
+    return list(zip(*scans, strict=True))
 
 
 def as_mask(present: Any, data: Views) -> np.ndarray:

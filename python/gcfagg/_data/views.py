@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .matrices import View, count_not_finite, dense
+from .matrices import View, dense, scan_cells
+from .spool import selected_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,8 +66,10 @@ class Views:
         if isinstance(rows, str | tuple) or np.ndim(rows) > 1:
             raise TypeError("Views is indexed by rows alone. The views themselves are in .views.")
         if not isinstance(rows, slice):
-            rows = np.atleast_1d(np.arange(len(self))[rows])
-        views, present = [view[rows] for view in self.views], self.present[rows]
+            are_numbers = np.asarray(rows).dtype.kind == "i"
+            rows = np.atleast_1d(rows if are_numbers else np.arange(len(self))[rows])
+        present = self.present[rows]
+        views = [view[rows] if isinstance(rows, slice) else selected_rows(view, rows) for view in self.views]
         return self._with(
             views=views,
             present=present,
@@ -78,7 +81,7 @@ class Views:
             _with_bookkeeping=None if self._with_bookkeeping is None else self._with_bookkeeping[rows],
             _given=None,
             _nan_cells=[
-                count and int(count_not_finite(view)[0][has].sum())
+                count and scan_cells(view, has).nan_cells
                 for view, has, count in zip(views, present.T, self._nan_cells, strict=True)
             ],
         )

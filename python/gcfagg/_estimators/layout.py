@@ -12,7 +12,7 @@ from scipy import sparse
 from .._data import Views
 from .._data.encoding import Encoded, decimal_mark, encode
 from .._data.errors import column_faults, listing
-from .._data.matrices import View, count_not_finite, dense
+from .._data.matrices import View, dense, scan_cells
 from .._data.names import as_list, only_count
 from .._data.schema import ALL_RARE, Column, Schema, is_wide, view_columns
 from .._data.spelling import as_text
@@ -79,10 +79,10 @@ class Layout:
         for own, given in ((own, given) for own, given in enumerate(order) if given is not None):
             matched.view_names[own], matched.present[:, own] = data.view_names[given], data.present[:, given]
             view = matched.views[own] = self._features(own, data, given, found[given], matched)
-            nans = count_not_finite(view)[0] if view is not data.views[given] else None
-            matched._nan_cells[own] = (
-                data._nan_cells[given] if nans is None else int(nans[data.present[:, given]].sum())
-            )
+            matched._nan_cells[own] = data._nan_cells[given]
+            if view is not data.views[given]:
+                scan = scan_cells(view, data.present[:, given])
+                matched._nan_cells[own] = scan.nan_cells + len(scan.blank_rows) * view.shape[1]
         return matched
 
     def _view_order(self, data: Views, found: list[list[Column]]) -> list[int | None]:

@@ -9,7 +9,7 @@ import numpy as np
 from .._data import Views, names
 from .._data.alignment import look_up
 from .._data.errors import DataError, option
-from .._data.matrices import count_not_finite, dense, is_binary, is_matrix, is_numeric, is_whole, row_blocks
+from .._data.matrices import dense, is_binary, is_matrix, is_numeric, is_whole, row_blocks, scan_cells
 from .variable import Variable, having, several
 
 
@@ -50,7 +50,7 @@ def _is_meant(variable: Variable, masks: list[np.ndarray], data: Views) -> bool:
     """Whether a mask that nobody asked for is clearly the file's own."""
     if all(mask.all() for mask in masks):
         return False
-    if any((count_not_finite(view)[0] == view.shape[1]).any() for view in data.views):
+    if any(len(scan_cells(view, np.ones(len(data), bool)).blank_rows) for view in data.views):
         data.notes.append(f"{variable.name} could be a mask, but the rows of NaN take precedence.")
         return False
     has_view = masks[0].any(axis=1)

@@ -26,7 +26,7 @@ class SizeLimit:
         if self.used > self.limit:
             raise DataError(
                 f"{path} is too large: the data declares at least {_size_text(self.used)} unpacked, past the "
-                f"limit of {_size_text(self.limit)}. If it fits in memory, raise {option('max_bytes')}."
+                f"limit of {_size_text(self.limit)}. If there is room for it, raise {option('max_bytes')}."
             )
 
     def add_array(self, shape: Iterable[int], itemsize: int, path: Path) -> None:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from ..._data.cells import Cells, Request, unpack
 from ..._data.errors import DataError, import_extra
+from ..._data.spool import from_storage
 from ..sizes import SizeLimit
 from . import hdf5, zarr_stores
 from .checks import checked
@@ -56,6 +57,11 @@ def _stored(group: Any, declare: Callable[[Any], None]) -> _StoredAnnData | _Sto
         from anndata.io import read_elem
 
         declare(node)
+        encoding = node.attrs.get("encoding-type")
+        if encoding in ("csr_matrix", "csc_matrix"):
+            return from_storage(node, encoding[:3], tuple(map(int, node.attrs["shape"])))
+        if len(getattr(node, "shape", ())) == 2 and node.dtype.kind in "biuf":
+            return from_storage(node)
         value = read_elem(node)
         return checked(value).tocsr() if sparse.issparse(value) else value
 

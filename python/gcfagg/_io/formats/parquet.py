@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..._data import spool
 from ..._data.errors import DataError, import_extra
 from ..sizes import SizeLimit
 from .checks import blaming
 from .sheet import Sheet, first_nested
 
+_BLOCK_ROWS = 4096
 # As Spark, Dask, Arrow, DuckDB, Hive and Hugging Face name them.
 _PART = re.compile(
     r"(?P<table>.*?)[-_.]?((part|chunk|shard)[-_.]?\d+.*|\d+-of-\d+.*)|data_\d+|0\d*(_\d+)?|[-\da-f]{32,}.*",
@@ -34,23 +39,90 @@ def table_of_part(path: Path) -> str | None:
 
 
 def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
-    parts = [_read_part(path, limit) for path in paths]
-    for path, (part, _) in zip(paths, parts, strict=True):
-        if set(part.columns) != set(parts[0][0].columns):
+    """A large table is read a few columns at a time, and its numbers go to a temporary memory map."""
+    parts = [_Part(path, limit) for path in paths]
+    for part in parts:
+        if set(part.sizes) != set(parts[0].sizes):
             raise DataError(
-                f"{paths[0]} and {path.name} are named as parts of one table, but have other columns. "
+                f"{paths[0]} and {part.path.name} are named as parts of one table, but have other columns. "
                 "If they are views, rename them."
             )
-    frame = pd.concat([part for part, _ in parts if len(part)] or [parts[0][0]])
-    if frame.empty:
+    n_rows = sum(part.facts.num_rows for part in parts)
+    if not n_rows or not parts[0].sizes:
         raise DataError(f"{paths[0]} is empty.")
-    if frame.index.names != [None] or not all(_counts_rows(part.index, len(paths)) for part, _ in parts):
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    columns = [column for _, cells in frame.reset_index(drop=True).items() for column in _flattened(cells)]
-    sheet = Sheet(name, paths[0], "Parquet", lines=np.arange(1, len(frame) + 1))
-    sheet.take_frame(pd.concat(columns, axis=1).rename(columns=lambda heading: str(heading).strip()))
-    sheet.categorical = parts[0][1]
+    sheet = Sheet(name, paths[0], "Parquet", lines=np.arange(1, n_rows + 1), categorical=parts[0].categorical)
+    filled = [part for part in parts if part.facts.num_rows]
+    sizes = {field: sum(part.sizes[field] for part in parts) for field in parts[0].sizes}
+    if spool.is_large(sum(sizes.values())):
+        columns = _mapped(
+            each for fields in _few_at_a_time(sizes) for each in _columns(sheet, filled, fields)
+        )
+    else:
+        columns = [*_columns(sheet, filled, []), *_columns(sheet, filled, list(sizes))]
+    sheet.header, sheet.columns = map(list, zip(*columns, strict=True))
     return sheet
+
+
+def _few_at_a_time(sizes: dict[str, int]) -> Iterator[list[str]]:
+    """First no field, which stands for the index."""
+    fields, total = list[str](), np.inf
+    for field, size in sizes.items():
+        if spool.is_large(total := total + size):
+            yield fields
+            fields, total = [], size
+        fields.append(field)
+    yield fields
+
+
+def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tuple[str, np.ndarray]]:
+    """The headings and cells of those fields or, if there are none, of the index that pandas saved."""
+    if len(fields) == 1 and (vectors := _vectors(parts, fields[0])) is not None:
+        return [(f"{fields[0]}_{j}".strip(), cells) for j, cells in enumerate(vectors.T)]
+    frames = [part.read(fields) for part in parts]
+    frame = pd.concat(frames)
+    if not fields:
+        if frame.index.names == [None] and all(_counts_rows(own.index, len(parts)) for own in frames):
+            return []
+        names = [name or "" for name in frame.index.names]
+        frame = frame.iloc[:, :0].reset_index(names=names, allow_duplicates=True)
+    columns = [column for _, cells in frame.reset_index(drop=True).items() for column in _flattened(cells)]
+    return [(str(cells.name).strip(), sheet.plain(cells)) for cells in columns]
+
+
+def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:
+    """A large column of equally long vectors, such as embeddings, read in blocks of rows."""
+    kinds = {part.schema.field(field).type for part in parts}
+    is_large = spool.is_large(sum(part.sizes[field] for part in parts))
+    if not is_large or len(kinds) > 1 or getattr(kinds.pop(), "value_type", None) not in ("float", "double"):
+        return None
+    lengths = set[int]()
+
+    def values(part: _Part) -> Iterator[np.ndarray]:
+        with part.opened() as file:
+            for batch in file.iter_batches(_BLOCK_ROWS, columns=[field]):
+                lengths.update(batch[0].value_lengths().unique().to_pylist())
+                yield batch[0].flatten().to_numpy(zero_copy_only=False)
+
+    cells = spool.stacked(block for part in parts for block in values(part))
+    return cells.reshape(-1, *lengths) if len(lengths) == 1 and all(lengths) else None
+
+
+def _mapped(columns: Iterable[tuple[str, np.ndarray]]) -> list[tuple[str, np.ndarray]]:
+    """With the columns of numbers moved, one by one, into a temporary memory map."""
+    with spool.Spool() as file:
+        places = [
+            (
+                heading,
+                cells.dtype,
+                cells if cells.dtype == object or spool.is_mapped(cells) else file.write(cells),
+            )
+            for heading, cells in columns
+        ]
+        stored = file.mapped()
+    return [
+        (heading, stored[cells].view(dtype) if isinstance(cells, slice) else cells)
+        for heading, dtype, cells in places
+    ]
 
 
 def _counts_rows(index: pd.Index, n_parts: int) -> bool:
@@ -58,21 +130,37 @@ def _counts_rows(index: pd.Index, n_parts: int) -> bool:
     return index.equals(pd.RangeIndex(start, start + len(index)))
 
 
-def _read_part(path: Path, limit: SizeLimit) -> tuple[pd.DataFrame, set[str]]:
-    """With the columns that pandas saved as unordered categories."""
-    parquet = import_extra("pyarrow.parquet", "office", "Reading Parquet")
-    with blaming(path, "Parquet"):
-        facts = parquet.read_metadata(path)
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        for chunk in (group.column(j) for group in groups for j in range(group.num_columns)):
-            limit.add(max(8 * chunk.num_values, chunk.total_uncompressed_size), path)
+class _Part:
+    """One file. What it declares is counted when this is made, and so before any file is unpacked."""
+
+    def __init__(self, path: Path, limit: SizeLimit) -> None:
+        self.path, self._parquet = path, import_extra("pyarrow.parquet", "office", "Reading Parquet")
+        with blaming(path, "Parquet"), self._parquet.ParquetFile(path) as file:
+            self.facts, self.schema, sizes = file.metadata, file.schema_arrow, Counter[str]()
+            owners = [own[0] for own in file.reader.column_paths]
+            for group in map(self.facts.row_group, range(self.facts.num_row_groups)):
+                for field, chunk in zip(owners, map(group.column, range(group.num_columns)), strict=True):
+                    limit.add(size := max(8 * chunk.num_values, chunk.total_uncompressed_size), path)
+                    sizes[field] += size
+            columns = map(self.facts.schema.column, range(self.facts.num_columns))
+            self._texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+            saved = self.schema.pandas_metadata or {}
+            index = saved.get("index_columns", [])
+            self.sizes = {field: sizes[field] for field in self.schema.names if field not in index}
+            categories = [own for own in saved.get("columns", []) if own["pandas_type"] == "categorical"]
+            self.categorical = {own["name"] for own in categories if not own["metadata"]["ordered"]}
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
         # Repeated text is stored once, and is to stay so.
-        columns = map(facts.schema.column, range(facts.num_columns))
-        texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
-        table = parquet.ParquetFile(path, read_dictionary=texts).read()
-        saved = (table.schema.pandas_metadata or {}).get("columns", [])
-        categories = [own for own in saved if own["pandas_type"] == "categorical"]
-        return table.to_pandas(), {own["name"] for own in categories if not own["metadata"]["ordered"]}
+        options = {"metadata": self.facts, "read_dictionary": self._texts}
+        with blaming(self.path, "Parquet"), self._parquet.ParquetFile(self.path, **options) as file:
+            yield file
+
+    def read(self, fields: list[str]) -> pd.DataFrame:
+        """Those fields or, if there are none, the index."""
+        with self.opened() as file:
+            return file.read(fields, use_pandas_metadata=not fields).to_pandas()
 
 
 def _flattened(cells: pd.Series) -> Iterator[pd.Series]:

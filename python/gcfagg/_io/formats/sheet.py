@@ -87,10 +87,10 @@ class Sheet:
         for name, dtype in zip(self.header, frame.dtypes, strict=True):
             if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
                 self.categorical.add(name)
-        self.columns = [self._plain(cells) for _, cells in frame.items()]
+        self.columns = [self.plain(cells) for _, cells in frame.items()]
         return self
 
-    def _plain(self, cells: pd.Series) -> np.ndarray:
+    def plain(self, cells: pd.Series) -> np.ndarray:
         if cells.dtype.kind == "M":
             return pd.to_datetime(cells, utc=True).dt.tz_convert(None).to_numpy()
         if cells.dtype.kind == "m":
