@@ -1,4 +1,4 @@
-"""All that shapes a fit. Files store these fields, so a new one needs a default that means "as before"."""
+"""A fit's hyperparameters. Files store them, so a new field's default must suit files that lack it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -10,7 +10,6 @@ from .options import one_of, real_number, whole_number
 
 LOSSES = ("sgcl", "sgcl_without_s", "standard", "standard_with_s")
 FORMS = ("symmetric", "printed")
-_OF_LEARNED_WEIGHTS = ("weight_every", "weight_learning_rate", "trial_step")  # idle for any other source
 
 GCFAGG, DSIMVC_PLUS_PLUS, DSIMVC = "GCFAgg", "DSIMVCPlusPlus", "DSIMVC"  # as files name them
 
@@ -33,6 +32,7 @@ class Settings:
     latent_width: int
     feature_width: int
     feedforward_width: int
+    block_views: int | None = None  # the block is at most this many latents wide. None: all views'
     dropout: float
     input_noise: float
     neighbours: int = 10
@@ -46,7 +46,7 @@ class Settings:
     sample_size: int | None = None  # the rows that the model is fitted on. None: all
     clustering: str
     kmeans_starts: int = 10
-    consensus_length: float = 1.0  # in the graph's embedding
+    consensus_length: float = 1.0  # the norm of c in the embedding that is clustered
 
     reconstruction: bool = _gcfagg_only(False)
     loss: str = _gcfagg_only("sgcl")
@@ -57,13 +57,13 @@ class Settings:
     affinity_floor: float | None = _gcfagg_only(None)  # None: the loss's S is the block's attention
 
     assignment_width: int | None = _imputing_only(None)  # None: the number of clusters
-    # The scout is a second network, whose features find the first donors. Without it, the views do.
+    # The scout is a second network, whose features serve the first kNN imputation in place of the views.
     scout_pretrain_epochs: int = _imputing_only(0)
     scout_epochs: int = _imputing_only(0)
-    donors: int = _imputing_only(3)
+    donors: int = _imputing_only(3)  # the k of the kNN imputation
     refresh_every: int = _imputing_only(10)
-    views_length: float | None = _imputing_only(None)  # in the graph's embedding, on average. None: 1 each
-    weight_source: str = _imputing_only("learned")  # of g; or "donors", from how well those agree
+    views_length: float | None = _imputing_only(None)  # their mean norm in the embedding. None: 1 each
+    weight_source: str = _imputing_only("learned")  # of g; or "donors", from the neighbours' agreement
     weight_every: int | None = _imputing_only(None)  # None: g is 1
     weight_learning_rate: float = _imputing_only(4e-4)
     trial_step: float = _imputing_only(1e-3)
@@ -84,7 +84,7 @@ class Settings:
         self._at_least(latent_width=1, feature_width=1, feedforward_width=1, neighbours=1, anchors=1)
         self._at_least(pretrain_epochs=0, scout_pretrain_epochs=0, scout_epochs=0)
         self._at_least(pool_size=2, kmeans_starts=1, donors=1, refresh_every=1)
-        self._none_or_at_least(steps=0, epochs=0, batch_size=2, input_width=1)
+        self._none_or_at_least(steps=0, epochs=0, batch_size=2, input_width=1, block_views=1)
         self._none_or_at_least(assignment_width=2, weight_every=1, sample_size=2)
         for name in ("learning_rate", "temperature", "weight_learning_rate", "trial_step", "longest_feature"):
             setattr(self, name, real_number(name, getattr(self, name), positive=True))
@@ -132,8 +132,6 @@ class Settings:
             changes.setdefault("epochs", None)
         if changes.get("steps") == 0 and not self.pretrain_epochs:  # an untrained network only adds noise
             changes.setdefault("consensus_length", 0.0)
-        if any(changes.get(name) is not None for name in _OF_LEARNED_WEIGHTS):
-            changes.setdefault("weight_source", "learned")
         return replace(self, **changes)
 
     def _at_least(self, **least: int) -> None:
