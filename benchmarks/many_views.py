@@ -3,6 +3,7 @@
     python benchmarks/many_views.py
 
 The data are generated Gaussian clusters. In the incomplete data, half of the samples keep 1 to V − 1 views.
+DSIMVC runs only if `--methods` names it: its loss is a sum over all pairs of views, so it takes minutes.
 """
 
 import json
@@ -42,7 +43,7 @@ def run(method: str, n_views: int, n_samples: int, seeds: int, settings: dict[st
 
 def main() -> None:
     parser = timing.parser_for(__doc__)
-    parser.add_argument("--methods", nargs="+", choices=MISSING_RATES, default=list(MISSING_RATES))
+    parser.add_argument("--methods", nargs="+", choices=MISSING_RATES, default=["GCFAgg", "DSIMVCPlusPlus"])
     parser.add_argument("--views", type=int, nargs="+", default=[3, 10, 30])
     parser.add_argument("--samples", type=int, nargs="+", default=[500, 2000])
     parser.add_argument("--seeds", type=int, default=3)

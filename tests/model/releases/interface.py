@@ -73,7 +73,8 @@ def shown_in(manual):
     """The names, flags and keys that occur in the manual's code, with the parameters that users can pass."""
     code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", manual))
     words = {*re.findall(r"\w+", code), *re.findall(r"--?[a-z][\w-]*", code)}
-    words.add("forward")  # the manual calls modules without naming it
+    words |= {"forward", "fit_predict", "fit_transform"}  # implied by "module" and "scikit-learn estimator"
+    words |= {f"--{word.replace('_', '-')}" for word in words}  # the manual lists the options of `load` once
 
     def shown_parameters(name, value):
         if name in PRIVATE_CONSTRUCTORS or (found := parameters(value)) is None:
@@ -84,7 +85,7 @@ def shown_in(manual):
         "names": {
             name: shown_parameters(name, value)
             for name, value in public_objects().items()
-            if words.issuperset(name.split(".")[1:])
+            if name.rpartition(".")[2] in words and value is not None  # None: only an attribute's default
         },
         "flags": {
             command: {flag: rule for flag, rule in own.items() if flag in words or not flag.startswith("-")}
