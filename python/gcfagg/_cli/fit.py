@@ -19,6 +19,7 @@ from .._engine.distributed import (
     is_writer,
     launched_group,
     lost_rank_as_connection_error,
+    reading_together,
 )
 from . import annotation, folder, messages, results
 from .arguments import ESTIMATORS, MODEL_OPTIONS
@@ -28,8 +29,10 @@ from .summary import summarise
 
 
 def run(options: Namespace) -> None:
-    data = read_for_fit(options)
-    cluster(data, title_of(options.data), options)
+    with launched_group(options.device):
+        with reading_together():
+            data = read_for_fit(options)
+        cluster(data, title_of(options.data), options)
 
 
 def cluster(data: Views, title: str, options: Namespace) -> None:

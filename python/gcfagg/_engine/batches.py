@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .._seeds import generator
+from ..nn._types import Group
 from .inputs import Inputs
 from .neighbourhoods import neighbourhoods
 from .randomness import WORDS, Words
@@ -91,11 +92,13 @@ class Disturbance:
     guide: Tensor | None = None  # [n, width]: diffusion coordinates, whose cosines make the loss's S
 
     @classmethod
-    def of(cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int) -> "Disturbance":
+    def of(
+        cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, team: Group = None
+    ) -> "Disturbance":
         """Find neighbours only for `rows`, the samples that training will reach."""
         normals = None
         guided = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
-        neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided)
+        neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided, team=team)
         if settings.input_noise:
             count = NOISE_WINDOWS + max(source.shape[1] for source in inputs.encoded)
             drawn = generator(seed, "noise").standard_normal(count, np.float32)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from gcfagg_ext import gather_rows
 
+from .._data.validation import scanning_in_shares
 from ..nn._types import Group
 from .devices import resolve_device
 
@@ -117,6 +119,15 @@ def failing_together(compute: Callable[[], T], group: Group) -> T:
         if failure is not None:
             raise failure
     return result
+
+
+@contextmanager
+def reading_together() -> Iterator[None]:
+    """Within this, each rank checks only its share of the data's cells. All must read the same data."""
+    group = default_group()
+    gather = partial(from_every_rank, group=group)
+    with scanning_in_shares(*rank_and_count(group), gather), lost_rank_as_connection_error():
+        yield
 
 
 def rank_and_count(group: Group) -> tuple[int, int]:

@@ -13,9 +13,9 @@ from .._graph.neighbours import Joined
 from .memory import HOST, require_memory, total_bytes
 
 _RESIDENT_SHARE_OF_MEMORY = 0.25
-_INFERENCE_ROWS, _READ_CELLS = 256, 2**18
+_INFERENCE_ROWS, _READ_CELLS = 512, 2**18
 
-Read = Callable[[slice | np.ndarray], np.ndarray]
+Read = Callable[[slice | np.ndarray], np.ndarray | Tensor]
 
 
 class Source:

@@ -10,12 +10,14 @@ from .._graph.neighbours import (
     Nearest,
     distinct_rows,
     edges,
+    in_shares,
     nearest_others,
     places_in,
     reranked,
 )
 from .._graph.spectral import diffusion_coordinates, unit_rows
 from .._seeds import bounded_sample, generator
+from ..nn._types import Group
 from .inputs import Inputs
 from .settings import Settings
 
@@ -31,7 +33,7 @@ def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, proces
 
 
 def neighbourhoods(
-    inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, guided: bool
+    inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, guided: bool, team: Group = None
 ) -> tuple[Tensor | None, Tensor | None]:
     """Each sample's nearest neighbours and its diffusion coordinates, filled in only for `rows`."""
     if not (settings.neighbour_share or guided):
@@ -41,13 +43,17 @@ def neighbourhoods(
     if len(distinct := distinct_rows(pool.cpu().numpy())[0]) > 1:
         pool_rows, pool = pool_rows[distinct], pool[distinct]
     rows, count = np.union1d(rows, pool_rows), min(max(settings.neighbours, _GUIDE_NEIGHBOURS), len(pool) - 1)
-    found = []
-    for block in dense_blocks(len(rows), pool.shape[1]):
-        samples = inputs[rows[block]].for_search()
-        own = torch.as_tensor(places_in(pool_rows, rows[block]), device=inputs.device)
-        candidates = nearest_others(samples.values, pool, min(2 * count, len(pool) - 1), own)
-        found.append(reranked(samples, pool, candidates.rows, count)[0])
-    nearest = Nearest(*map(torch.cat, zip(*found, strict=True)))
+
+    def search(share: slice) -> list[Tensor]:
+        found, own_rows = [], rows[share]
+        for block in dense_blocks(len(own_rows), pool.shape[1]):
+            samples = inputs[own_rows[block]].for_search()
+            own = torch.as_tensor(places_in(pool_rows, own_rows[block]), device=inputs.device)
+            candidates = nearest_others(samples.values, pool, min(2 * count, len(pool) - 1), own)
+            found.append(reranked(samples, pool, candidates.rows, count)[0])
+        return [torch.cat(each) for each in zip(*found, strict=True)]
+
+    nearest = Nearest(*in_shares(search, len(rows), team))
 
     def table(values: np.ndarray) -> Tensor:
         filled = np.zeros((len(inputs), values.shape[1]), values.dtype)

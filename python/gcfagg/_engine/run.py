@@ -14,7 +14,8 @@ from .memory import DEFAULT_BUDGET, HOST, dense_structure_bytes
 class Run:
     seed: int
     device: torch.device = HOST
-    group: Group = None
+    group: Group = None  # the ranks that share each step
+    team: Group = None  # all ranks, which share the searches for neighbours and the pass over all rows
     memory_budget: int = DEFAULT_BUDGET
     verbose: bool = False
 

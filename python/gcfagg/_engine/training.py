@@ -70,7 +70,7 @@ class Training:
                 self.imputation.start_from_views()
         furthest = max(steps, settings.pretrain_epochs * self.per_epoch)
         rows = np.concatenate([each.rows_reached(furthest) for each in self.shuffles.values()])
-        disturbance = Disturbance.of(inputs, rows, settings, run.seed)
+        disturbance = Disturbance.of(inputs, rows, settings, run.seed, run.team)
         self._add_pretraining("pretrain", "learner", self.network, settings.pretrain_epochs, disturbance)
         self._add_training(steps, disturbance)
 

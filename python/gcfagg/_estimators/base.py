@@ -108,13 +108,17 @@ class MultiViewEstimator(
         """
         if resume and checkpoint is None:
             raise ValueError("resume=True needs checkpoint=, the file to continue from.")
-        data = as_views(views, present, allow_nan=self.fill_nan, batch=batch)
+        device = resolve_device(self.device)
+        with working_on(device), distributed.reading_together():
+            data = as_views(views, present, allow_nan=self.fill_nan, batch=batch)
         self._check_can_learn_from(data)
         if data.n_samples < 2:
             raise ValueError("Fitting needs at least 2 samples, but the data has 1.")
-        for name in np.array(data.view_names)[~data.present.any(axis=0)][:1]:
+        if absent := [
+            name for name, has in zip(data.view_names, data.present.T, strict=True) if not has.any()
+        ]:
             raise ValueError(
-                f"No sample has the view '{name}', so nothing can be learned of it. Leave it out."
+                f"No sample has the view '{absent[0]}', so nothing can be learned of it. Leave it out."
             )
         layout, n_filled = Layout.of(data), sum(data._nan_cells)
         if n_filled and self.fill_nan is None:
@@ -125,7 +129,6 @@ class MultiViewEstimator(
         for note in () if isinstance(views, Views) else data._unused:
             warnings.warn(note, stacklevel=2)
         path, file = (None if each is None else Path(each) for each in (checkpoint, embedding_file))
-        device = resolve_device(self.device)
         with _working(device), distributed.lost_rank_as_connection_error():
             job, saving = request.plan(self, data, device, path, resume, checkpoint_seconds, file)
             with (

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from .._engine.inputs import Inputs
+from .._engine.run import Run
 from .._graph.clusters import Clusters
 from .._graph.kmeans import Centres, best_candidate, refitted_stability
 from .._graph.levels import Levels
@@ -18,19 +19,20 @@ from .parameters import Counts
 
 
 def cluster(
-    models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, counts: Counts, seed: int
+    models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, counts: Counts, run: Run
 ) -> tuple[int, dict[str, Any]]:
     """Which model is kept, with its `clusters` set, and the estimator's attributes by name."""
     if models[0].settings.clustering == "graph":
-        return 0, _by_levels(models[0], embeddings[0], inputs, counts, seed)
-    return _as_published(models, embeddings, inputs, counts.candidates, seed)
+        return 0, _by_levels(models[0], embeddings[0], inputs, counts, run)
+    return _as_published(models, embeddings, inputs, counts.candidates, run.seed)
 
 
 def _by_levels(
-    model: Model, embedding: np.ndarray, inputs: Inputs, counts: Counts, seed: int
+    model: Model, embedding: np.ndarray, inputs: Inputs, counts: Counts, run: Run
 ) -> dict[str, Any]:
     views = _views_in(embedding, model, inputs.present)
-    graph, first_view_column = SampleGraph.of(embedding, views, seed), embedding.shape[1] - sum(views.widths)
+    graph = SampleGraph.of(embedding, views, run.seed, run.team)
+    first_view_column = embedding.shape[1] - sum(views.widths)
     prototypes = Prototypes.of(
         graph, embedding, first_view_column, 2 if counts.is_open else counts.candidates[-1]
     )

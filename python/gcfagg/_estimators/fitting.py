@@ -29,7 +29,6 @@ from .._graph.evidence import EVIDENCE_SAMPLES, evidence
 from .._prepare import Preparation, prepared_widths
 from .._seeds import bounded_sample
 from .._store.files import under, within
-from ..nn._types import Group
 from .clustering import cluster
 from .encoders import wrapped
 from .format1 import format1_agreement, format1_preparation
@@ -49,7 +48,6 @@ class Job:
     encoders: list[nn.Module | None]
     losses: OwnLosses
     run: Run
-    group: Group  # the ranks that share the pass over `all_data`, even if `run` has none
     embedding_file: Path | None
 
     @property
@@ -97,7 +95,7 @@ def check(job: Job) -> None:
             Network(widths, settings, k, decodes=_decodes(settings)) for k in job.assignment_widths * copies
         ]
     row_bytes = 4 * (settings.feature_width + sum(widths) * (settings.clustering == "graph"))
-    if job.rows is not None and job.embedding_file is None and job.group is None:
+    if job.rows is not None and job.embedding_file is None and job.run.team is None:
         need = "every sample's embedding: give embedding_file="
         require_memory(HOST, {need: len(job.all_data) * row_bytes})
     if settings.imputes:  # the running features and their successor, and each view's donors
@@ -117,7 +115,7 @@ def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
     models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
     models[0].remember(inputs, job.run.seed)
     embeddings = [inputs.map(model.embed) for model in models]
-    best, attributes = cluster(models, embeddings, inputs, job.counts, job.run.seed)
+    best, attributes = cluster(models, embeddings, inputs, job.counts, job.run)
     labels, n_clusters = attributes["labels_"], attributes["n_clusters_"]
     models[best].references = fit_reference(job.data, labels, n_clusters)
     attributes |= {

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from .._blocks import dense_blocks
 from .._data import Views
 from .._engine.devices import working_on
-from .._engine.inputs import Inputs, Rows, Source
+from .._engine.inputs import Inputs, Read, Rows, Source
 from .._engine.network import Network
 from .._engine.own import OwnEncoder
 from .._engine.settings import Settings
@@ -178,13 +178,14 @@ def unweighted_inputs(
 ) -> Inputs:
     """`as_given` marks the views that have an encoder of the user's own."""
 
-    def source(view: int, width: int, read: partial[np.ndarray]) -> Source:
+    def source(view: int, width: int, read: Read) -> Source:
         is_dense = type(data.views[view]) is np.ndarray
         is_compact = is_dense or width <= _NARROW_COLUMNS or len(data) * width <= _SMALL_CELLS
         return Source(read, (len(data), width), device, is_compact=is_compact)
 
     prepared = [
-        source(v, width, partial(preparation.rows, data, v)) for v, width in enumerate(preparation.widths)
+        source(v, width, partial(preparation.tensor, data, v, device=device))
+        for v, width in enumerate(preparation.widths)
     ]
     encoded = [
         source(v, data.widths[v], partial(filled_rows, data, preparation, v, np.float32))

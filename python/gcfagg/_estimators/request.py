@@ -67,7 +67,6 @@ def plan(
         encoders=encoders,
         losses=OwnLosses.of(estimator.loss, estimator.extra_losses),
         run=run if _shares_steps(settings, encoders) else _alone(run),
-        group=run.group,
         embedding_file=embedding_file,
     )
     if embedding_file is not None:
@@ -114,6 +113,7 @@ def _new_run(estimator: Any, device: torch.device) -> Run:
         seed=distributed.from_writer(lambda: draw_seed(estimator.random_state), group),
         device=device,
         group=group,
+        team=group,
         memory_budget=whole_number("memory_budget", budget, least=0),
         verbose=bool(estimator.verbose),
     )

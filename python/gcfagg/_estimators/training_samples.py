@@ -98,7 +98,7 @@ def for_all_samples(job: Job, model: Model, attributes: dict[str, Any]) -> tuple
         attributes = _after_one_pass(job, model, attributes)
     elif path is not None:
         embedding = attributes.pop("embedding_")
-        distributed.from_writer(lambda: _write(path, data, embedding), job.group)
+        distributed.from_writer(lambda: _write(path, data, embedding), job.run.team)
     candidates, attributes = attributes.pop("_candidates", {}), _for_given_rows(attributes, data)
     if path is not None and distributed.is_writer():
         attributes["embedding_"] = np.load(path, mmap_mode="r")
@@ -111,10 +111,10 @@ def for_all_samples(job: Job, model: Model, attributes: dict[str, Any]) -> tuple
 
 def _as_on_rank_0(job: Job, model: Model, attributes: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
     """Ranks on unlike processors round differently, and their shares must be labelled by one model."""
-    if job.group is None:
+    if job.run.team is None:
         return model, attributes
     arrays, found = distributed.from_writer(
-        lambda: (model_arrays(model), {name: attributes[name] for name in _OF_THE_CLUSTERS}), job.group
+        lambda: (model_arrays(model), {name: attributes[name] for name in _OF_THE_CLUSTERS}), job.run.team
     )
     if not distributed.is_writer():
         encoders = own_encoders(model.network)
@@ -127,7 +127,7 @@ def _after_one_pass(job: Job, model: Model, attributes: dict[str, Any]) -> dict[
     for name in ("embedding_", "neighbour_graph_", "sample_view_weights_"):
         del attributes[name]
     with _keeping(job, width, attributes) as keep:
-        (found,) = one_pass.assigned([model], data, keep=keep, group=job.group, verbose=job.run.verbose)
+        (found,) = one_pass.assigned([model], data, keep=keep, group=job.run.team, verbose=job.run.verbose)
     if "sample_weights_" in attributes:
         weights = np.where(data.present.all(axis=1), np.float32(1), np.float32(np.nan))
         weights[job.rows] = attributes["sample_weights_"]
@@ -142,7 +142,7 @@ def _keeping(job: Job, width: int, attributes: dict[str, Any]) -> Iterator[one_p
             yield write
     elif job.embedding_file is not None:
         yield lambda rows, embedding: None  # this rank's rows go to rank 0
-    elif job.group is None:
+    elif job.run.team is None:
         attributes["embedding_"] = whole = np.empty((len(job.all_data), width), np.float32)
         yield whole.__setitem__
     else:

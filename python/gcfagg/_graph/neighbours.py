@@ -1,14 +1,14 @@
 """Nearest neighbours, with the views weighed for each sample, and the graphs that they make."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-from gcfagg_ext import neighbours
+from gcfagg_ext import gather_rows, neighbours
 
 from .._blocks import dense_blocks
 from .._seeds import bounded_sample, generator
@@ -43,33 +43,43 @@ class Nearest(NamedTuple):
     rows: Tensor
 
 
-def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor) -> Nearest:
+def in_shares(compute: Callable[[slice], Sequence[Tensor]], n_rows: int, team: Any) -> Sequence[Tensor]:
+    """What `compute` gives for all rows. If there are many, each rank of `team` takes a range."""
+    if team is None or n_rows <= EXACT_SAMPLES:
+        return compute(slice(0, n_rows))
+    own = slice(*(n_rows * rank // team.size() for rank in (team.rank(), team.rank() + 1)))
+    return [gather_rows(each, team) for each in compute(own)]
+
+
+def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor, team: Any = None) -> Nearest:
     """Each point's `count` nearest rows of the pool, passing over its `own` row there, which may be -1."""
-    found = Nearest(*neighbours(points, pool, count + 1))
+    found = Nearest(*in_shares(lambda rows: neighbours(points[rows], pool, count + 1), len(points), team))
     from_own_on = (found.rows == own[:, None]).cumsum(dim=1)[:, :-1] > 0
     return Nearest(*(torch.where(from_own_on, each[:, 1:], each[:, :-1]) for each in found))
 
 
-def neighbours_among(points: Tensor, count: int, seed: int = 0) -> Nearest:
+def neighbours_among(points: Tensor, count: int, seed: int = 0, team: Any = None) -> Nearest:
     """Each point's nearest other points, or all the others if there are too few.
 
     The search is exact for up to EXACT_SAMPLES points.
     """
     if len(points) > EXACT_SAMPLES:
-        return _neighbours_by_cells(points, count, seed)
+        return Nearest(
+            *in_shares(lambda own: _neighbours_by_cells(points, count, seed, own), len(points), team)
+        )
     own = torch.arange(len(points), device=points.device)
     return nearest_others(points, points, min(count, len(points) - 1), own)
 
 
-def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Nearest:
+def _neighbours_by_cells(points: Tensor, count: int, seed: int, wanted: slice) -> Nearest:
     """Each point is listed in the cells of its few nearest centres, and searches the list of the nearest."""
     cells = neighbours(points, _centres(points, seed), _CELLS_PER_SAMPLE)[1].cpu().numpy()
     order = np.argsort(cells.ravel(), kind="stable")
-    shape = (len(points), count)
+    shape = (wanted.stop - wanted.start, count)
     found = Nearest(points.new_empty(shape), points.new_empty(shape, dtype=torch.int64))
     for cell, entries in enumerate(np.split(order, np.cumsum(np.bincount(cells.ravel()))[:-1])):
         listed, rank = np.divmod(entries, _CELLS_PER_SAMPLE)
-        if not len(rows := listed[rank == 0]):
+        if not len(rows := listed[(rank == 0) & (listed >= wanted.start) & (listed < wanted.stop)]):
             continue
         if len(listed) <= count:
             listed = np.union1d(listed, bounded_sample(len(points), EXACT_SAMPLES, seed, "lone cell"))
@@ -77,8 +87,8 @@ def _neighbours_by_cells(points: Tensor, count: int, seed: int) -> Nearest:
             listed = np.sort(generator(seed, "cell", cell).choice(listed, EXACT_SAMPLES, replace=False))
         own = torch.as_tensor(places_in(listed, rows), device=points.device)
         nearest = nearest_others(points[rows], points[listed], count, own)
-        found.distances[rows] = nearest.distances
-        found.rows[rows] = torch.as_tensor(listed, device=points.device)[nearest.rows]
+        found.distances[rows - wanted.start] = nearest.distances
+        found.rows[rows - wanted.start] = torch.as_tensor(listed, device=points.device)[nearest.rows]
     return found
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import isqrt
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from scipy import sparse
 from .._seeds import bounded_sample
 from .neighbours import (
     Joined,
+    Nearest,
     diagonal,
     distinct_rows,
     edges,
+    in_shares,
     nearest_others,
     neighbours_among,
     places_in,
@@ -35,8 +38,11 @@ class SampleGraph:
     places: np.ndarray  # each row's distinct sample
 
     @classmethod
-    def of(cls, embedding: np.ndarray, views: Joined, seed: int) -> "SampleGraph":
-        """Neighbours in the views together, in the embedding, and in each view alone."""
+    def of(cls, embedding: np.ndarray, views: Joined, seed: int, team: Any = None) -> "SampleGraph":
+        """Neighbours in the views together, in the embedding, and in each view alone.
+
+        The ranks of `team`, a process group, share the searches.
+        """
         firsts, places = distinct_rows(embedding)
         if len(firsts) == 1:
             equal = (views.present[:1] / views.present[0].sum()).cpu().numpy()
@@ -44,13 +50,18 @@ class SampleGraph:
         if len(firsts) < len(places):
             embedding, views = embedding[firsts], views.take(firsts)
         reach = min(isqrt(len(firsts)), _MOST_NEIGHBOURS, max(_MOST_EDGES // len(firsts), _FEWEST_NEIGHBOURS))
-        candidates = neighbours_among(views.values, 2 * reach, seed).rows
-        nearest, shares = reranked(views, views.values, candidates, reach)
-        graph = (1 - _EMBEDDING_SHARE) * edges(nearest)
+        candidates = neighbours_among(views.values, 2 * reach, seed, team).rows
+
+        def rerank(own: slice) -> tuple[torch.Tensor, ...]:
+            nearest, shares = reranked(views.take(own), views.values, candidates[own], reach)
+            return *nearest, shares
+
+        distances, rows, shares = in_shares(rerank, len(firsts), team)
+        graph = (1 - _EMBEDDING_SHARE) * edges(Nearest(distances, rows))
         points = torch.as_tensor(np.require(embedding, requirements="W"), device=views.values.device)
-        nearest = neighbours_among(points, reach, seed)
+        nearest = neighbours_among(points, reach, seed, team)
         graph += _EMBEDDING_SHARE * edges(nearest)
-        graph += _VIEWS_SHARE * _single_view_edges(views, (reach + 1) // 2, seed)
+        graph += _VIEWS_SHARE * _single_view_edges(views, (reach + 1) // 2, seed, team)
         found = cls(graph + graph.T, shares.cpu().numpy(), firsts, places)
         if len(firsts) < len(places):
             found.edges = (diagonal(found.weights) @ found.edges @ diagonal(found.weights)).tocsr()
@@ -83,7 +94,7 @@ class SampleGraph:
         return sparse.csr_array((np.r_[pairs.data, np.ones(2 * len(twins), np.float32)], ends), (n_rows,) * 2)
 
 
-def _single_view_edges(views: Joined, reach: int, seed: int) -> sparse.csr_array:
+def _single_view_edges(views: Joined, reach: int, seed: int, team: Any) -> sparse.csr_array:
     """These cross a border that some view does not see, so that one which all views see is preferred."""
     n_samples, present = len(views.values), views.present.cpu().numpy()
     graph, shares = sparse.csr_array((n_samples, n_samples)), (views.weights / views.weights.sum()).tolist()
@@ -93,7 +104,7 @@ def _single_view_edges(views: Joined, reach: int, seed: int) -> sparse.csr_array
             pool = holders[bounded_sample(len(holders), _VIEW_POOL, seed, f"pool of view {v}")]
             rows = holders[bounded_sample(len(holders), _VIEW_QUERIES, seed, f"queries of view {v}")]
             own = torch.as_tensor(places_in(pool, rows), device=view.device)
-            nearest = nearest_others(view[rows], view[pool], reach, own)
+            nearest = nearest_others(view[rows], view[pool], reach, own, team)
             nearest = nearest._replace(rows=torch.as_tensor(pool, device=view.device)[nearest.rows])
             graph += shares[v] * edges(nearest, rows, n_samples)
     return graph

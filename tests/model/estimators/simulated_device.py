@@ -46,6 +46,8 @@ def _tensors(*trees):
 class Simulation:
     def __init__(self):
         self.waits = []  # the name of each call that waited
+        self.fetched = []  # the size of each tensor that was copied to the host
+        self.products = []  # where each matrix product ran
         self.target = None  # where new tensors go, if not where their inputs are
 
     @contextmanager
@@ -86,6 +88,8 @@ class _Calls(TorchFunctionMode):
             if here == (target == DEVICE):
                 return result
             self.simulation.waits.append(f"copy by {name}")
+            if here:
+                self.simulation.fetched.append(result.numel())
             with self.simulation.creating_on(target):
                 return result.clone()
         with self.simulation.creating_on(target):
@@ -108,6 +112,8 @@ class _Operations(TorchDispatchMode):
         masks = kind in _INDEXING and any(each.dtype == torch.bool for each in _tensors(args[1]))
         if here and (strangers or masks or kind in _WAITING):
             self.simulation.waits.append(str(operation))
+        if kind in (aten.mm, aten.addmm, aten.bmm, aten.linear, aten.matmul):
+            self.simulation.products.append(DEVICE if here else HOST)
         result = operation(*args, **(kwargs or {}))
         on_device = (
             here or (target == WITH_INPUTS and not inputs)

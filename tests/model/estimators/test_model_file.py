@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 
 import gcfagg_ext
-from gcfagg import DSIMVC, GCFAgg
+from gcfagg import GCFAgg
 from gcfagg._estimators import load_model
 from gcfagg._store.files import CHECKPOINT, MODEL, FileFormat
 

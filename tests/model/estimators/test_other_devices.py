@@ -72,6 +72,20 @@ def test_a_whole_fit_stays_on_the_device_and_no_step_waits(
             np.testing.assert_equal(getattr(model, method)(views), getattr(loaded, method)(views))
 
 
+@pytest.mark.parametrize("kind", [GCFAgg, DSIMVCPlusPlus])
+def test_of_the_pass_over_all_rows_only_labels_and_confidences_reach_the_host(simulation, kind):
+    views = datasets.make_views(1100, random_state=0)[0]
+    if kind is not GCFAgg:
+        views = datasets.apply_mask(views, datasets.make_mask(1100, len(views), 0.3, random_state=0))
+    model = kind(3, settings=SMALL | {"sample_size": 80}, random_state=0, device="cuda").fit(views)
+    model = model.split(0).merge([1, 2])
+    simulation.fetched.clear()
+    simulation.products.clear()
+    np.testing.assert_array_equal(model.predict(views), model.labels_)
+    assert sum(simulation.fetched) == 2 * 1100
+    assert set(simulation.products) == {DEVICE}
+
+
 def test_own_modules_move_to_the_device(simulation, small, views):
     class Scaled(torch.nn.Linear):
         def forward(self, output):

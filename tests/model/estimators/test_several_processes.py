@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 
 from gcfagg import DSIMVC, DSIMVCPlusPlus, datasets
 from gcfagg._engine.adam import Adam
@@ -19,6 +20,10 @@ from gcfagg._engine.distributed import (
     lost_rank_as_connection_error,
     rank_device,
 )
+from gcfagg._engine.inputs import Inputs
+from gcfagg._estimators import one_pass
+from gcfagg._estimators.model import Model
+from gcfagg._graph import neighbours
 
 LOST_RANK = 7
 # Dropout draws different numbers on each rank.
@@ -103,7 +108,7 @@ def test_missing_views_give_one_processs_loss_and_gradients(views, tmp_path, run
     """The gradients of g are among them, which pass through a trial step on all ranks' rows."""
     holed = datasets.apply_mask(views, datasets.make_mask(90, 2, 0.4, random_state=0))
     settings = {"hidden_widths": [16], "latent_width": 8, "steps": 3, "weight_every": 2, "trial_step": 0.5}
-    settings["weight_source"] = "learned"
+    settings |= {"weight_source": "learned", "sample_size": None}
     options = {"batch_size": 29, "settings": settings, "random_state": 0, "device": "cpu"}
     models = [DSIMVCPlusPlus(3, **options), DSIMVC(3, **options)]
     expected = [gradients_and_losses(model, holed) for model in models]
@@ -128,10 +133,55 @@ def resume_and_compare(rank, model, views, folder):
 
 
 def test_a_killed_rank_stops_the_others_and_the_run_resumes(small, views, tmp_path, run_ranks):
-    arguments = small(batch_size=47, random_state=None), views, tmp_path
+    arguments = small(batch_size=47, random_state=None, settings={"sample_size": None}), views, tmp_path
     assert run_ranks(3, fit_until_rank_1_dies, *arguments) == [LOST_RANK, -signal.SIGKILL, LOST_RANK]
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint-0"]
     assert run_ranks(3, resume_and_compare, *arguments) == [0, 0, 0]
+
+
+def sharing_small_data():
+    """So that a few hundred rows are searched and passed over in shares."""
+    one_pass._PART_ROWS, neighbours.EXACT_SAMPLES = 100, 100
+
+
+def fit_a_share(rank, model, views, folder):
+    sharing_small_data()
+    with (
+        mock.patch("gcfagg._engine.distributed.default_group", return_value=None),
+        mock.patch.dict(os.environ, WORLD_SIZE="1"),
+    ):
+        alone = clone(model).fit(views)
+    with mock.patch.object(Inputs, "blocks", autospec=True, side_effect=Inputs.blocks) as blocks:
+        model.fit(views, checkpoint=folder / "checkpoint", resume=True)
+    embedded = [rows for (inputs, _, rows), _ in blocks.call_args_list if len(inputs) == len(views[0])]
+    assert [rows.start for rows in embedded] == list(range(100 * rank, 450, 200))
+    assert "embedding_" not in vars(model)
+    for name in ("labels_", "confidence_", "embedding_"):
+        np.testing.assert_array_equal(getattr(model, name), getattr(alone, name))
+    model.fit(views, embedding_file=folder / f"{rank}.npy")
+    np.testing.assert_array_equal(model.embedding_, alone.embedding_)
+
+    def embed(model, rows, embed=Model.embed):
+        return embed(model, rows) * (torch.nan if rank == 1 and model.clusters else 1)
+
+    with mock.patch.object(Model, "embed", embed), pytest.raises(FloatingPointError, match="row 100 "):
+        model.fit(views)
+
+
+def die_in_the_pass(rank, model, views, folder):
+    sharing_small_data()
+    if rank == 1:
+        one_pass.assigned = lambda *_, **__: os.kill(os.getpid(), 9)
+    model.fit(views, checkpoint=folder / "checkpoint", embedding_file=folder / "embedding.npy")
+
+
+def test_ranks_share_the_rows_of_large_data_and_resume_after_one_is_killed(small, tmp_path, run_ranks):
+    views = datasets.make_views(450, random_state=0)[0]
+    arguments = small(settings={"sample_size": 150}), views, tmp_path
+    assert run_ranks(2, die_in_the_pass, *arguments) == [LOST_RANK, -signal.SIGKILL]
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint"]
+    assert run_ranks(2, fit_a_share, *arguments) == [0, 0]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.npy", "checkpoint"]
 
 
 def as_script(rank, ranks, port, script, folder):

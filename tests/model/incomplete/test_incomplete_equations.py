@@ -10,10 +10,10 @@ import torch
 from torch.testing import assert_close
 
 import gcfagg_ext
-from gcfagg.nn._network import limit_length
 from gcfagg._engine.objective import assigning_loss
 from gcfagg._engine.presets import preset
 from gcfagg.nn import AssignmentContrastLoss, ClusterBalanceLoss, PairwiseAssignmentLoss, StepOutput
+from gcfagg.nn._network import limit_length
 
 V, N, K = 3, 7, 4
 
