@@ -30,11 +30,8 @@ from gcfagg._compare import PEERS, Results, Trial
 from gcfagg._compare.methods import nearest_partition, neighbour_graph
 
 OURS = "default"  # the estimator that `fit` takes: GCFAgg, or DSIMVC++ where views are missing
-INCOMPLETE = ("breast_mixomics", "cll")
-COMPLETE = [name for name in APPLIED | SUITE if name not in INCOMPLETE]
 THINNED = ("MNIST-USPS", "Synthetic3d", "BDGP", "NGs", "UCI handwritten")
 NOISE_HOSTS = ("NGs", "UCI handwritten")
-WITHOUT = ("no_network", "sgcl_without_s", "attention_s")
 LOSSES = (OURS, "sgcl_without_s", "standard_with_s", "standard")
 LOSS_DATA = ("MNIST-USPS", "reduced CCV")
 
@@ -62,13 +59,7 @@ PARTS: Parts = {
     "imbalance": (2, 5, grid(data=THINNED, change=["imbalance"])),
     "missing": (2, 5, grid(data=missing_views.DATA_SETS, rate=[0.5], method=["dsimvc++"])),
     "auto": (2, 5, grid(data=[*SUITE, *NOISES], told=["nothing"])),
-    "parts": (
-        3,
-        5,
-        grid(data=APPLIED | SUITE, method=WITHOUT[:1]) + grid(data=COMPLETE, method=WITHOUT[1:2]),
-    ),
     "safety": (3, 3, grid(data=missing_views.SAFETY_DATA_SETS, rate=[0.5], method=missing_views.SAFEGUARDS)),
-    "attention": (6, 3, grid(data=COMPLETE, method=WITHOUT[2:])),
     "noise": (4, 5, grid(data=NOISE_HOSTS, change=NOISE_COLUMNS)),
     "losses": (6, 5, grid(data=LOSS_DATA, method=LOSSES)),
     "rates": (

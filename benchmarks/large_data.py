@@ -1,110 +1,86 @@
-"""Time and peak memory of GCFAgg's fit and predict, as the number of generated samples grows.
+"""Time, memory and accuracy as the number of generated samples grows, beside two usual pipelines.
 
-    python benchmarks/large_data.py
+    python benchmarks/large_data.py [--scanpy PYTHON]
 
-Each measurement runs in a new process, on memory-mapped views.
+Each measurement runs in a new process, on memory-mapped views. Ten million samples need 10 GB of disk.
 """
 
 import json
-import multiprocessing
+import os
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import timing
 import torch
 
-import gcfagg
-
+JOB = Path(__file__).with_name("large_data_job.py")
 WIDTHS = (64, 32)
-CLUSTERS = 10
+SHARES = np.geomspace(0.2, 0.001, 20) / np.geomspace(0.2, 0.001, 20).sum()
 ROWS_AT_A_TIME = 50_000
+MILLION = 1_000_000
 
-T = TypeVar("T")
 
-
-def write_views(folder: Path, n_samples: int) -> np.ndarray:
-    """Gaussian clusters, written a part at a time. Returns the classes."""
+def write_views(folder: Path, n_samples: int) -> None:
+    """Gaussian clusters, written a part at a time."""
     rng = np.random.default_rng(0)
-    centres = [rng.normal(size=(CLUSTERS, width)) for width in WIDTHS]
-    classes = rng.integers(CLUSTERS, size=n_samples)
+    centres = [rng.standard_normal((len(SHARES), width), np.float32) for width in WIDTHS]
+    np.save(folder / "classes.npy", classes := rng.choice(len(SHARES), n_samples, p=SHARES))
     for v, width in enumerate(WIDTHS):
         view = np.lib.format.open_memmap(folder / f"view{v}.npy", "w+", np.float32, (n_samples, width))
         for start in range(0, n_samples, ROWS_AT_A_TIME):
-            rows = slice(start, start + ROWS_AT_A_TIME)
-            view[rows] = rng.normal(centres[v][classes[rows]], 1.5)
+            means = centres[v][classes[start : start + ROWS_AT_A_TIME]]
+            view[start : start + ROWS_AT_A_TIME] = means + 1.5 * rng.standard_normal(means.shape, np.float32)
         view.flush()
-    return classes
 
 
-def measured(work: Callable[[], T]) -> tuple[T, dict[str, float | None]]:
-    """Memory counts the mapped pages that have been read."""
-    outcomes = []
-    start = time.perf_counter()
-    added = timing.added_mib(lambda: outcomes.append(work()))
-    return outcomes[0], {"seconds": round(time.perf_counter() - start, 2), "added_mib": added}
+def measure(*words: Any, python: Any = sys.executable, ranks: int = 0, limit: float | None = None) -> Any:
+    """With `ranks`, in so many processes of one thread. None if it was stopped after `limit` seconds."""
+    launcher = f"-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node {ranks}"
+    command = [python, *(launcher.split() if ranks > 1 else []), JOB, *words]
+    environment = os.environ | ({"OMP_NUM_THREADS": "1"} if ranks else {})
+    try:
+        printed = subprocess.check_output(command, env=environment, timeout=limit, text=True)
+    except subprocess.TimeoutExpired:
+        return None
+    return json.loads(printed.splitlines()[-1])
 
 
-def mapped_views(folder: Path) -> list[np.ndarray]:
-    return [np.load(folder / f"view{v}.npy", mmap_mode="r") for v in range(len(WIDTHS))]
-
-
-def fit(folder: Path, device: str, settings: dict[str, int]) -> tuple[np.ndarray, dict[str, float | None]]:
-    views = mapped_views(folder)
-    # A tiny fit first, so that imports made on first use are not counted.
-    gcfagg.GCFAgg(2, settings={"steps": 1}, device=device).fit([view[:64] for view in views])
-    model = gcfagg.GCFAgg(CLUSTERS, settings=settings, random_state=0, device=device)
-    outcome = measured(lambda: model.fit_predict(views))
-    model.save(folder / "model.safetensors")
-    return outcome
-
-
-def predict(folder: Path, device: str) -> tuple[np.ndarray, dict[str, float | None]]:
-    model, views = gcfagg.GCFAgg.load(folder / "model.safetensors", device=device), mapped_views(folder)
-    model.predict([view[:64] for view in views])
-    return measured(lambda: model.predict(views))
-
-
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def run(n_samples: int, device: str, settings: dict[str, int]) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        classes = write_views(folder, n_samples)
-        labels, fitting = in_new_process(fit, folder, device, settings)
-        predicted, predicting = in_new_process(predict, folder, device)
-    if not np.array_equal(predicted, labels):
-        raise SystemExit(
-            f"predict and labels_ differ on {(predicted != labels).sum()} of {n_samples} samples"
-        )
-    return {
-        "samples": n_samples,
-        "data_mib": round(4 * n_samples * sum(WIDTHS) / 2**20, 1),
-        "fit": fitting,
-        "predict": predicting,
-        "ACC": round(gcfagg.metrics.accuracy(classes, labels), 4),
-    }
+def run(n_samples: int, arguments: Any) -> dict[str, Any]:
+    """Past a million, only what need not hold the embedding or a graph is run."""
+    found: dict[str, Any] = {"samples": n_samples}
+    with tempfile.TemporaryDirectory() as folder:
+        write_views(Path(folder), n_samples)
+        for job in arguments.jobs:
+            if job == "ranks" and n_samples == MILLION:
+                found |= {f"{ranks} ranks": measure("fit", folder, ranks=ranks) for ranks in (1, 2)}
+            elif job in ("command", "kmeans") or (job != "ranks" and n_samples <= MILLION):
+                found[job] = measure(job, folder, arguments.device)
+        if arguments.scanpy and n_samples <= MILLION:
+            found["leiden"] = measure("leiden", folder, python=arguments.scanpy, limit=arguments.limit)
+    return found | {"limit": arguments.limit}
 
 
 def main() -> None:
+    jobs = ["fit", "predict", "command", "kmeans", "ranks"]
     parser = timing.parser_for(__doc__)
-    parser.add_argument("--samples", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--samples", type=int, nargs="+", default=[10**4, 10**5, 10**6, 10**7])
+    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--device", default="cpu", help="memory is always the host's")
-    parser.add_argument("--steps", type=int, help="in place of the default preset's")
+    parser.add_argument("--scanpy", metavar="PYTHON", help="an interpreter with scanpy and igraph")
+    parser.add_argument("--limit", type=float, default=180, help="the seconds that scanpy is given")
+    parser.add_argument("--least-ari", type=float, default=0, help="fail if a fit is less accurate")
     arguments = parser.parse_args()
-    settings = {} if arguments.steps is None else {"steps": arguments.steps}
-    rows = []
+    path, rows = arguments.results or timing.RESULTS / "large_data.json", []
     for n_samples in arguments.samples:
-        rows.append(run(n_samples, arguments.device, settings))
-        print(json.dumps(rows[-1]), flush=True)
-    timing.save(arguments.results or timing.RESULTS / "large_data.json", rows, torch.device(arguments.device))
+        rows.append(row := run(n_samples, arguments))
+        print(json.dumps(row), flush=True)
+        timing.save(path, rows, torch.device(arguments.device))
+        if any(row[job]["ARI"] < arguments.least_ari for job in ("fit", "predict") if job in row):
+            raise SystemExit(f"The ARI is below {arguments.least_ari}.")
 
 
 if __name__ == "__main__":

@@ -13,14 +13,25 @@ from pathlib import Path
 import label_transfer
 import single_cell
 import single_view
-from pages import accuracy, charts, contrastive, gpu, missing_views, preparation, reading, speed, whole_fits
+from pages import (
+    accuracy,
+    charts,
+    contrastive,
+    corpus,
+    gpu,
+    missing_views,
+    preparation,
+    reading,
+    speed,
+    whole_fits,
+)
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 # Each table stands between <!-- its name --> and <!-- end -->.
 PAGES = {
-    "../README.md": accuracy.readme_tables,
-    "accuracy.md": accuracy.tables,
+    "../README.md": corpus.readme_tables,
+    "accuracy.md": lambda: corpus.tables() | accuracy.tables(),
     "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
     "contrastive-losses.md": contrastive.tables,
     "data-files.md": reading.tables,

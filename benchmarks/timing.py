@@ -93,7 +93,7 @@ def as_cuda_graph(work: Work) -> Work:
     return graph.replay
 
 
-def _status_mib(field: str) -> float:
+def status_mib(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -111,9 +111,9 @@ def added_mib(work: Work, device: torch.device = CPU) -> float | None:
     _cpu_memory.release()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    resident = _status_mib("VmRSS")
+    resident = status_mib("VmRSS")
     work()
-    return round(_status_mib("VmHWM") - resident, 1)
+    return round(status_mib("VmHWM") - resident, 1)
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:

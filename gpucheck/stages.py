@@ -38,6 +38,8 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
     fit, predict = (["main_job", part, scratch] for part in ("fit", "predict"))
     losses = "--operations nt_xent supcon clip info_nce --budget 240"
     others = "--operations spectral structure aggregate --budget 240"
+    size = "2000 --jobs fit --least-ari 0.5" if rehearsal else "1000000 --jobs fit predict --least-ari 0.9"
+    million = f"--device {device} --samples {size} --results".split()
     tests = ["tests/cuda", "tests/ext", "-k", "not emulated and (test_on_a_gpu or [gpu or [cuda)"]
     stages = [
         Stage("build", 240, [module("build")], required=True),
@@ -45,6 +47,7 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
         Stage("main-job", 100, [module(*fit), module(*predict, CUDA_VISIBLE_DEVICES="")]),
         Stage("headline", 150, [operations("headline", "--operations sgcl --budget 115")]),
         Stage("fits", 90, [benchmark("gpu_fits", "fits", "", "--samples 200 --steps 6 --rounds 1")]),
+        Stage("million", 120, [_python("benchmarks/large_data.py", *million, results / "million.json")]),
         Stage("integration", 90, [module("integration")]),
         _sanitizers(rehearsal),
         Stage("losses", 300, [operations("losses", losses, "--precisions bfloat16")]),

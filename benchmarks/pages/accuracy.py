@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import missing_views
 import numpy as np
-from accuracy import ALL_PEERS, COMPLETE, LOSS_DATA, LOSSES, NOISE_HOSTS, OURS, THINNED, WITHOUT, Run
-from suite import APPLIED, NOISE_COLUMNS, NOISES, SUITE
+from accuracy import ALL_PEERS, LOSS_DATA, LOSSES, NOISE_HOSTS, OURS, THINNED, Run
+from suite import APPLIED, NOISE_COLUMNS, SUITE
 from timing import RESULTS
 
 from gcfagg._compare import Results
@@ -28,8 +27,6 @@ PUBLISHED = {
     ("Synthetic3d", "sgcl"): ".9700 / .8713 / .9700",
     ("Prokaryotic", "sgcl"): ".6225 / .3778 / .7314",
 }
-SUITE_AIMS = dict(zip(SUITE, (0.9956, 0.99, 0.98, 0.66, 0.987, 0.978, 0.975, 0.65, 0.445, 0.95), strict=True))
-MISSING_AIMS = {"BDGP": 0.956, "Synthetic3d": 0.94, "Cora": 0.6}
 
 
 @cache
@@ -100,73 +97,6 @@ def suite_table() -> str:
     return table(header, map(row, SUITE))
 
 
-def count(of: Iterable[tuple[float, float]]) -> str:
-    """How often the first of a pair is at least the second."""
-    pairs = np.array(list(of))
-    return "–" if np.isnan(pairs).any() else f"{np.sum(pairs[:, 0] >= pairs[:, 1] - 1e-9)} of {len(pairs)}"
-
-
-def aims_table() -> str:
-    def chosen(field: str, name: str) -> float:
-        return middle(field, name, told="nothing")
-
-    def always(name: str, **key: Any) -> tuple[float, float]:
-        found = values("has_structure", name, **key) or [np.nan]
-        return min(found), max(found)
-
-    ours = np.array([middle("ARI", name) for name in APPLIED])
-    best = np.mean([peer("ARI", name) for name in APPLIED])
-    behind = np.max([peer("ARI", name, PEERS["Leiden"]) for name in APPLIED] - ours)
-    thinning = np.mean([middle("ACC", name) - middle("ACC", name, change="imbalance") for name in THINNED])
-    missing = [shown(middle("ACC", name, rate=0.5, method="dsimvc++")) for name in MISSING_AIMS]
-    aucs = [middle("auc", name, rate=0.5, method="with g") for name in missing_views.SAFETY_DATA_SETS]
-    errors = [abs(chosen("clusters", name) / chosen("classes", name) - 1) for name in SUITE]
-    ratio = np.divide(*np.sum(list(map(seconds, APPLIED)), axis=0))
-    rows = [
-        [f"Mean ARI on the applied sets (each one's best peer: {shown(best)})", ".555", shown(ours.mean())],
-        ["Furthest behind Leiden on one of them", "≤ .03", shown(behind)],
-        ["CPU time on them, over Leiden's", "≤ 3", number(ratio)],
-        ["Suite sets at their aim of ACC", "10", count((middle("ACC", n), x) for n, x in SUITE_AIMS.items())],
-        ["Mean loss of ACC with classes thinned to 10:1", "≤ .05", shown(thinning)],
-        [
-            f"ACC with half the samples incomplete: {', '.join(MISSING_AIMS)}",
-            ", ".join(map(shown, MISSING_AIMS.values())),
-            ", ".join(missing),
-        ],
-        ["AUC of g for wrong donors, at worst", ".8", shown(np.min(aucs))],
-        ["Suite sets with auto k within 30% of the classes", "8", count((0.3, error) for error in errors)],
-        ["Suite sets with `has_structure_` on every seed", "10", count((always(n)[0], 1) for n in SUITE)],
-        [
-            "Noises (normal, uniform, skewed) without it",
-            "3",
-            count((0, always(n, told="nothing")[1]) for n in NOISES),
-        ],
-    ]
-    return table(["Measure", "Aim", "Reached"], rows)
-
-
-def gain(field: str, name: str, method: str) -> float:
-    """Of the default over `method`, seed by seed."""
-    rows = [
-        results("accuracy").where(data=name, change="none", rate=0, told="k", method=m)
-        for m in (OURS, method)
-    ]
-    ours, other = ({row["seed"]: row[field] for row in each} for each in rows)
-    return float(np.median([ours[seed] - other[seed] for seed in ours.keys() & other.keys()] or np.nan))
-
-
-def parts_table() -> str:
-    def row(method: str) -> list[str]:
-        names = APPLIED | SUITE if method == "no_network" else COMPLETE
-        gains = {name: gain("ARI" if name in APPLIED else "ACC", name, method) for name in names}
-        means = [np.mean([gains[name] for name in group if name in gains]) for group in (APPLIED, SUITE)]
-        counts = [count((sign * x, 0.01) for x in gains.values()) for sign in (1, -1)]
-        return [f"`{method}`", *map(shown, means), *counts]
-
-    header = ["The default's gain over", "Applied, ARI", "Suite, ACC", "Ahead by .01 on", "Behind by .01 on"]
-    return table(header, map(row, WITHOUT))
-
-
 def losses_table() -> str:
     def cell(name: str, loss: str) -> str:
         return f"{shown(middle('ACC', name, method=loss))} ({spread('ACC', name, method=loss)})"
@@ -212,8 +142,6 @@ def seeds_line() -> str:
         "spectral": seeds(APPLIED | SUITE, method="spectral"),
         "auto k": seeds(SUITE, told="nothing"),
         "10:1": seeds(THINNED, change="imbalance"),
-        "parts": seeds(COMPLETE, method="sgcl_without_s"),
-        "attention_s": seeds(COMPLETE, method="attention_s"),
         "losses": seeds(LOSS_DATA, method="standard"),
     }
     return f"Seeds run: {', '.join(f'{name} {count}' for name, count in counts.items())}."
@@ -222,24 +150,9 @@ def seeds_line() -> str:
 def tables() -> dict[str, str]:
     return {
         "seeds": seeds_line(),
-        "aims": aims_table(),
         "applied": applied_table(),
         "suite": suite_table(),
-        "parts": parts_table(),
         "losses": losses_table(),
         "harder": harder_table(),
         "paper": paper_table(),
     }
-
-
-def readme_tables() -> dict[str, str]:
-    def means(field: str, names: Iterable[str]) -> list[str]:
-        return best_in_bold(np.mean([beside_peers(field, name) for name in names], axis=0))
-
-    ours, leiden = map(number, np.mean(list(map(seconds, APPLIED)), axis=0))
-    rows = [
-        ["Ten applied sets (single-cell, omics, sensors, text), mean ARI", *means("ARI", APPLIED)],
-        ["Ten benchmarks from the papers, mean ACC", *means("ACC", SUITE)],
-        ["CPU seconds for an applied set, with preparation", ours, "", "", leiden],
-    ]
-    return {"peers": table(["", "gcfagg", *(f"PCA + {name}" for name in PEERS)], rows)}

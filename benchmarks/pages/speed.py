@@ -6,7 +6,7 @@ from typing import Any
 
 from timing import RESULTS
 
-from .markdown import Row, table
+from .markdown import Row, share, table
 
 TITLES = {"sgcl": "SgCL", "spectral": "Spectral loss", "structure": "S and S R", "aggregate": "S R alone"}
 TITLES |= {"nt_xent": "NT-Xent", "supcon": "SupCon", "clip": "CLIP", "info_nce": "InfoNCE"}
@@ -126,13 +126,31 @@ def streaming_table(source: Any) -> str:
 
 
 def large_data_table(source: Any) -> str:
-    header = ["Samples", "Data, MiB", "`fit`, s", "`fit`, added MiB", "`predict`, s", "`predict`, added MiB"]
+    def cell(row: Any, job: str) -> str:
+        if row.get(job) is None:
+            return f"over {row['limit']:.0f} s" if job in row else ""
+        return (
+            f"{number(row[job]['seconds'])} s, {row[job]['added_own_mib']:,} MiB, {share(row[job]['ARI'], 3)}"
+        )
+
+    jobs = {"fit": "`fit`", "predict": "`predict`", "command": "`gcfagg fit`"}
+    jobs |= {"kmeans": "PCA + MiniBatchKMeans", "leiden": "PCA + scanpy's Leiden"}
+    rows = [[f"{row['samples']:,}", *(cell(row, job) for job in jobs)] for row in source["results"]]
+    return measured_table(source, ["Samples", *jobs.values()], rows)
+
+
+def ranks_table(source: Any) -> str:
+    (row,) = (row for row in source["results"] if "2 ranks" in row)
+    header = ["Processes of one thread", "Seconds", "Added MiB on rank 0", "With mapped pages", "ARI"]
     rows = [
-        [f"{row['samples']:,}", number(row["data_mib"])]
-        + [number(row[call][key]) for call in ("fit", "predict") for key in ("seconds", "added_mib")]
-        for row in source["results"]
+        [
+            ranks,
+            *(number(own[key]) for key in ("seconds", "added_own_mib", "added_mib")),
+            share(own["ARI"], 3),
+        ]
+        for ranks, own in ((1, row["1 ranks"]), (2, row["2 ranks"]))
     ]
-    return measured_table(source, header, rows)
+    return table(header, rows)
 
 
 def benchmark_tables() -> dict[str, str]:
@@ -148,4 +166,5 @@ def scaling_tables() -> dict[str, str]:
     return {
         "streaming": streaming_table(read("streaming")),
         "large_data": large_data_table(read("large_data")),
+        "ranks": ranks_table(read("large_data")),
     }
