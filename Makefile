@@ -7,7 +7,7 @@ MINOR_VERSION := import sysconfig; print(sysconfig.get_python_version())
 NATIVE_SOURCES := $(shell find csrc -type f)
 
 .PHONY: setup demo test test-sanitizers test-install test-single-cell test-oldest test-cuda-host gpu-check test-gpu lint format clean
-.PHONY: wheel test-peers test-arm test-clang lint-workflows tools
+.PHONY: wheel test-peers test-arm test-clang lint-workflows tools docs
 
 setup: .venv/built
 
@@ -54,7 +54,7 @@ MACHINE := $(shell uname -m)
 	$(WHEEL_TOOLS)/pip install --quiet --requirement $<
 	touch $@
 
-tools: $(patsubst %,.venv/%/ready,manylinux actionlint arm-python wheel-tools) .venv/newest/conda/bin/python
+tools: $(patsubst %,.venv/%/ready,manylinux actionlint arm-python wheel-tools docs) .venv/newest/conda/bin/python
 
 DIST ?= dist
 
@@ -84,6 +84,16 @@ test-single-cell: setup .venv/single-cell/ready
 
 test-peers: setup .venv/peers/ready
 	.venv/peers/bin/python -m pytest tests/peers
+
+.venv/docs/ready: .venv/requirements docs/requirements.txt
+	$(OVERLAY)
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement docs/requirements.txt
+	touch $@
+
+# Needs no compiled kernels. Any warning, such as a broken link, fails it.
+docs: .venv/docs/ready
+	rm -rf site build/doctrees
+	.venv/docs/bin/python -m sphinx --quiet --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . site
 
 include tests/newest.mk
 
@@ -136,4 +146,4 @@ format: .venv/requirements
 	$(BIN)/clang-format -i $(FORMATTED_NATIVE)
 
 clean:
-	rm -rf build dist *.egg-info gcfagg_ext/*.so gcfagg_ext/*.skipped .venv/built
+	rm -rf build dist site docs/reference *.egg-info gcfagg_ext/*.so gcfagg_ext/*.skipped .venv/built

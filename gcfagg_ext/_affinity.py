@@ -10,15 +10,24 @@ from ._streamed import StreamedStructure
 
 
 def affinity(factors: Tensor, *, floor: float = 0.0, group: Group = None) -> StreamedStructure:
-    """S[i, j] = max(0, ⟨u_i, u_j⟩ − floor) / (1 − floor), for the rows u of `factors`. It is never stored.
+    """Pair weights from thresholded dot products, which the losses compute as they go and never store.
+
+    For the rows u of `factors`, S[i, j] = max(0, ⟨u_i, u_j⟩ − floor) / (1 − floor).
 
     Args:
-        factors: [n, r]. Rows are used as given; for unit rows, S lies between 0 and 1.
+        factors: An embedding of the samples, [n, r], used as given. For unit rows, S lies between 0 and 1.
         floor: A number below 1. Pairs whose product is at most this are full negatives.
         group: A process group. Each rank passes its own rows, and gets its rows of S.
 
     Returns:
-        A handle, to pass in place of S.
+        A `StreamedStructure`, [n, n], to pass in place of S.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import affinity
+        >>> factors = torch.tensor([[1.0, 0.0], [0.8, 0.6], [0.0, 1.0]])
+        >>> affinity(factors, floor=0.5).rows(0)
+        tensor([1.0000, 0.6000, 0.0000])
     """
     _checks.tensor("factors", factors, "n", "r")
     floor = _checks.number("floor", floor)
@@ -32,15 +41,21 @@ def affinity(factors: Tensor, *, floor: float = 0.0, group: Group = None) -> Str
 def same_label(
     labels: Tensor, *, dtype: torch.dtype = torch.float32, group: Group = None
 ) -> StreamedStructure:
-    """S[i, j] = 1 where samples i and j have the same label, and otherwise 0. It is never stored.
+    """Pair weights that are 1 within a class and 0 between classes, and are never stored.
 
     Args:
         labels: Integers, [n].
-        dtype: That of the features which S will weight.
+        dtype: The dtype of the features that S will weight.
         group: A process group. Each rank passes its own labels, and gets its rows of S.
 
     Returns:
-        A handle, to pass in place of S.
+        A `StreamedStructure`, [n, n], to pass in place of S.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import same_label
+        >>> same_label(torch.tensor([7, 9, 7])).rows(0)
+        tensor([1., 0., 1.])
     """
     _checks.whole_numbers("labels", labels)
     if dtype not in _checks.FLOATS:

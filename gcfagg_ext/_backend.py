@@ -26,13 +26,24 @@ _warned: set[str] = set()
 
 @contextmanager
 def backend(name: str) -> Iterator[None]:
-    """Choose this thread's backend. A backward pass follows its forward pass, wherever it is called from.
+    """Choose between the compiled kernels and the pure-torch fallback, for the current thread.
+
+    A backward pass, or a streamed S, keeps the backend under which it was made.
 
     Args:
-        name: "auto", "torch", or "native", which raises rather than fall back.
+        name: "auto" uses the kernels, or the fallback after one warning. "native" uses the kernels, or
+            raises a RuntimeError. "torch" always uses the fallback.
 
     Returns:
         A context manager, within which the choice holds.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import backend, nt_xent_loss
+        >>> with backend("torch"):
+        ...     loss = nt_xent_loss(torch.randn(8, 16), torch.randn(8, 16))
+        >>> loss.shape
+        torch.Size([])
     """
     if name not in ("auto", "torch", "native"):
         raise ValueError(f"backend must be 'auto', 'torch' or 'native', not {name!r}")

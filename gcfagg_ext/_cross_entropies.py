@@ -20,19 +20,31 @@ def nt_xent_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """NT-Xent, the loss of SimCLR (Chen et al., 2020). Each of the 2n rows picks its partner from the others.
+    """NT-Xent, the normalised temperature-scaled cross-entropy of SimCLR (Chen et al., 2020).
+
+    The positive of each of the 2n rows is its sample's other view, and the other 2n − 2 rows are negatives.
 
     Args:
         a, b: Two views of the same samples, each [n, d].
         temperature: A positive number, or a tensor of one element on the inputs' device, which may need a
             gradient. A tensor's value is never read, so one that is not positive gives NaN.
-        normalize: Scale the rows to unit length, so that their products are cosines.
+        normalize: Scale the rows to unit length, so that their dot products are cosine similarities.
         reduction: "mean", or "none" for each row's loss.
-        group: A process group. Each rank passes its own rows, which meet those of all ranks, and "mean" is
-            over all ranks' rows.
+        group: A process group. Each rank passes its own rows, the negatives come from all ranks, and
+            "mean" is over all ranks' rows.
 
     Returns:
-        The mean loss, or the losses of a's rows and then b's. In float32 for half-precision inputs.
+        The mean loss as a scalar, or the losses of a's rows and then b's, [2n]. Half-precision inputs give
+        float32.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import nt_xent_loss
+        >>> a = torch.eye(4)  # each row has 1 positive at cosine 1, and 6 negatives at cosine 0
+        >>> nt_xent_loss(a, a, temperature=1.0)  # log(1 + 6 / e)
+        tensor(1.1654)
+        >>> nt_xent_loss(a, a, reduction="none").shape
+        torch.Size([8])
     """
     a, b = _features({"a": a, "b": b}, temperature, normalize, reduction)
     _checks.shape("b", b, a.shape, "a")
@@ -54,14 +66,25 @@ def clip_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """The loss of CLIP (Radford et al., 2021). Each row of a picks its partner from b, and each of b from a.
+    """The symmetric cross-entropy of CLIP (Radford et al., 2021).
+
+    Row i of `a` and row i of `b` are a positive pair. The rest of the other matrix are a row's negatives.
 
     Args:
         a, b: Two modalities of the same samples, each [n, d].
         temperature, normalize, reduction, group: As for `nt_xent_loss`.
 
     Returns:
-        The mean loss, or each sample's: the mean of its two directions' cross-entropies.
+        The mean loss as a scalar, or the losses, [n]. A sample's loss is the mean over both directions.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import clip_loss
+        >>> images, texts = torch.randn(8, 16), torch.randn(8, 16)
+        >>> log_temperature = torch.tensor(-2.66, requires_grad=True)
+        >>> clip_loss(images, texts, temperature=log_temperature.exp()).backward()
+        >>> log_temperature.grad.shape
+        torch.Size([])
     """
     a, b = _features({"a": a, "b": b}, temperature, normalize, reduction)
     _checks.shape("b", b, a.shape, "a")
@@ -79,7 +102,7 @@ def supcon_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """The supervised contrastive loss, L_out of Khosla et al. (2020).
+    """The supervised contrastive loss (SupCon), in the form L_out of Khosla et al. (2020).
 
     Args:
         features: [n, d]. Several views of a sample are several rows, with one label.
@@ -87,8 +110,17 @@ def supcon_loss(
         temperature, normalize, reduction, group: As for `nt_xent_loss`.
 
     Returns:
-        The mean over the rows that have a positive, or zero if none has. With `reduction="none"`, the n
-        losses, which are zero for rows without a positive.
+        The mean over the rows that have a positive, or zero if none has. With `reduction="none"`, the losses,
+        [n], which are zero for rows without a positive.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import supcon_loss
+        >>> features, labels = torch.eye(3), torch.tensor([7, 7, 9])
+        >>> supcon_loss(features, labels, reduction="none")  # the last row has no positive
+        tensor([0.6931, 0.6931, 0.0000])
+        >>> supcon_loss(features, labels)
+        tensor(0.6931)
     """
     (features,) = _features({"features": features}, temperature, normalize, reduction)
     _checks.one_for_each_row("labels", labels, "features", features)
@@ -114,20 +146,29 @@ def info_nce_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """InfoNCE (van den Oord et al., 2018). Each query picks its positive from all the keys.
+    """InfoNCE (van den Oord et al., 2018). Each query has one positive key, and the rest are negatives.
 
     Args:
         queries: [m, d].
         keys: [n, d]: the positives, and any further negatives, such as a queue.
         targets: Integers, [m]. The positive of query i is `keys[targets[i]]`. None means `keys[i]`.
+            A target that is no row of `keys` raises a ValueError, for which a GPU is synchronised. In
+            compiled code or a CUDA graph it gives NaN.
         query_groups, key_groups: Integers, [m] and [n]. A key of the query's own group is left out of its
             loss, unless it is the positive.
         temperature, normalize, reduction: As for `nt_xent_loss`.
-        group: A process group. Each rank's queries meet the keys of all ranks, and its targets number its
-            own keys. "mean" is over all ranks' queries.
+        group: A process group. Each rank's queries are contrasted with the keys of all ranks, and its
+            targets index its own keys. "mean" is over all ranks' queries.
 
     Returns:
-        The mean loss, or the m losses.
+        The mean loss as a scalar, or the losses, [m].
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import info_nce_loss
+        >>> queries, positives, queue = torch.randn(8, 16), torch.randn(8, 16), torch.randn(100, 16)
+        >>> info_nce_loss(queries, torch.cat([positives, queue]), reduction="none").shape
+        torch.Size([8])
     """
     queries, keys = _features({"queries": queries, "keys": keys}, temperature, normalize, reduction)
     _checks.shape("keys", keys, (keys.shape[0], queries.shape[1]), "the width of queries")

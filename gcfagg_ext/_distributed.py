@@ -81,14 +81,23 @@ class _SumToOwners(torch.autograd.Function):
 
 
 def gather_rows(x: Tensor, group: Group) -> Tensor:
-    """Gathers rows from all ranks. A row's owner gets its gradient, summed over the ranks.
+    """A differentiable all-gather of rows. A row's owner gets its gradient, summed over the ranks.
 
     Args:
-        x: This rank's rows. Ranks may have different numbers of them.
+        x: This rank's rows, [m, ...]. Ranks may have different numbers of them.
         group: The process group.
 
     Returns:
-        Every rank's rows, in rank order.
+        Every rank's rows in rank order, [n, ...], where n is the sum of their m.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import gather_rows
+        >>> import torch.distributed as dist
+        >>> dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)  # or use torchrun
+        >>> gather_rows(torch.ones(3, 2), dist.group.WORLD).shape
+        torch.Size([3, 2])
+        >>> dist.destroy_process_group()
     """
     if not isinstance(x, Tensor) or x.ndim == 0:
         raise TypeError("x must be a tensor with at least one dimension")

@@ -16,10 +16,16 @@ def _choice_on(device: torch.device) -> str:
 
 
 def info() -> dict[str, str]:
-    """What was built and what is chosen.
+    """Report which kernels were built, and which backend each device uses, as `gcfagg info` does.
 
     Returns:
         Facts by name, as text for people. The wording may change.
+
+    Examples:
+        >>> from gcfagg_ext import backend, info
+        >>> with backend("torch"):
+        ...     info()["CPU backend"]
+        "torch (chosen by backend('torch'))"
     """
     facts = {"torch": torch.__version__, "CPU backend": _choice_on(torch.device("cpu"))}
     if _cpu.module:

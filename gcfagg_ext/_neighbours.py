@@ -19,16 +19,23 @@ _CENTRE_SAMPLES = 64
 
 
 def neighbours(queries: Tensor, points: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Each query's `k` nearest points by Euclidean distance, without storing all the distances.
+    """Exact k-nearest-neighbour (kNN) search by Euclidean distance, in memory linear in the rows.
 
     Args:
         queries: [m, d]. A query that is also a point finds itself, or an earlier duplicate, first.
         points: [n, d], of the same dtype and device.
-        k: From 1 to n.
+        k: The number of neighbours, from 1 to n.
 
     Returns:
         The distances, [m, k] in the inputs' dtype and with no gradient, and the points' row numbers, [m, k]
         in int64. The nearest comes first, and of equally near points the one with the lower number.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import neighbours
+        >>> points = torch.tensor([[0.0, 0.0], [3.0, 4.0], [1.0, 0.0]])
+        >>> neighbours(points[:1], points, 3)
+        (tensor([[0., 1., 5.]]), tensor([[0, 2, 1]]))
     """
     _checks.tensor("queries", queries, "m", "d")
     _checks.tensor("points", points, "n", "d")

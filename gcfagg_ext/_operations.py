@@ -60,20 +60,32 @@ def structure(
     group: Group = None,
     seed: Tensor | None = None,
 ) -> AnyStructure:
-    """The global structure, S = dropout(softmax(scale * q @ k.T)).
+    """GCFAgg's global structure S: the attention weights `dropout(softmax(scale * q @ k.T))`.
+
+    These are the weights of scaled dot-product attention (Vaswani et al., 2017), taken between samples.
 
     Args:
         q: The queries, [m, D].
         k: The keys, [n, D].
-        scale: Of the products. None means 1/√D.
-        dropout_p: The share of entries to drop.
-        stream: Return a handle that stores nothing of size m × n.
+        scale: The factor of the dot products. None means 1/√D.
+        dropout_p: The probability of dropping an entry.
+        stream: Return a handle, from which S is recomputed in blocks of rows and never stored whole.
         group: A process group. Each rank passes its rows of q and k, and gets its rows of S against all of k.
         seed: One int64 on the inputs' device, which fixes the dropout mask. None draws one from torch's
             generator. Ranks that pass the same seed get the mask of one process.
 
     Returns:
         S, [m, n], or its `StreamedStructure`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import structure
+        >>> q, k = torch.randn(8, 16), torch.randn(8, 16)
+        >>> S = structure(q, k)
+        >>> torch.allclose(S.sum(dim=1), torch.ones(8))
+        True
+        >>> structure(q, k, dropout_p=0.1, stream=True)
+        StreamedStructure(shape=(8, 8), dtype=torch.float32, device=cpu)
     """
     _checks.tensor("q", q, "m", "D")
     _checks.tensor("k", k, "n", "D")
@@ -107,15 +119,22 @@ def structure(
 
 
 def aggregate(S: AnyStructure, values: Tensor, *, group: Group = None) -> Tensor:
-    """S @ values, for either kind of S.
+    """The product `S @ values`, for a dense or a streamed S.
 
     Args:
         S: A tensor, [m, n], or a `StreamedStructure`.
-        values: [n, width].
+        values: The rows to aggregate, [n, width].
         group: A process group. Each rank passes its own rows of S and of `values`.
 
     Returns:
         The product, [m, width].
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import aggregate, structure
+        >>> q, k, values = torch.randn(8, 16), torch.randn(8, 16), torch.randn(8, 4)
+        >>> aggregate(structure(q, k, stream=True), values).shape
+        torch.Size([8, 4])
     """
     _checks.structure(S)
     _checks.tensor("values", values, "n", "width")
@@ -140,13 +159,15 @@ def sgcl_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """The structure-guided contrastive loss, summed over the views.
+    """The structure-guided contrastive loss (SgCL) of GCFAgg (Yan et al., 2023), summed over the views.
+
+    It is NT-Xent between each view and the consensus, in which similar samples repel each other less.
 
     Args:
         views: A sequence of [n, d] tensors, or one of [V, n, d]. Rows are used as given, not normalised.
-        consensus: [n, d].
-        S: Any [n, n] weights, or a `StreamedStructure`. The product of samples i and j is multiplied by
-            1 − S[i, j]. None means zero.
+        consensus: The features that all views share, [n, d].
+        S: Any pair weights, [n, n], or a `StreamedStructure`. The dot product of samples i and j is
+            multiplied by 1 − S[i, j]. None means zero.
         temperature: A positive number, or a tensor of one element on the inputs' device, which may need a
             gradient. A tensor's value is never read, so one that is not positive gives NaN.
         form: "symmetric", as in the authors' code, or "printed", as in their paper, which is NaN where its
@@ -155,7 +176,20 @@ def sgcl_loss(
         group: A process group. Each rank passes its own rows, and "mean" is over all ranks' samples.
 
     Returns:
-        The mean loss, or the n losses. In float32 for half-precision inputs.
+        The mean loss as a scalar, or the losses, [n]. Half-precision inputs give float32.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import sgcl_loss, structure
+        >>> from torch.nn.functional import normalize
+        >>> views = normalize(torch.randn(3, 8, 16), dim=2).requires_grad_()
+        >>> consensus = normalize(views.mean(dim=0))
+        >>> S = structure(consensus, consensus)
+        >>> sgcl_loss(views, consensus, S, reduction="none").shape
+        torch.Size([8])
+        >>> sgcl_loss(views, consensus, S).backward()
+        >>> views.grad.shape
+        torch.Size([3, 8, 16])
     """
     _checks.choice("form", form, ("symmetric", "printed"))
     return _loss(views, consensus, S, form, temperature, reduction, group)
@@ -169,12 +203,24 @@ def spectral_sgcl_loss(
     reduction: str = "mean",
     group: Group = None,
 ) -> Tensor:
-    """DSIMVC++'s spectral contrastive loss, summed over the views.
+    """The spectral contrastive loss (HaoChen et al., 2021) as DSIMVC++ weights it, summed over the views.
 
-    `views`, `consensus`, `S`, `reduction` and `group` are those of `sgcl_loss`.
+    Args:
+        views: A sequence of [n, d] tensors, or one of [V, n, d]. Rows are used as given, not normalised.
+        consensus: The features that all views share, [n, d].
+        S: Any pair weights, [n, n], or a `StreamedStructure`. The squared dot product of samples i and j is
+            multiplied by 1 − S[i, j]. None means zero.
+        reduction, group: As for `sgcl_loss`.
 
     Returns:
-        The mean loss, or the n losses. In float32 for half-precision inputs.
+        The mean loss as a scalar, or the losses, [n]. Half-precision inputs give float32.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import spectral_sgcl_loss
+        >>> consensus = torch.eye(4)  # orthogonal samples, on which both views agree
+        >>> spectral_sgcl_loss([consensus, consensus], consensus)
+        tensor(-4.)
     """
     return _loss(views, consensus, S, "spectral", 1.0, reduction, group)
 

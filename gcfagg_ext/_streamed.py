@@ -14,9 +14,17 @@ from ._passes import AffinityPass, LossPass, without_autocast
 
 
 class StreamedStructure:
-    """An S that is not stored, from `structure(..., stream=True)`, `affinity` or `same_label`.
+    """A handle for an [m, n] matrix S that is recomputed where it is needed, and never stored.
 
-    `aggregate`, `sgcl_loss` and `spectral_sgcl_loss` accept it in place of a tensor.
+    `structure(..., stream=True)`, `affinity` and `same_label` return one. `aggregate`, `sgcl_loss` and
+    `spectral_sgcl_loss` accept it in place of a tensor. Like a tensor, it has `shape`, `dtype` and `device`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import structure
+        >>> S = structure(torch.randn(100, 16), torch.randn(100, 16), stream=True)
+        >>> S.shape, S.rows([0, 1]).shape, S.topk(5).indices.shape
+        (torch.Size([100, 100]), torch.Size([2, 100]), torch.Size([100, 5]))
     """
 
     def __init__(self, q: Tensor, k: Tensor, seed: Tensor | None, plan: Plan) -> None:
@@ -42,7 +50,7 @@ class StreamedStructure:
         return StreamedStructure(self._q.detach(), self._k.detach(), self._seed, self._plan)
 
     def rows(self, index: int | slice | Sequence[int] | Tensor) -> Tensor:
-        """`S[index]`, with gradients."""
+        """Compute `S[index]`, with gradients. For r row numbers the result is [r, n]."""
         chosen = torch.arange(self.shape[0], device=self.device)[
             list(index) if isinstance(index, tuple) else index
         ]
@@ -52,7 +60,7 @@ class StreamedStructure:
         return S.reshape(*chosen.shape, self.shape[1])
 
     def topk(self, k: int) -> torch.return_types.topk:
-        """`S.topk(k)`, without gradients: each row's largest entries and their columns, its own included."""
+        """Each row's `k` largest entries and their columns, both [m, k], with no gradient."""
         if not (isinstance(k, Integral) and 1 <= k <= self.shape[1]):
             raise ValueError(f"k must be from 1 to {self.shape[1]}, a whole number of columns, not {k!r}")
         values = self._q.new_empty((self.shape[0], k), dtype=self.dtype)

@@ -1,6 +1,6 @@
 """The operations in plain torch, to read, or to start a variant from.
 
-These are the very formulas that the fallback runs and that the kernels are tested against. They hold n × n
+The fallback runs these formulas, and the kernels are tested against them. They hold n × n
 values, check no argument, and work with all of torch's transforms.
 """
 
@@ -15,15 +15,21 @@ _ALL = slice(None)
 
 
 def structure(q: Tensor, k: Tensor, *, scale: float | Tensor | None = None) -> Tensor:
-    """S before dropout.
+    """The attention weights S, before dropout.
 
     Args:
         q: The queries, [m, D].
         k: The keys, [n, D].
-        scale: Of the products. None means 1/√D.
+        scale: The factor of the dot products. None means 1/√D.
 
     Returns:
-        softmax(scale * q @ k.T), [m, n], in float32 for half-precision inputs.
+        `softmax(scale * q @ k.T)`, [m, n], in float32 for half-precision inputs.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import formulas
+        >>> formulas.structure(torch.zeros(1, 8), torch.randn(4, 8))
+        tensor([[0.2500, 0.2500, 0.2500, 0.2500]])
     """
     return torch.softmax(
         _widened(q) @ _widened(k).T * (q.shape[1] ** -0.5 if scale is None else scale), dim=1
@@ -31,7 +37,7 @@ def structure(q: Tensor, k: Tensor, *, scale: float | Tensor | None = None) -> T
 
 
 def affinity(rows: Tensor, columns: Tensor, *, floor: float = 0.0) -> Tensor:
-    """An S that is a function of the products of narrow factors.
+    """Pair weights from thresholded dot products.
 
     Args:
         rows: The factors of S's rows, [m, r].
@@ -40,6 +46,13 @@ def affinity(rows: Tensor, columns: Tensor, *, floor: float = 0.0) -> Tensor:
 
     Returns:
         max(0, rows @ columns.T − floor) / (1 − floor), [m, n], in float32 for half-precision inputs.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import formulas
+        >>> factors = torch.tensor([[1.0, 0.0], [0.8, 0.6], [0.0, 1.0]])
+        >>> formulas.affinity(factors[:1], factors, floor=0.5)
+        tensor([[1.0000, 0.6000, 0.0000]])
     """
     return (_widened(rows) @ _widened(columns).T - floor).relu() / (1 - floor)
 
@@ -62,7 +75,14 @@ def cross_entropies(
         temperature: Divides every product.
 
     Returns:
-        For each query, the mean over its positives of −log softmax. Without a positive, that is zero.
+        The losses, [m]: the mean of −log softmax over each query's positives, or zero if it has none.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import formulas
+        >>> x = torch.eye(2)
+        >>> formulas.cross_entropies(x, x, positive=torch.eye(2, dtype=torch.bool))  # log(1 + 1 / e)
+        tensor([0.3133, 0.3133])
     """
     logits = _widened(queries) @ _widened(keys).T / temperature
     if left_out is not None:
@@ -91,7 +111,16 @@ def sgcl_losses(
         rows: The samples to give losses for, each against all n. S holds only those rows.
 
     Returns:
-        One loss for each of `rows`. Their mean is `gcfagg_ext.sgcl_loss`.
+        One loss for each of `rows`, by default [n]. Their mean is `gcfagg_ext.sgcl_loss`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import formulas
+        >>> views, consensus = torch.randn(3, 8, 16), torch.randn(8, 16)
+        >>> losses = formulas.sgcl_losses(views, consensus)
+        >>> losses.shape
+        torch.Size([8])
+        >>> hardest_half = losses.topk(4).values.mean()
     """
     h, c = _widened(views), _widened(consensus)
     own_h, own_c, is_self = h[:, rows], c[rows], _is_self(c, rows)
@@ -127,7 +156,14 @@ def spectral_sgcl_losses(
     `views`, `consensus`, `S` and `rows` are those of `sgcl_losses`.
 
     Returns:
-        One loss for each of `rows`. Their mean is `gcfagg_ext.spectral_sgcl_loss`.
+        One loss for each of `rows`, by default [n]. Their mean is `gcfagg_ext.spectral_sgcl_loss`.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg_ext import formulas
+        >>> consensus = torch.eye(4)  # orthogonal samples, on which the one view agrees
+        >>> formulas.spectral_sgcl_losses(consensus[None], consensus)
+        tensor([-2., -2., -2., -2.])
     """
     h, c = _widened(views), _widened(consensus)
     own_h, own_c, is_self = h[:, rows], c[rows], _is_self(c, rows)

@@ -20,7 +20,13 @@ def load_digit_views() -> tuple[list[np.ndarray], np.ndarray]:
     "Optical Recognition of Handwritten Digits", from the UCI Machine Learning Repository.
 
     Returns:
-        A list of three float32 arrays, and the digits.
+        A list of three float32 arrays, [1797, d], and the digits, [1797].
+
+    Examples:
+        >>> from gcfagg import datasets
+        >>> views, digits = datasets.load_digit_views()
+        >>> [view.shape for view in views], digits[:3]
+        ([(1797, 64), (1797, 128), (1797, 48)], array([0, 1, 2]))
     """
     digits = load_digits()
     images = digits.images / 16
@@ -54,18 +60,24 @@ def make_views(
     noise: float = 0.5,
     random_state: _Seed = None,
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Generate views that share clusters of near-equal size, with rows in random order.
+    """Generate views that share Gaussian clusters of near-equal size, with rows in random order.
 
     In each view the clusters have centres of their own, drawn from a standard normal distribution.
 
     Args:
-        n_samples, n_clusters: How many of each.
+        n_samples, n_clusters: The numbers of samples and of clusters.
         widths: Each view's number of columns.
         noise: The standard deviation of the normal noise that a sample adds to its centre.
         random_state: A seed, a numpy generator, or None for a new seed.
 
     Returns:
-        A list of float32 arrays, and each sample's cluster.
+        A list of float32 arrays, [n_samples, width], and each sample's cluster, [n_samples].
+
+    Examples:
+        >>> from gcfagg import datasets
+        >>> views, classes = datasets.make_views(100, 4, widths=[5, 8], random_state=0)
+        >>> [view.shape for view in views], classes.shape
+        ([(100, 5), (100, 8)], (100,))
     """
     if not 1 <= n_clusters <= n_samples:
         raise ValueError(f"n_clusters must be from 1 to n_samples ({n_samples}), not {n_clusters}")
@@ -84,7 +96,7 @@ def make_views(
 
 
 def make_mask(n_samples: int, n_views: int, missing_rate: float, *, random_state: _Seed = None) -> np.ndarray:
-    """Choose views to take away.
+    """Draw a mask of views that are missing completely at random.
 
     Args:
         n_samples, n_views: The mask's shape.
@@ -93,7 +105,13 @@ def make_mask(n_samples: int, n_views: int, missing_rate: float, *, random_state
         random_state: A seed, a numpy generator, or None for a new seed.
 
     Returns:
-        Booleans, True where a sample has the view.
+        Booleans, [n_samples, n_views], which are True where a sample has the view.
+
+    Examples:
+        >>> from gcfagg import datasets
+        >>> present = datasets.make_mask(100, 3, missing_rate=0.25, random_state=0)
+        >>> present.shape, int(present.all(axis=1).sum())
+        ((100, 3), 75)
     """
     if not 0 <= missing_rate <= 1:
         raise ValueError(f"missing_rate is a share of the samples, from 0 to 1, not {missing_rate}")
@@ -111,11 +129,17 @@ def apply_mask(views: Sequence[ArrayLike], present: ArrayLike) -> list[np.ndarra
     """Take views away from samples.
 
     Args:
-        views: One matrix for each view.
-        present: n x V booleans, as from `make_mask`.
+        views: One matrix for each view, [n, d].
+        present: Booleans, [n, V], as from `make_mask`.
 
     Returns:
         Dense floating-point copies of the views, with a row of NaN wherever `present` is False.
+
+    Examples:
+        >>> from gcfagg import datasets
+        >>> datasets.apply_mask([[[1], [2]], [[3], [4]]], present=[[True, True], [True, False]])[1]
+        array([[ 3.],
+               [nan]])
     """
     mask = np.asarray(present, dtype=bool)
     arrays = [

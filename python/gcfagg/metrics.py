@@ -1,5 +1,7 @@
-"""Scores of a clustering against known classes. Labels and clusters may be numbers or strings,
-in arrays, or in tensors on any device."""
+"""Scores of a clustering against known classes.
+
+Labels and clusters may be numbers or strings, in arrays or in tensors on any device.
+"""
 
 import numpy as np
 import pandas as pd
@@ -14,63 +16,90 @@ __all__ = ["accuracy", "ari", "nmi", "purity", "scores"]
 
 
 def accuracy(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """ACC: the share of samples that are right under the best one-to-one matching of clusters to classes.
+    """Clustering accuracy (ACC), under the best one-to-one matching of clusters to classes.
+
+    The matching solves the linear assignment problem, as the Hungarian algorithm does (Kuhn, 1955).
 
     Args:
-        labels, clusters: Each sample's known class, and the cluster that it was given.
+        labels, clusters: Each sample's known class and its assigned cluster, both [n].
 
     Returns:
         A number from 0 to 1.
+
+    Examples:
+        >>> from gcfagg import metrics
+        >>> metrics.accuracy(["cat", "cat", "dog", "dog"], [1, 1, 1, 0])
+        0.75
     """
     counts = contingency_matrix(*_as_codes(labels, clusters))
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
 
 
 def nmi(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """NMI: mutual information, divided by the arithmetic mean of the two entropies.
+    """Normalised mutual information (NMI), which divides by the arithmetic mean of the two entropies.
 
     Args:
-        labels, clusters: Each sample's known class, and the cluster that it was given.
+        labels, clusters: Each sample's known class and its assigned cluster, both [n].
 
     Returns:
         A number from 0 to 1.
+
+    Examples:
+        >>> from gcfagg import metrics
+        >>> metrics.nmi([0, 0, 1, 1], [1, 1, 0, 0]), metrics.nmi([0, 0, 1, 1], [0, 1, 0, 1])
+        (1.0, 0.0)
     """
     return float(normalized_mutual_info_score(*_as_codes(labels, clusters), average_method="arithmetic"))
 
 
 def purity(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """PUR: the share of samples that belong to the commonest class of their cluster.
+    """Purity (PUR): the share of samples that belong to the commonest class of their cluster.
 
     Args:
-        labels, clusters: Each sample's known class, and the cluster that it was given.
+        labels, clusters: Each sample's known class and its assigned cluster, both [n].
 
     Returns:
         A number from 0 to 1.
+
+    Examples:
+        >>> from gcfagg import metrics
+        >>> metrics.purity([0, 0, 1, 1], [0, 1, 2, 2])  # splitting a class costs nothing
+        1.0
     """
     counts = contingency_matrix(*_as_codes(labels, clusters))
     return float(counts.max(axis=0).sum() / counts.sum())
 
 
 def ari(labels: ArrayLike, clusters: ArrayLike) -> float:
-    """ARI: agreement over pairs of samples, 0 for chance and 1 for the same partition.
+    """The adjusted Rand index (ARI; Hubert and Arabie, 1985): 0 for chance, and 1 for the same partition.
 
     Args:
-        labels, clusters: Each sample's known class, and the cluster that it was given.
+        labels, clusters: Each sample's known class and its assigned cluster, both [n].
 
     Returns:
         A number from -0.5 to 1.
+
+    Examples:
+        >>> from gcfagg import metrics
+        >>> round(metrics.ari([0, 0, 1, 1], [0, 1, 2, 2]), 2)
+        0.57
     """
     return float(adjusted_rand_score(*_as_codes(labels, clusters)))
 
 
 def scores(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]:
-    """All four scores.
+    """Accuracy, NMI, purity and ARI together.
 
     Args:
-        labels, clusters: Each sample's known class, and the cluster that it was given.
+        labels, clusters: Each sample's known class and its assigned cluster, both [n].
 
     Returns:
         The scores under the keys ACC, NMI, PUR and ARI.
+
+    Examples:
+        >>> from gcfagg import metrics
+        >>> metrics.scores([0, 0, 1, 1], [1, 1, 0, 0])
+        {'ACC': 1.0, 'NMI': 1.0, 'PUR': 1.0, 'ARI': 1.0}
     """
     codes = _as_codes(labels, clusters)
     return {"ACC": accuracy(*codes), "NMI": nmi(*codes), "PUR": purity(*codes), "ARI": ari(*codes)}

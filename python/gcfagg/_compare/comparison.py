@@ -38,7 +38,9 @@ def compare(
     verbose: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
-    """Score several methods on labelled data. For one seed, all get the same order of rows and the same mask.
+    """Benchmark several clustering methods on labelled data, over several seeds.
+
+    For one seed, all methods get the same order of rows and the same mask of missing views.
 
     Args:
         data: `Views` with labels, or a dict of several by name.
@@ -47,15 +49,22 @@ def compare(
             an estimator, which is cloned for each seed. GCFAgg is left out where views are missing.
         seeds: How many seeds to run, from 0.
         missing_rates: Shares of the samples to take views from, as `datasets.make_mask` does.
-        n_clusters: For the named methods; by default the number of classes.
+        n_clusters: The number of clusters for the named methods; by default the number of classes.
         out: A folder for every run's scores and for the table as CSV, Markdown and LaTeX. A run that it
             already holds, of the same data and options, is not repeated.
         verbose: Print each run as it ends.
-        options: For our estimators among the named methods, such as `preset` or `device`.
+        options: Arguments for gcfagg's estimators among the named methods, such as `preset` or `device`.
 
     Returns:
         A row for each data set, rate and method, with the mean and standard deviation of ACC, NMI, PUR, ARI
         and seconds.
+
+    Examples:
+        >>> import gcfagg
+        >>> views, classes = gcfagg.datasets.make_views(random_state=0)
+        >>> table = gcfagg.compare(gcfagg.Views(views, labels=classes), ["k-means", "spectral"], seeds=2)
+        >>> table["method"].tolist()
+        ['k-means', 'spectral']
     """
     import pandas as pd
 

@@ -74,14 +74,26 @@ class TableSchema:
 
 @dataclass(repr=False)
 class Schema:
-    """What was decided about some data, so that other files can be read in the same way.
+    """How some data was read: each column's role, type and format, which new files can then be read by.
 
     It prints as a table. `load` takes one, or the file that `save` wrote, as `schema`.
 
     Attributes:
         tables: Each table's `name` and `columns`, which have a `name`, `role`, `type` and `reason`.
         widths: Each view's number of features, by name.
-        options: Those of `load` that concern whole files, such as `encoding` and `mask`.
+        options: The options of `load` that concern whole files, such as `encoding` and `mask`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import gcfagg
+        >>> _ = Path("sales.csv").write_text("id,spend,region\\na,9.5,10\\nb,2.5,20\\nc,4.5,10")
+        >>> schema = gcfagg.load("sales.csv").schema
+        >>> [(column.name, column.role) for column in schema.tables[0].columns]
+        [('id', 'key'), ('spend', 'feature'), ('region', 'feature')]
+        >>> schema.tables[0].columns[2].type = "category"
+        >>> schema.save("schema.json")
+        >>> gcfagg.load("sales.csv", schema="schema.json").column_names
+        [['spend', 'region=10', 'region=20']]
     """
 
     tables: list[TableSchema] = field(default_factory=list)

@@ -80,6 +80,17 @@ def load(
 
     Returns:
         The checked `Views`, which every estimator takes. Its `schema` says how it was read.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import gcfagg
+        >>> _ = Path("blood.csv").write_text("id,iron,zinc\\na,1.5,2.5\\nb,0.5,3.5")
+        >>> _ = Path("urine.csv").write_text("id,pH\\nb,6.5")
+        >>> data = gcfagg.load(["blood.csv", "urine.csv"])
+        >>> data
+        <Views: 2 samples; blood: 2, urine: 1>
+        >>> data.present.tolist()  # sample a lacks the second view
+        [[True, False], [True, True]]
     """
     reading = read(**locals())
     if "views" not in reading.data.schema.options and (missed := reading.missed()):

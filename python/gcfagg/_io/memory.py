@@ -52,6 +52,17 @@ class Views(_data.Views):
         notes: What was decided in reading that the user should know.
         n_samples, n_views, widths: n, V, and each view's d_v.
         is_complete: Whether every sample has every view.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gcfagg
+        >>> image, text = np.random.default_rng(0).normal(size=(2, 10, 4))
+        >>> text[0] = np.nan  # the first sample has no text
+        >>> data = gcfagg.Views({"image": image, "text": text})
+        >>> data.present.shape, data.is_complete
+        ((10, 2), False)
+        >>> data[:5]
+        <Views: 5 samples; image: 4, text: 4>
     """
 
     def __init__(

@@ -1,0 +1,22 @@
+"""Typesets formulas as MathML while the site is built, so that reading it needs no script and no network."""
+
+import re
+from typing import Any
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx.util import logging
+
+
+def _write(translator: Any, node: Any) -> None:
+    is_block = isinstance(node, nodes.math_block)
+    markup = convert(node.astext(), display="block" if is_block else "inline")
+    if unknown := re.findall(r"\\[A-Za-z]+", markup):
+        logging.getLogger(__name__).warning(f"latex2mathml does not know {unknown[0]}", location=node)
+    translator.body.append(f'<div class="formula">{markup}</div>\n' if is_block else markup)
+    raise nodes.SkipNode
+
+
+def setup(app: Any) -> dict[str, bool]:
+    app.add_html_math_renderer("mathml", (_write, None), (_write, None))
+    return {"parallel_read_safe": True}
