@@ -36,11 +36,9 @@ def fits_table(source: Any) -> str:
         times = [f"{results['ms'][key]['median'] / 1e3:.2f}" for key in (ours, theirs)]
         return [work, rival, *times, f"**{ms[theirs] / ms[ours]:.1f}**", " / ".join(scores)]
 
-    rivals = {"release": "release 6e8ef6b", "torch": "today's, with torch steps"}
     rows = [
-        row(name, f"{method} fit, ours", rival, f"{method} fit, {way}")
+        row(name, f"{method} fit, ours", "the same with torch steps", f"{method} fit, torch")
         for method, name in NAMES.items()
-        for way, rival in rivals.items()
     ]
     search = min(
         (key for key in ms if key.startswith("neighbours") and key != "neighbours, ours"), key=ms.__getitem__
@@ -48,7 +46,6 @@ def fits_table(source: Any) -> str:
     peer = "blocked torch" if "torch" in search else "scikit-learn"
     rows += [
         row("One GCFAgg fit", "GCFAgg fit, ours", "two at once", "two fits"),
-        row("`gcfagg demo --out`, start to exit", "demo, ours", rivals["release"], "demo, release"),
         row("`neighbours`, 20,000 × 64, k = 20", "neighbours, ours", peer, search),
     ]
     return measured_table(source, ["Work", "Against", "Ours, s", "That, s", "Ratio", "Mean ACC"], rows)

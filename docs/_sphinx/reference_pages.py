@@ -1,4 +1,4 @@
-"""Writes the reference into docs/reference/ from each module's `__all__`, so that no public name is left out."""
+"""Writes the reference into docs/reference/ from each module's `__all__`, so that it lacks no name."""
 
 import inspect
 import re
@@ -38,7 +38,7 @@ def _summary(names: list[str]) -> str:
 
 
 def _pages(module: str) -> Iterator[tuple[str, list[str]]]:
-    """Each page's title and parts. `gcfagg` has a page for each name, and any other module has one for all."""
+    """Each page's title and parts. `gcfagg` has a page for each name, and other modules have one each."""
     public = {
         f"{module}.{name}": getattr(import_module(module), name) for name in import_module(module).__all__
     }

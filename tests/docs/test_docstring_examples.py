@@ -1,4 +1,4 @@
-"""Every public function and class has an example, and every example runs on its own and prints what it says."""
+"""Every public function and class has an example, which runs on its own and prints what it says."""
 
 import doctest
 import inspect

@@ -90,10 +90,10 @@ class Schema:
         >>> schema = gcfagg.load("sales.csv").schema
         >>> [(column.name, column.role) for column in schema.tables[0].columns]
         [('id', 'key'), ('spend', 'feature'), ('region', 'feature')]
-        >>> schema.tables[0].columns[2].type = "category"
+        >>> schema.tables[0].columns[2].role = "ignored"
         >>> schema.save("schema.json")
         >>> gcfagg.load("sales.csv", schema="schema.json").column_names
-        [['spend', 'region=10', 'region=20']]
+        [['spend']]
     """
 
     tables: list[TableSchema] = field(default_factory=list)
