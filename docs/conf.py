@@ -28,14 +28,15 @@ myst_enable_extensions = ["dollarmath"]
 myst_dmath_allow_digits = myst_dmath_allow_space = False  # a price is not a formula
 myst_heading_anchors = 4
 
-default_role = "code"
+smartquotes = False  # they would change values such as "auto"
+
+default_role = "py:obj"  # a name between backticks becomes a link
 autosummary_generate = False
 autodoc_typehints = "none"  # the docstrings give types and shapes in words
-autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False  # such as that of torch's `forward`
 autodoc_preserve_defaults = True
-napoleon_use_ivar = True
-napoleon_use_rtype = False
-add_module_names = True
+# The usual styles drop the underscore of `labels_`, and take the words before a colon for a type.
+napoleon_custom_sections = [("Attributes", "params_style"), "Returns"]
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

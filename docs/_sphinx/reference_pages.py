@@ -13,15 +13,17 @@ _RETURNED_ONLY = {"gcfagg.Schema", "gcfagg_ext.StreamedStructure"}  # their cons
 
 
 def _members(cls: type) -> list[str]:
-    """The documented methods and properties that come from this project, and not from a library's class."""
+    """The methods and documented properties that come from this project, and not from a library's class."""
     names = {name for owner in cls.__mro__ if owner.__module__.startswith(PACKAGES) for name in vars(owner)}
     return sorted(
         name
         for name in names
         if not name.startswith("_")
         and not _HOOKS.fullmatch(name)
-        and (inspect.isroutine(member := getattr(cls, name)) or isinstance(member, property))
-        and member.__doc__
+        and (
+            inspect.isroutine(member := getattr(cls, name))
+            or (isinstance(member, property) and member.__doc__)
+        )
     )
 
 
@@ -30,7 +32,9 @@ def _entry(name: str, value: Any) -> str:
         return f".. autofunction:: {name}\n"
     members = ", ".join(_members(value))
     signature = "()" if name in _RETURNED_ONLY else ""
-    return f".. autoclass:: {name}{signature}\n" + (f"   :members: {members}\n" if members else "")
+    return f".. autoclass:: {name}{signature}\n" + (
+        f"   :members: {members}\n   :undoc-members:\n" if members else ""
+    )
 
 
 def _summary(names: list[str]) -> str:
