@@ -28,7 +28,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_dmath_allow_digits = myst_dmath_allow_space = False  # a price is not a formula
 myst_heading_anchors = 4
 
-smartquotes = False  # they would change values such as "auto"
+smartquotes_action = "D"  # dashes only: curly quotes would change values such as "auto"
 
 default_role = "py:obj"  # a name between backticks becomes a link
 autosummary_generate = False

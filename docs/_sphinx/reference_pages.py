@@ -15,15 +15,11 @@ _RETURNED_ONLY = {"gcfagg.Schema", "gcfagg_ext.StreamedStructure"}  # their cons
 def _members(cls: type) -> list[str]:
     """The methods and documented properties that come from this project, and not from a library's class."""
     names = {name for owner in cls.__mro__ if owner.__module__.startswith(PACKAGES) for name in vars(owner)}
+    public = {name: getattr(cls, name) for name in names if not name.startswith("_")}
     return sorted(
         name
-        for name in names
-        if not name.startswith("_")
-        and not _HOOKS.fullmatch(name)
-        and (
-            inspect.isroutine(member := getattr(cls, name))
-            or (isinstance(member, property) and member.__doc__)
-        )
+        for name, member in public.items()
+        if (callable(member) and not _HOOKS.fullmatch(name)) or (isinstance(member, property) and member.__doc__)
     )
 
 
