@@ -10,8 +10,9 @@ from sphinx.util import logging
 
 def _write(translator: Any, node: Any) -> None:
     is_block = isinstance(node, nodes.math_block)
-    markup = convert(node.astext(), display="block" if is_block else "inline")
-    if unknown := re.findall(r"\\[A-Za-z]+", markup):
+    latex = node.astext().replace("{aligned}", "{align*}")  # the name by which latex2mathml knows it
+    markup = convert(latex, display="block" if is_block else "inline")
+    if unknown := re.findall(r"\\[A-Za-z]+|(?<=<mi>)&(?=</mi>)", markup):
         logging.getLogger(__name__).warning(f"latex2mathml does not know {unknown[0]}", location=node)
     translator.body.append(f'<div class="formula">{markup}</div>\n' if is_block else markup)
     raise nodes.SkipNode
