@@ -19,7 +19,8 @@ def _members(cls: type) -> list[str]:
     return sorted(
         name
         for name, member in public.items()
-        if (callable(member) and not _HOOKS.fullmatch(name)) or (isinstance(member, property) and member.__doc__)
+        if (callable(member) and not _HOOKS.fullmatch(name))
+        or (isinstance(member, property) and member.__doc__)
     )
 
 
