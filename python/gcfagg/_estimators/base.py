@@ -60,10 +60,9 @@ class MultiViewEstimator(
     __metadata_request__transform: ClassVar = {"views": UNUSED}
 
     fill_nan: bool | None
-    # A subclass's constructor need not know of these options.
-    loss: Any = None
-    encoders: Any = None
-    extra_losses: Any = None
+    loss: Any
+    encoders: Any
+    extra_losses: Any
     device: str | torch.device
     verbose: bool
     labels_: np.ndarray
