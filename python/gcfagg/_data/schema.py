@@ -74,7 +74,7 @@ class TableSchema:
 
 @dataclass(repr=False)
 class Schema:
-    """How some data was read: each column's role, type and format, which new files can then be read by.
+    """A record of each column's role, type and format, by which new files can be read in the same way.
 
     It prints as a table. `load` takes one, or the file that `save` wrote, as `schema`.
 

@@ -45,41 +45,46 @@ def load(
     max_bytes: int | str | None = None,
     allow_nan: bool | None = None,
 ) -> Views:
-    """Read multi-view data from a .mat or .npz file, a workbook, one .npy or table per view, or a folder.
+    """Read one or more views of the same samples from files, and join them by sample id.
 
-    Single-cell data comes from .h5mu, .h5ad and Cell Ranger's files, joined by cell name.
+    It reads CSV, Excel, Parquet, AnnData, MuData, Cell Ranger, MATLAB, HDF5 and numpy files.
 
-    Whatever is left as None is found from the files. Where they are ambiguous, a ValueError lists the
-    candidates and the argument that settles it. A table's column is given by its name, as "first" or "last",
-    or as "column3" if it stands between those and has no name; FILE:COLUMN means that table's alone.
+    Arguments that are left as None are inferred. Where the files are ambiguous, a ValueError lists the
+    candidates and the argument to set. Name a table's column by its heading, as "first" or "last", or as
+    "column3" if it has no heading. That means the column in every table, and FILE:COLUMN means that of one.
 
     Args:
         path_or_paths: A file, a folder, or a list of them.
-        views: The variables, cell items (`X{2}`) or files to use as views, in order.
-        labels: The variable, column, file or FILE:NAME with the classes; or "none".
+        views: The files, sheets, modalities, variables or cell items (`X{2}`) to use as views, in order.
+        labels: The variable, column, file or FILE:NAME with the known classes, for scoring only; or "none".
         schema: The `schema` of earlier data or a model's `schema_`, or its file. These files are then read as
-            those were, but for what the other arguments say.
+            those were. Other arguments take precedence.
         batch: The column, variable or file with the donors, sites or the like, or several columns. It is
             not a feature.
         groups: Views to make of one table's columns, as {"spend": ["food", "rent"], "use": "calls_*"}.
         mask: The variable, file or FILE:NAME with 1 where a sample has a view; or "none".
         fold: Which mask to use, from 1, where there are several.
         layer: The layer of single-cell files to read in place of X, or "raw"; or MODALITY:LAYER.
-        id_column: The tables' column of sample ids; "none" matches rows by position.
+        id_column: The column of sample ids, or one for each table, as "accounts:owner,people:id". With
+            "none", rows are matched by position.
         ignore_columns: Columns to leave out.
-        keep_columns: Columns that are features, although they look like ids or labels.
+        keep_columns: Columns to use as features although they look like ids, labels or codes. It also keeps
+            columns and views that are named like hashtags, control probes or an aligner's counters.
         header: Whether the tables have a header row.
-        decimal: The tables' decimal mark, "." or ",".
-        day_first: Whether 01/02/2024 is in February.
+        decimal: The tables' decimal mark, "." or ",". The other mark may then group thousands.
+        day_first: Whether 01/02/2024 is in February. It is needed only if no date in the column shows that.
         last_year: The last year that two digits can mean: with 2030, 14/03/41 is in 1941.
         encoding: The tables' text encoding, if not UTF-8 or UTF-16.
-        samples_in: "rows" or "columns".
-        widths: The views' expected numbers of features, which settle the layout when samples are few.
-        max_bytes: Refuse files that declare more than this when unpacked, 4 GiB by default; such as "16G".
-        allow_nan: Accept rows that are only partly NaN, for an estimator to fill. By default, in tables.
+        samples_in: "rows", or "columns" for a table that has a row for each feature, such as a gene.
+        widths: The views' expected numbers of features, which decide the layout when samples are very few.
+        max_bytes: Refuse files that declare more than this when unpacked, in bytes or as "16G". The default
+            is 4 GiB.
+        allow_nan: Accept rows that are only partly NaN, for an estimator to impute. By default they are
+            accepted in tables only.
 
     Returns:
-        The checked `Views`, which every estimator takes. Its `schema` says how it was read.
+        A `Views` with an [n, d] matrix for each view, which every estimator takes. Its `schema` says how the
+        tables were read.
 
     Examples:
         >>> from pathlib import Path

@@ -31,26 +31,27 @@ class Views(_data.Views):
 
     Args:
         views: A list, or a dict by name, of arrays, sparse matrices, memory maps, tensors or DataFrames.
-            DataFrames are aligned by their index. Their categories, dates and text become features.
-            Arrays are not copied. One of them alone is one view. Rows with no view are left out.
-        present: n x V booleans, False where a sample lacks a view. A row of NaN is missing in any case.
-        labels: The n known classes. A Series is matched by its index.
-        batch: The n samples' donors, sites or the like, given in the same way or as a column's name.
-            Several go in a DataFrame, an n x c array, or a list of columns' names.
-        keep_columns: Columns or views to use although they are named like bookkeeping, such as N_unmapped.
+            Each is [n, d], and one alone is one view. DataFrames are joined by their index, and their
+            categories, dates and text become features. Arrays are not copied. Rows with no view are left out.
+        present: Booleans, [n, V], False where a sample lacks a view. A row of NaN is missing in any case.
+        labels: The known classes, [n]. A Series is matched by its index.
+        batch: Each sample's batch, such as its patient or site, given like `labels` or as a column's name.
+            Several covariates go in a DataFrame, an [n, c] array, or a list of columns' names.
+        keep_columns: Columns or views to use although they are named like hashtags, control probes or an
+            aligner's counters, such as N_unmapped.
 
     Attributes:
-        views: One n x d_v matrix per view: a numpy array, a memory map or a scipy CSR matrix.
-        present: n x V booleans. Where False, the sample lacks the view, and that row may hold anything.
-        labels: The n known classes, for scoring only, or None.
+        views: A matrix for each view, [n, d]: a numpy array, a memory map or a scipy CSR matrix.
+        present: Booleans, [n, V]. Where False, the sample lacks the view, and that row may hold anything.
+        labels: The known classes, [n], for scoring only, or None.
         batch: The n values of a grouping that should not become the clusters, or None. Several columns are
             n x c, sorted by name.
         view_names: One name per view.
-        sample_ids: The n ids, unchanged; row numbers from 0 where the data has none.
+        sample_ids: The ids as they were written, [n], or row numbers from 0 if the data has none.
         column_names: For each view, its columns' names, or None.
         schema: How the tables were read: each column's role, type, format and encoding, with the reason.
-        notes: What was decided in reading that the user should know.
-        n_samples, n_views, widths: n, V, and each view's d_v.
+        notes: Sentences that say what was decided or left out in reading.
+        n_samples, n_views, widths: n, V, and each view's d.
         is_complete: Whether every sample has every view.
 
     Examples:
