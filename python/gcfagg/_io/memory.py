@@ -46,6 +46,7 @@ class Views(_data.Views):
         labels: The known classes, [n], for scoring only, or None.
         batch: The n values of a grouping that should not become the clusters, or None. Several columns are
             n x c, sorted by name.
+        outcomes: A DataFrame of the columns that `load` was asked to `describe`, or None.
         view_names: One name per view.
         sample_ids: The ids as they were written, [n], or row numbers from 0 if the data has none.
         column_names: For each view, its columns' names, or None.
