@@ -5,8 +5,10 @@ import inspect
 from importlib import import_module
 
 import pytest
+from matplotlib import pyplot
 
 NEEDS_ANNDATA = "gcfagg.tl"  # so tests/single_cell runs its examples
+PLOTS_PREAMBLE = "import numpy as np; from gcfagg.plots import *"  # as docs/reference.md says
 
 
 def exported(module):
@@ -48,8 +50,13 @@ def test_every_public_function_and_class_has_an_example():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_prints_what_it_says(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    example = doctest.DocTestParser().get_doctest(EXAMPLES[name], {"__name__": "example"}, name, None, 0)
+    pyplot.switch_backend("agg")
+    namespace = {"__name__": "example"}
+    if name.startswith("gcfagg.plots"):
+        exec(PLOTS_PREAMBLE, namespace)
+    example = doctest.DocTestParser().get_doctest(EXAMPLES[name], namespace, name, None, 0)
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     report = []
-    assert runner.run(example, out=report.append).failed == 0, "".join(report)
+    failed = runner.run(example, out=report.append).failed
+    pyplot.close("all")
+    assert not failed, "".join(report)
