@@ -1,14 +1,12 @@
-"""Steps, whole fits, the demo and the neighbour search, in one interleaved run beside an earlier release.
+"""Steps, whole fits and the neighbour search, in one interleaved run.
 
-    python benchmarks/whole_fits.py DATA_FOLDER --release FOLDER
+    python benchmarks/whole_fits.py DATA_FOLDER
 
-FOLDER is a checkout whose kernels are built in place. Run it with no variable set for OpenMP or BLAS.
+Run it with no variable set for OpenMP or BLAS.
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
@@ -29,7 +27,6 @@ from gcfagg._engine.step import Step
 from gcfagg._engine.steppers import stepper
 from gcfagg_ext._program import Program
 
-HERE = Path(__file__).parents[1]
 METHODS = ("GCFAgg", "DSIMVCPlusPlus")
 STEPS_PER_TURN, STEPS_PER_CALL = 50, 10
 POINTS, WIDTH, NEIGHBOURS = 20_000, 64, 20
@@ -94,12 +91,9 @@ def searches(count: int) -> dict[str, timing.Work]:
     }
 
 
-def start_server(checkout: Path, file: Path) -> subprocess.Popen[str]:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "python")])}
+def start_server(file: Path) -> subprocess.Popen[str]:
     command = [sys.executable, fit_server.__file__, str(file)]
-    return subprocess.Popen(
-        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def fit_on(servers: list[Any], request: str, accuracies: list[float]) -> None:
@@ -109,31 +103,17 @@ def fit_on(servers: list[Any], request: str, accuracies: list[float]) -> None:
     accuracies.append(min([float(server.stdout.readline()) for server in servers]))
 
 
-def start_to_exit(checkout: Path, cache: str, *words: str) -> None:
-    """Both get their bytecode cached, as an installed package has."""
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "python")]),
-        "PYTHONPYCACHEPREFIX": cache,
-        "PYTHONDONTWRITEBYTECODE": "",
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True)
-
-
 def main() -> None:
     parser = timing.parser_for(__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds MNIST_USPS.mat")
-    parser.add_argument("--release", type=Path, required=True, help="the checkout to compare with")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    file, release = options.data / "MNIST_USPS.mat", options.release.resolve()
+    file = options.data / "MNIST_USPS.mat"
     data, flops, accuracies = gcfagg.load(file), {}, defaultdict[str, list[float]](list)
     contenders, flops["peak"] = peak_products()
     contenders |= searches(POINTS)
     with ExitStack() as stack:
-        ours, second, theirs = (
-            stack.enter_context(start_server(each, file)) for each in (HERE, HERE, release)
-        )
+        ours, second = (stack.enter_context(start_server(file)) for _ in range(2))
         fits = {"two fits": ([ours, second], "GCFAgg usual")}
         for method in METHODS:
             step = default_step(data, method)
@@ -143,12 +123,7 @@ def main() -> None:
             contenders[f"{method} steps, torch"] = partial(take_steps, step, None)
             fits[f"{method} fit, ours"] = ([ours], f"{method} usual")
             fits[f"{method} fit, torch"] = ([ours], f"{method} torch")
-            fits[f"{method} fit, release"] = ([theirs], f"{method} usual")
         contenders |= {name: partial(fit_on, *fit, accuracies[name]) for name, fit in fits.items()}
-        cache = stack.enter_context(tempfile.TemporaryDirectory())
-        for name, checkout in {"ours": HERE, "release": release}.items():
-            demo = "-m", "gcfagg", "demo", "--out", "run", "--quiet"
-            contenders[f"demo, {name}"] = partial(start_to_exit, checkout, cache, *demo)
         ms = timing.interleaved(contenders, seconds=0, fewest_rounds=options.rounds)
     results = {"ms": ms, "steps_per_turn": STEPS_PER_TURN, "flops": flops, "ACC": accuracies}
     print(results)

@@ -94,7 +94,7 @@ class MultiViewEstimator(
                 DataFrames with one row per sample. One of those alone is one view.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
-            batch: Each sample's donor, site or the like, which should not become the clusters: values, a
+            batch: Each sample's patient, site or the like, which should not become the clusters: values, a
                 DataFrame of several, or columns' names. Every method that takes `Views` also reads it from
                 there.
             checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.

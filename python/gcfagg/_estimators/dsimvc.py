@@ -51,7 +51,16 @@ class DSIMVCPlusPlus(IncompleteEstimator):
 
     Attributes:
         sample_weights_: Each training sample's weight g, between 0 and 1. Only the ratios among imputed
-            samples count. Complete samples are not weighted, and have 1.
+            samples count. Complete samples are not weighted, and have 1. In large data, the other samples
+            that the fit did not draw have NaN.
+
+    Examples:
+        >>> import gcfagg
+        >>> views, classes = gcfagg.datasets.make_views(300, 3, random_state=0)
+        >>> present = gcfagg.datasets.make_mask(300, len(views), 0.3, random_state=0)
+        >>> model = gcfagg.DSIMVCPlusPlus(3, random_state=0).fit(views, present=present)
+        >>> gcfagg.metrics.accuracy(classes, model.labels_) > 0.9
+        True
     """
 
     _method = methods.DSIMVC_PLUS_PLUS
@@ -76,6 +85,13 @@ class DSIMVC(IncompleteEstimator):
 
     It has the options, methods and attributes of `DSIMVCPlusPlus`, but no aggregation and no `structure`:
     its losses contrast pairs of views. `GCFAgg` describes the options.
+
+    Examples:
+        >>> import gcfagg
+        >>> views, _ = gcfagg.datasets.make_views(300, 3, random_state=0)
+        >>> views[0][:50] = float("nan")  # these samples lack the first view
+        >>> gcfagg.DSIMVC(3, random_state=0).fit_predict(views).shape
+        (300,)
     """
 
     _method = methods.DSIMVC

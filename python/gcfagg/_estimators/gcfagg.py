@@ -18,6 +18,9 @@ from .base import MultiViewEstimator
 class GCFAgg(MultiViewEstimator):
     """Multi-view clustering by global and cross-view feature aggregation (Yan et al., CVPR 2023).
 
+    A small network learns what the views share, with a contrastive loss. Its output is clustered together
+    with the views. Every sample needs every view; otherwise use `DSIMVCPlusPlus`.
+
     Args:
         n_clusters: A number; a range or list of numbers, from which a label-free score chooses; or "auto".
         preset: "default", which is small and quick, or "paper", the published recipe.
@@ -29,7 +32,7 @@ class GCFAgg(MultiViewEstimator):
         scaling: How views are scaled: one name for all, or one for each, in a list or by view name. "auto"
             is the preset's way.
         view_weights: How much each view counts: a number for each, in a list or by view name; "equal"; or
-            "agreement", which mutes a view that has no groups of its own and tells nothing about any other.
+            "agreement", which turns down a view that has no groups of its own and agrees with no other.
             None is the preset's way.
         fill_nan: Fill NaN cells with estimates from the rest of their row. None does so, with a warning, for
             tables and DataFrames only.
@@ -42,24 +45,38 @@ class GCFAgg(MultiViewEstimator):
         extra_losses: Callables as for `loss`, by name, which are added to the objective.
 
     Attributes:
-        labels_: Each training sample's cluster, equal to `predict` on the training data. A blank row has -1.
+        labels_: Each training sample's cluster, [n], equal to `predict` on them. A blank row has -1.
         confidence_: The largest entry of each training sample's `predict_proba`.
-        embedding_: What was clustered, equal to `transform` on the training data.
+        embedding_: What was clustered, [n, d], equal to `transform` on the training data.
+        sample_ids_: The training samples' ids, or their row numbers.
         n_clusters_: The number of clusters, as given or as chosen.
+        cluster_names_: The names given by `rename`, or else the numbers as text.
         cluster_scores_: Each candidate's `cluster_score_name_`, if there was a choice. Higher is better.
         candidate_labels_: The training samples' clusters for each number that was tried.
         stability_: For each cluster, from 0 to 1, how well it recurs when the clustering is repeated.
         has_structure_: Whether the views show any sign of groups. If not, `fit` warns.
-        neighbour_graph_: The sparse, symmetric graph that was clustered, or None if none was.
+        neighbour_graph_: The training samples' sparse, symmetric kNN graph, [n, n]. None for k-means.
         sample_view_weights_: n x V, each view's share in finding a training sample's neighbours.
         history_: Lists of "step", "phase", "loss" and the loss's terms, averaged over every 10 steps.
         settings_: The preset with all options applied.
         view_weights_: The views' weights, as given or as found, with the largest made 1.
         view_names_, view_widths_: The views that the model expects.
+        schema_: How its tables were read. Pass it to `gcfagg.load` for new files.
         seed_, device_: The seed and the device that were used.
         n_filled_: The number of NaN cells filled in the training data.
         streamed_: Whether S was streamed.
         encoders_, losses_: The trained copies of your own encoders, and of your own losses by name.
+
+    Examples:
+        >>> import gcfagg
+        >>> views, classes = gcfagg.datasets.make_views(300, 3, random_state=0)
+        >>> model = gcfagg.GCFAgg(3, random_state=0).fit(views)
+        >>> gcfagg.metrics.accuracy(classes, model.labels_) > 0.9
+        True
+        >>> list(model.assign([view[:5] for view in views]).columns)
+        ['cluster', 'confidence', 'novelty']
+        >>> model.merge([0, 1]).rename({0: "large"}).cluster_names_
+        ['large', '1']
     """
 
     _method = GCFAGG
