@@ -16,6 +16,7 @@ from pages import (
     accuracy,
     charts,
     contrastive,
+    corpus,
     gpu,
     missing_views,
     new_data,
@@ -29,8 +30,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 # Each table stands between <!-- its name --> and <!-- end -->.
 PAGES = {
-    "../README.md": accuracy.readme_tables,
-    "accuracy.md": accuracy.tables,
+    "../README.md": corpus.readme_tables,
+    "accuracy.md": lambda: corpus.tables() | accuracy.tables(),
     "benchmarks.md": lambda: speed.benchmark_tables() | whole_fits.tables() | gpu.tables(),
     "contrastive-losses.md": contrastive.tables,
     "data-files.md": reading.tables,
