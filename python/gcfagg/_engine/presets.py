@@ -10,7 +10,6 @@ _DEFAULT: dict[str, Any] = {
     "view_weights": "agreement",
     "latent_width": 32,
     "feature_width": 32,
-    "block_views": 3,
     "dropout": 0.0,
     "input_noise": 0.5,
     "decay_share": 0.5,
@@ -23,6 +22,7 @@ _GCFAGG_DEFAULT: dict[str, Any] = _DEFAULT | {
     "input_width": 64,
     "hidden_widths": [256],
     "feedforward_width": 128,
+    "block_views": 6,
     "neighbour_share": 0.6,
     "affinity_floor": 0.3,
     "learning_rate": 4e-3,
@@ -31,6 +31,7 @@ _GCFAGG_DEFAULT: dict[str, Any] = _DEFAULT | {
 _IMPUTING_DEFAULT: dict[str, Any] = _DEFAULT | {
     "hidden_widths": [192],
     "feedforward_width": 64,
+    "block_views": 3,
     "neighbour_share": 0.5,
     "learning_rate": 4e-3,
     "batch_size": 256,
