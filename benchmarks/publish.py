@@ -10,7 +10,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import label_transfer
 import single_cell
 import single_view
 from pages import (
@@ -20,6 +19,7 @@ from pages import (
     corpus,
     gpu,
     missing_views,
+    new_data,
     preparation,
     reading,
     speed,
@@ -37,8 +37,9 @@ PAGES = {
     "data-files.md": reading.tables,
     "method.md": single_view.tables,
     "missing-views.md": missing_views.tables,
+    "new-data.md": new_data.tables,
     "preparation.md": preparation.tables,
-    "single-cell.md": lambda: single_cell.tables() | label_transfer.tables(),
+    "single-cell-files.md": single_cell.tables,
     "scaling.md": speed.scaling_tables,
 }
 

@@ -153,6 +153,29 @@ def ranks_table(source: Any) -> str:
     return table(header, rows)
 
 
+def many_views_table(source: Any) -> str:
+    times: dict[tuple[str, int], dict[int, float]] = {}
+    for row in source["results"]:
+        times.setdefault((row["method"], row["samples"]), {})[row["views"]] = row["seconds"]
+    counts = sorted(next(iter(times.values())))
+    rows = [
+        [
+            method,
+            f"{n:,}",
+            *(number(own[count]) for count in counts),
+            number(own[counts[-1]] / own[counts[0]]),
+        ]
+        for (method, n), own in times.items()
+    ]
+    header = [
+        "Estimator",
+        "Samples",
+        *(f"{count} views" for count in counts),
+        f"{counts[-1]} over {counts[0]}",
+    ]
+    return measured_table(source, header, rows)
+
+
 def benchmark_tables() -> dict[str, str]:
     return {
         "operations": operations_table(read("operations_cpu")),
@@ -166,5 +189,6 @@ def scaling_tables() -> dict[str, str]:
     return {
         "streaming": streaming_table(read("streaming")),
         "large_data": large_data_table(read("large_data")),
+        "many_views": many_views_table(read("many_views")),
         "ranks": ranks_table(read("large_data")),
     }

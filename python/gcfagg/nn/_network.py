@@ -18,6 +18,14 @@ class GCFAggOutput(NamedTuple):
         features: The views' features h, [V, n, feature_width].
         consensus: The consensus representation c, [n, feature_width].
         S: The attention matrix, [n, n], or a handle to it if it is streamed.
+
+    Examples:
+        >>> import torch
+        >>> from gcfagg.nn import GCFAggNetwork
+        >>> network = GCFAggNetwork([30, 20], hidden_widths=[64], latent_width=16)
+        >>> latents, features, consensus, S = network([torch.randn(50, 30), torch.randn(50, 20)])
+        >>> len(latents), latents[0].shape
+        (2, torch.Size([50, 16]))
     """
 
     latents: list[Tensor]
