@@ -1,4 +1,4 @@
-"""Fits MNIST-USPS whenever whole_fits.py asks, with whichever checkout is on the path.
+"""Fits MNIST-USPS whenever whole_fits.py asks.
 
 It reads a line of "METHOD STEPS SEED", and answers with the fit's ACC.
 """
