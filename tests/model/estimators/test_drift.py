@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import datasets
 
 import gcfagg
 from gcfagg._cli import main
@@ -107,6 +108,17 @@ def test_usual_batches_raise_no_alarm(model):
                 rows
             )
         assert len(as_released(model).predict(NEXT_YEAR)) == N
+
+
+@pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer, datasets.load_digits])
+def test_real_held_out_rows_raise_no_alarm(load):
+    table, classes = (part[:600] for part in load(return_X_y=True, as_frame=True))
+    model = gcfagg.GCFAgg(3, random_state=0, settings={"steps": 2}).fit(table[::2])
+    new = table[1::2]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for batch in (new, new[:1], new[:10], *(part for _, part in new.groupby(classes))):
+            assert len(model.predict(batch)) == len(batch)
 
 
 def test_sparse_counts_may_be_deeper_but_not_logarithms():

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gcfagg
 from gcfagg._cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:View .* (is empty or absent|features)")
+pytestmark = pytest.mark.filterwarnings("ignore:View .* is empty or absent")
 
 N, GENES = 240, 300
 CLASSES = np.arange(N) % 3
@@ -98,7 +98,8 @@ def test_none_stands_for_a_view_that_is_absent(model, small, views):
 
 
 def test_explain_lists_only_what_was_measured(model):
-    table = model.explain(QUERY["rna"][KEPT], top=None)
+    with pytest.warns(UserWarning, match="View 'rna' has 200"):
+        table = model.explain(QUERY["rna"][KEPT], top=None)
     assert set(table.view) == {"rna"}
     assert set(table.feature) == set(KEPT)
 
