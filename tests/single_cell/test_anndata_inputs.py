@@ -9,8 +9,8 @@ from mudata import MuData
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gcfagg import Views, load
-from gcfagg._data import DataError
+from gcfagg import Views, _blocks, load
+from gcfagg._data import DataError, spool
 from gcfagg._data.matrices import dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:Observation names are not unique")
@@ -228,3 +228,35 @@ def test_loading_takes_little_more_than_the_matrix(saved):
 def test_a_schema_reads_files_of_other_names(saved, rna, prot):
     schema = load([saved(rna, "rna"), saved(prot, "adt")], views="adt,rna").schema
     assert load([saved(rna, "new_rna"), saved(prot, "new_adt")], schema=schema).widths == [30, 6]
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix, dense])
+@pytest.mark.parametrize("way", ["h5ad", "backed", "h5mu"])
+def test_large_matrices_go_through_memory_maps(saved, monkeypatch, rna, prot, form, way):
+    monkeypatch.setattr(spool, "_LARGEST_IN_MEMORY", 500)
+    monkeypatch.setattr(_blocks, "_BLOCK_CELLS", 200)
+    rna.X = form(rna.X)
+    rna.var_names = ["N_unmapped", *rna.var_names[1:]]
+    if way == "h5mu":
+        rna = rna[:9:-1].copy()
+        data = load(saved(MuData({"prot": prot, "rna": rna})))
+    else:
+        rna.write(path := saved(rna), compression="gzip")
+        data = load(path) if way == "h5ad" else Views(anndata.read_h5ad(path, backed="r"))
+    assert spool.is_mapped(data.views[-1])
+    assert_holds(data, -1, rna[:, 1:])
+
+
+@pytest.mark.parametrize("column", [7, 30, 2**32 + 7])
+def test_a_large_matrix_may_have_wide_indices_but_no_wrong_ones(saved, monkeypatch, rna, column):
+    monkeypatch.setattr(spool, "_LARGEST_IN_MEMORY", 500)
+    with h5py.File(path := saved(rna), "r+") as file:
+        indices = file["X"].pop("indices")[...].astype(np.int64)
+        indices[(indices == 7).argmax()] = column
+        file["X/indices"] = indices
+    if column == 7:
+        assert_holds(data := load(path), 0, rna)
+        assert spool.is_mapped(data.views[0].indices)
+    else:
+        with pytest.raises(DataError, match="damaged"):
+            load(path)

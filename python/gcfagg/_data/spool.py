@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._blocks import dense_blocks
@@ -55,12 +56,10 @@ class Spool:
         self._file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
         return slice(start, self._file.tell())
 
-    def mapped(self) -> np.ndarray:
-        """All the bytes. They are no np.memmap, which joblib would try to open by its name."""
+    def mapped(self, dtype: DTypeLike = np.uint8) -> np.ndarray:
+        """All that was written. It is no np.memmap, which joblib would try to open by its name."""
         self._file.flush()
-        return np.frombuffer(
-            mmap.mmap(self._file.fileno(), 0) if self._file.tell() else bytearray(), np.uint8
-        )
+        return np.frombuffer(mmap.mmap(self._file.fileno(), 0) if self._file.tell() else bytearray(), dtype)
 
 
 def stacked(blocks: Iterable[Any]) -> Any:
@@ -73,8 +72,8 @@ def stacked(blocks: Iterable[Any]) -> Any:
             if sparse.issparse(block):
                 columns.write(block.indices.astype(np.int32, copy=False))
                 counts.append(np.diff(block.indptr))
-        cells, shape = values.mapped().view(block.dtype), (n_rows, *block.shape[1:])
-        indices = columns.mapped().view(np.int32)
+        cells, shape = values.mapped(block.dtype), (n_rows, *block.shape[1:])
+        indices = columns.mapped(np.int32)
     if not sparse.issparse(block):
         return cells.reshape(shape)
     return _compressed(sparse.csr_matrix, cells, indices, np.concatenate(counts).cumsum(), shape)

@@ -60,7 +60,7 @@ def _stored(group: Any, declare: Callable[[Any], None]) -> _StoredAnnData | _Sto
         encoding = node.attrs.get("encoding-type")
         if encoding in ("csr_matrix", "csc_matrix"):
             return from_storage(node, encoding[:3], tuple(map(int, node.attrs["shape"])))
-        if len(getattr(node, "shape", ())) == 2 and node.dtype.kind in "biuf":
+        if getattr(node, "ndim", 0) == 2 and node.dtype.kind in "biuf":
             return from_storage(node)
         value = read_elem(node)
         return checked(value).tocsr() if sparse.issparse(value) else value

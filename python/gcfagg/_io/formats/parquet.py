@@ -91,9 +91,10 @@ def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tu
 
 def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:
     """A large column of equally long vectors, such as embeddings, read in blocks of rows."""
-    kinds = {part.schema.field(field).type for part in parts}
-    is_large = spool.is_large(sum(part.sizes[field] for part in parts))
-    if not is_large or len(kinds) > 1 or getattr(kinds.pop(), "value_type", None) not in ("float", "double"):
+    if not spool.is_large(sum(part.sizes[field] for part in parts)):
+        return None
+    kinds = [own.type for part in parts for own in part.schema if own.name == field]
+    if kinds != kinds[:1] * len(parts) or getattr(kinds[0], "value_type", None) not in ("float", "double"):
         return None
     lengths = set[int]()
 
@@ -152,9 +153,9 @@ class _Part:
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
-        # Repeated text is stored once, and is to stay so.
-        options = {"metadata": self.facts, "read_dictionary": self._texts}
-        with blaming(self.path, "Parquet"), self._parquet.ParquetFile(self.path, **options) as file:
+        # Repeated text is stored once, and is to stay so. Without a buffer, a row group is read whole.
+        options = {"read_dictionary": self._texts, "buffer_size": 2**20, "pre_buffer": False}
+        with blaming(self.path, "Parquet"), self._parquet.ParquetFile(self.path, metadata=self.facts, **options) as file:
             yield file
 
     def read(self, fields: list[str]) -> pd.DataFrame:
