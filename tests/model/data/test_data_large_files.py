@@ -18,6 +18,7 @@ from gcfagg._data import DataError, spool
 from gcfagg._data.matrices import dense
 from gcfagg._data.validation import scanning_in_shares
 from gcfagg._io import as_views
+from gcfagg._io.formats import parquet
 
 N = 60
 VALUES = np.random.default_rng(0).normal(size=(N, 5)).astype(np.float32)
@@ -68,10 +69,10 @@ def test_large_parquet_is_read_as_small_parquet_is(tmp_path, large_from, n_bytes
 
 
 def test_no_part_is_unpacked_before_all_are_counted(tmp_path, monkeypatch):
-    parquet = pytest.importorskip("pyarrow.parquet")
+    pytest.importorskip("pyarrow")
     for part in range(2):
         pd.DataFrame({"x": np.zeros(1000)}).to_parquet(tmp_path / f"part-{part}.parquet")
-    monkeypatch.delattr(parquet.ParquetFile, "read")
+    monkeypatch.delattr(parquet._Part, "opened")
     with pytest.raises(DataError, match=r"part-1\.parquet is too large"):
         load(tmp_path, max_bytes=12_000)
 

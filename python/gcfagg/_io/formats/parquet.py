@@ -59,6 +59,8 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
         )
     else:
         columns = [*_columns(sheet, filled, []), *_columns(sheet, filled, list(sizes))]
+    if not columns:
+        raise DataError(f"{paths[0]} is empty.")
     sheet.header, sheet.columns = map(list, zip(*columns, strict=True))
     return sheet
 
@@ -138,7 +140,7 @@ class _Part:
         self.path, self._parquet = path, import_extra("pyarrow.parquet", "office", "Reading Parquet")
         with blaming(path, "Parquet"), self._parquet.ParquetFile(path) as file:
             self.facts, self.schema, sizes = file.metadata, file.schema_arrow, Counter[str]()
-            owners = [own[0] for own in file.reader.column_paths]
+            self._owners = owners = [own[0] for own in file.reader.column_paths]
             for group in map(self.facts.row_group, range(self.facts.num_row_groups)):
                 for field, chunk in zip(owners, map(group.column, range(group.num_columns)), strict=True):
                     limit.add(size := max(8 * chunk.num_values, chunk.total_uncompressed_size), path)
@@ -160,8 +162,10 @@ class _Part:
 
     def read(self, fields: list[str]) -> pd.DataFrame:
         """Those fields or, if there are none, the index."""
+        wanted = set(fields) or set(self._owners) - set(self.sizes)
+        places = [j for j, field in enumerate(self._owners) if field in wanted]  # names can be ambiguous
         with self.opened() as file:
-            return file.read(fields, use_pandas_metadata=not fields).to_pandas()
+            return file.reader.read_all(places).to_pandas()
 
 
 def _flattened(cells: pd.Series) -> Iterator[pd.Series]:
