@@ -12,7 +12,7 @@ from .schema import Column, Schema, view_columns
 from .spool import selected_columns
 from .views import Views
 
-_OF_THE_SAMPLES = ("labels", "batch", "_batch_column")  # which are added later
+_OF_THE_SAMPLES = ("labels", "batch", "outcomes", "_batch_column")  # which are added later
 
 
 def measurements(data: Views, keep: Collection[str]) -> Views:
