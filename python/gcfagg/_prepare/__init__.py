@@ -1,4 +1,4 @@
-"""A view's values to a narrow float32 matrix."""
+"""Normalises each view and reduces it to a narrow float32 matrix."""
 
 from .choice import chosen_scalings
 from .preparation import Preparation, prepared_widths

@@ -1,4 +1,4 @@
-"""Fitting what batches add: a shift of all their samples, and a further one of each small group."""
+"""Fits batch effects: one shift for each batch, and a further one within each soft cluster, as in Harmony."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _GroupMeans(NamedTuple):
 def fit_shifts(
     views: Sequence[np.ndarray], present: np.ndarray, batch: np.ndarray, rng: np.random.Generator
 ) -> list[BatchShifts | None]:
-    """`views` hold the rows that are present. The result is None where there is nothing to take out."""
+    """`views` hold the rows that are present. The result is None for a view with nothing to correct."""
     names = known_batches(batch)
     numbers = batch_numbers(names, batch)
     is_known, result = numbers != NO_BATCH, list[BatchShifts | None]([None] * len(views))
@@ -58,7 +58,7 @@ def fit_shifts(
 
 
 def _factors(names: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
-    """A combination's shift is first sought as a sum over its columns, which have more samples to go by."""
+    """Each batch's level in each main effect, which has more samples to go by, and then in the interaction."""
     columns = [np.unique(column, return_inverse=True)[1] for column in zip(*names, strict=True)]
     return columns if len(columns) == 1 else [*columns, np.arange(len(names))]
 
@@ -68,9 +68,9 @@ def _by_group(
 ) -> list[tuple[np.ndarray, np.ndarray, float]]:
     """For each view, the centres of soft groups, each batch's shift of each, and their softness.
 
-    As in Harmony, the corrected rows are grouped and each group's batches are aligned, by turns. Unlike
-    there, nothing pushes a batch into groups that it lacks, and a group is moved only as far as the mixture
-    found groups to differ between batches.
+    As in Harmony (Korsunsky et al., 2019), soft k-means on the corrected rows alternates with aligning the
+    batches within each group. There is no diversity penalty, so nothing pushes a batch into groups that it
+    lacks. A group is moved only as far as the mixture found groups to differ between batches.
     """
     batches = [data.batch[view.rows] for view in data.views]
     aligned = [v.points - shifts[b] for v, shifts, b in zip(data.views, mixture.shifts, batches, strict=True)]
@@ -106,7 +106,7 @@ def _group_means(points: np.ndarray, batch: np.ndarray, n_batches: int, shares: 
 
 
 def _spread(groups: _GroupMeans, variance: float) -> float:
-    """How far a group's place differs between batches beyond chance, as a share of the noise's variance."""
+    """The variance of a group's mean between batches, beyond chance, relative to the noise's variance."""
     counts, means = groups
     sizes = counts.sum(axis=0) + _TINY
     centres = (counts[:, :, None] * means).sum(axis=0) / sizes[:, None]

@@ -1,7 +1,7 @@
-"""The shift by which each batch moves all its samples, told apart from the batch's own mix of classes.
+"""Estimates each batch's overall shift, without mistaking the batch's own class proportions for one.
 
 The rows are modelled as a Gaussian mixture over all views, whose weights are free in each batch. It is fitted
-with shifts and without, and the shifts are believed only if they explain the data at less cost.
+with shifts and without, and the shifts are kept only if they raise the marginal likelihood.
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def believed_mixture(data: Batched, rng: np.random.Generator) -> Mixture | None:
 
 
 def first_shares(data: Batched, shifts: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """Many small groups, of the rows without those shifts."""
+    """One-hot memberships of many small groups, from k-means++ seeds on the rows less those shifts."""
     from sklearn.cluster import kmeans_plusplus  # slow to import, and only a fit with batches needs it
 
     points = _side_by_side(data, shifts)
@@ -163,7 +163,7 @@ def _step(data: Batched, shares: np.ndarray, earlier_shifts: list[np.ndarray], s
 def _batch_shifts(
     sums: np.ndarray, sizes: np.ndarray, variance: float, factors: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, float]:
-    """Each factor takes what it can of the batches' summed residuals. Also the cost of it all."""
+    """Fits each factor in turn to the batches' summed residuals. Returns the shifts and their cost."""
     sums = sums - np.outer(sizes, sums.sum(axis=0) / sizes.sum())
     shifts, total_cost = np.zeros(sums.shape), 0.0
     for levels in factors:
@@ -176,7 +176,7 @@ def _batch_shifts(
 
 
 def _shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
-    """Empirical Bayes estimates from means of so many samples, and the log evidence that they cost."""
+    """Empirical Bayes shrinkage of means of `counts` samples, and the log evidence that they cost."""
     errors, weights = variance / (counts + _TINY), (counts / (counts + 1)) ** 2
     squares = (means**2).mean(axis=1)
     prior = weights @ (squares - errors) / (weights.sum() + _TINY)
@@ -188,9 +188,9 @@ def _shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> tuple[np.
 
 
 def _realigned(data: Batched, mixture: Mixture) -> list[np.ndarray] | None:
-    """Other shifts, if some batch fits the other batches' groups better with its largest one laid elsewhere.
+    """New shifts, if some batch fits better with its largest group moved onto another group.
 
-    Small steps cannot undo a start that laid two batches' main classes on each other.
+    EM cannot leave the local optimum in which two batches' main classes are merged.
     """
     counts = sums_by(data.batch, data.n_batches, mixture.shares)
     shifts, has_moved = [each.copy() for each in mixture.shifts], False

@@ -1,4 +1,4 @@
-"""Batches, such as donors or sites, and taking out what they add to their samples."""
+"""The names of batches, such as donors or sites, and the subtraction of their fitted effects."""
 
 from __future__ import annotations
 

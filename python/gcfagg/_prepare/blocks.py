@@ -1,4 +1,4 @@
-"""A view's rows in float64 blocks of bounded size: sparse where most cells are zero, however it is stored."""
+"""Reads a view's rows in float64 blocks of bounded size. A block is sparse if most of its cells are zero."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._data import Views
 
-Block = Any  # a float64 array or CSR array, which is the reader's to change
+Block = Any  # a float64 array or CSR array, which its receiver may change
 
 _BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
@@ -17,7 +17,7 @@ DENSEST_SPARSE = 0.2
 
 
 def blocks(data: Views, view: int, rows: np.ndarray) -> Iterator[Block]:
-    """Those rows in order, which must all have the view."""
+    """Those rows, in order. All of them must have the view."""
     waiting, load = [], 0.0
     for block in map(_by_density, _parts(data.views[view], rows)):
         # Work on a sparse block costs its width too, so thin ones are joined.

@@ -1,4 +1,4 @@
-"""Which scaling suits a view, judged by its values and never by how they are stored."""
+"""Chooses a view's scaling from its values, whether they are stored densely or sparsely."""
 
 import re
 from collections.abc import Sequence
@@ -93,7 +93,7 @@ def _suitable(sample: Sample, column_names: list[str] | None) -> str:
 
 
 def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | None:
-    """For values that are never negative. "panel" is dense counts in few columns."""
+    """The scaling for non-negative values, if one suits. "panel" stands for a few dense columns of counts."""
     rows, values = sample.rows, cells(sample.rows)
     n, width = rows.shape
     positive, means = values[values > 0], column_sums(rows, values) / n
@@ -140,14 +140,14 @@ def _is_table_with_flags(rows: Block) -> bool:
 
 
 def _is_one_total(totals: np.ndarray, means: np.ndarray) -> bool:
-    """Large offsets make totals steady too, but not at a round number."""
+    """Whether the rows are compositions. Large offsets give steady totals too, but not round ones."""
     middle = np.median(totals)
     usual = np.isclose(middle, [1, 100, len(means), 1e3, 1e4, 1e6], rtol=0.005).any()
     return bool(np.quantile(np.abs(totals / middle - 1), 0.9) < (0.015 if usual else 1e-12))
 
 
 def _share_a_ceiling(rows: Block) -> bool:
-    """As pixels, ratings and percentages do."""
+    """Whether most columns reach the same maximum, as pixels, ratings and percentages do."""
     tops = rows.max(axis=0).toarray() if sparse.issparse(rows) else rows.max(axis=0)
     return bool(cells(rows).min() >= 0 and np.median(tops[tops > 0]) >= 0.9 * tops.max())
 
@@ -159,7 +159,7 @@ def _skewness(rows: np.ndarray) -> np.ndarray:
 
 
 def _are_components(rows: np.ndarray) -> bool:
-    """Centred, hardly correlated, and in order: of falling variance, or else of ever more normal shape."""
+    """Whether the columns look like PCA's: centred, uncorrelated, and ever smaller or ever more normal."""
     n, width = rows.shape
     deviations = rows.std(axis=0)
     if not 8 <= width <= 1024 or np.median(np.abs(rows.mean(axis=0)) / deviations) > 0.25:

@@ -1,4 +1,4 @@
-"""What each column of a view holds, from one pass over its blocks."""
+"""Each column's mean, variance and range, from one pass over a view's blocks."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

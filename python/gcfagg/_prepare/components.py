@@ -1,4 +1,4 @@
-"""Principal axes of rows that come in blocks. Sparse blocks are never centred, and so stay sparse."""
+"""Randomised PCA of rows that come in blocks. Sparse blocks are never centred, and so stay sparse."""
 
 from collections.abc import Callable, Iterable
 
@@ -51,7 +51,7 @@ class Centred:
 
 
 def principal_axes(matrix: Centred, count: int, rng: np.random.Generator) -> np.ndarray:
-    """By subspace iteration, orthogonalised on the matrix's shorter side.
+    """By randomised subspace iteration, orthogonalised on the matrix's shorter side.
 
     Each axis is shortened so that its component loses the variance of the first one left out, which is taken
     for noise. So components fade out, and their exact number matters little. Axes of no variance are zero.

@@ -88,7 +88,7 @@ def fit_view(
 def refined(
     views: Sequence[ViewPreparation], data: Views, most_columns: int | None, seed: int
 ) -> list[ViewPreparation]:
-    """The steps for which each view needs the others: filling its holes, and taking out what batches add."""
+    """Fits the steps for which each view needs the others: imputation of cells, and batch correction."""
     if most_columns is not None:
         views = [_with_filling(views, data, v, most_columns, seed) for v in range(len(views))]
     if data.batch is None:
@@ -140,7 +140,7 @@ def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int
 
 
 def _guide(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-    """Those rows prepared, with NaN for what is unknown."""
+    """Those rows of another view, prepared, with NaN where it has no value."""
     prepared, present = Transform(fitted)(data, view, rows).numpy(), data.present[rows, view]
     prepared[~present] = np.nan
     if fitted.axes is None and present.any():
@@ -192,7 +192,7 @@ def _reduce(
 def _believed(
     source: Iterable[Block], data: Views, view: int, limits: Limits, scaling: str
 ) -> Iterator[Block]:
-    """The blocks with NaN in their odd cells. At the end, it warns of those rows and of empty ones."""
+    """The blocks with NaN for codes and outliers. At the end, it warns of those and of rows of zeros."""
     rows, start = np.flatnonzero(data.present[:, view]), 0
     filled, codes, wild = np.zeros((3, len(rows)), np.int32)
     for block in source:
@@ -224,7 +224,7 @@ def _follow_depth(components: np.ndarray, read: Callable[[], Iterable[Block]]) -
 
 
 def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]) -> ViewPreparation:
-    """In many columns, a row's direction says more than its length, which noise and outliers set."""
+    """Fits the soft L2 normalisation, since noise sets a wide row's length, and the gain to unit variance."""
     lengths = np.concatenate([np.linalg.norm(part, axis=1) for part in reduced])
     if not lengths.any():
         return replace(fitted, gain=np.zeros(()))

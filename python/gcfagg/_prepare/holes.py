@@ -1,4 +1,4 @@
-"""Filling NaN cells with what their row's known cells lead one to expect, by probabilistic PCA.
+"""Imputes NaN cells with their expected value given the row's other cells, by probabilistic PCA.
 
 Filled with its column's mean, a block of unmeasured cells would stay visible: rows that lack the same columns
 would be each other's neighbours.

@@ -1,4 +1,4 @@
-"""Cells and rows that would decide a view's scale if they were believed."""
+"""Outliers, codes for missing values such as -9999, and rows of zeros, which would distort a view's scale."""
 
 import warnings
 from typing import Literal, NamedTuple
@@ -181,7 +181,7 @@ def _looks_like_code(values: Tensor) -> Tensor:
 
 
 def _usual_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Without codes, and without the few values past a wide gap. Also whether the middle half varies."""
+    """Each column's least and largest value, apart from codes and outliers, and whether its IQR is over 0."""
     codes = _looks_like_code(as_tensor(sample)).numpy()
     # A view whose own unit is that large is not one of codes.
     codes &= ~(codes | np.isnan(sample)).all(axis=0)

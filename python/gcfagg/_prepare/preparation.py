@@ -35,7 +35,7 @@ class Preparation:
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
-        components, and brought to a mean variance of 1 per column. What `data.batch` adds is taken out."""
+        components, and brought to a mean variance of 1 per column. The effects of `data.batch` are removed."""
         tables = [
             v
             for v, name in enumerate(scalings)
@@ -85,7 +85,7 @@ class Preparation:
         return vars(self) | {"_transforms": {}}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Named "{view}/{meaning}"."""
+        """The arrays that a model file stores, named "{view}/{field}"."""
         arrays = {f"{v}/{name}": a for v, view in enumerate(self.views) for name, a in view.arrays().items()}
         return arrays | {"is_unrelated": np.array(self.is_unrelated)}
 

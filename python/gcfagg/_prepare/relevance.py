@@ -1,6 +1,6 @@
 """Weights for flags, categories and ratings, from their mutual information with the other columns.
 
-Such a column cuts the samples into cells whether or not it means anything, so it counts only as far as some
+Such a column splits the samples cleanly whether or not it means anything, so it counts only as far as some
 other column agrees with it. Measurements keep their weight, because their gaps are evidence in themselves.
 """
 
@@ -26,7 +26,7 @@ _FULL_WEIGHT_QUANTILE = 0.75
 
 
 class _Dependence(NamedTuple):
-    """Of each column on the others."""
+    """How strongly each column depends on the others."""
 
     information: np.ndarray  # the largest mutual information with any, less its bias
     p_value: np.ndarray  # of the best G-test, with Bonferroni's correction

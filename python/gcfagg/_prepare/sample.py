@@ -1,4 +1,4 @@
-"""A few of a view's rows, from which its kind and its limits are judged."""
+"""A small sample of a view's rows, from which its scaling is chosen and its outliers are defined."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 
 
 def sample_of(data: Views, view: int) -> Sample:
-    """It depends on the values alone: not on the seed, nor on how they are stored."""
+    """The sample depends neither on the seed nor on whether the view is stored sparsely."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
     # Any first part of this order is spread over all rows, and keeps step with no pattern in them.
     rows = rows[np.random.default_rng(0).choice(len(rows), min(len(rows), _MOST_ROWS), replace=False)]

@@ -1,4 +1,4 @@
-"""The ways to scale a view: what each is for, and its formulas."""
+"""The normalisations that `scaling=` names: what each is for, and its formulas."""
 
 from typing import NamedTuple
 
@@ -33,16 +33,16 @@ _SCALINGS = {
         "mixed units or heavy tails: logarithms of heavy-tailed columns, then each by its range"
     ),
     "binary": Scaling("yes-or-no columns: every difference counts the same", linear=True),
-    "proportions": Scaling("shares of a whole: square roots of each row's shares"),
+    "proportions": Scaling("shares of a whole: square roots of each row's shares (Hellinger)"),
     "reduced": Scaling("components, as from PCA: the leading ones count most", linear=True),
     "counts": Scaling(
-        "counts, as of RNA: rows brought to one total, logarithms, the most variable columns", True
+        "counts, such as RNA: library-size normalisation, log(1 + x), highly variable features", True
     ),
-    "lognorm": Scaling("log-normalised counts: the most variable columns", True, linear=True),
-    "amounts": Scaling("amounts whose total matters, as of purchases: logarithms, scaled as a whole"),
-    "antibodies": Scaling("antibody counts: centred log-ratios within each row"),
-    "tfidf": Scaling("words or rare flags: logarithms, weighted by rarity, in rows of unit length", True),
-    "peaks": Scaling("sparse peaks: weighted by rarity, without the components that follow depth", True),
+    "lognorm": Scaling("log-normalised counts: highly variable features", True, linear=True),
+    "amounts": Scaling("amounts whose total matters, such as purchases: log(1 + x), scaled as a whole"),
+    "antibodies": Scaling("antibody counts: centred log-ratio (CLR) within each row"),
+    "tfidf": Scaling("words or rare flags: TF-IDF in rows of unit length, then LSI", True),
+    "peaks": Scaling("sparse peaks: TF-IDF and LSI, without the components that follow depth", True),
 }
 SCALINGS = tuple(_SCALINGS)
 BY_RARITY = ("tfidf", "peaks")
@@ -109,7 +109,7 @@ def shape(scaling: str, block: Rows, unit: Tensor | None, spread: Tensor) -> Non
 
 
 def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """The statistics are of shaped values, except where the shaping needs the spread."""
+    """`columns` describes the values after `shape`, except for TF-IDF, whose `shape` needs the spread."""
     offset, ones = columns.mean, np.ones_like(columns.mean)
     varies = columns.high > columns.low
     if scaling == "none":
@@ -126,7 +126,7 @@ def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[n
         if scaling != "proportions":
             dispersion = columns.variance / (np.abs(columns.mean) + 0.05)
             varies[np.argsort(-dispersion, kind="stable")[_VARIABLE_COLUMNS:]] = False
-        # Halfway to standardising, which would give the rarest columns' noise as much say as the markers.
+        # Like Pareto scaling. Standardising would give the rarest columns' noise as much say as the markers.
         spread = (columns.variance + np.median(columns.variance[varies])) ** 0.25
     else:
         spread = ones * np.sqrt(columns.variance.mean())
@@ -151,9 +151,9 @@ def trend(values: np.ndarray) -> float:
 
 
 def _mixed_spread(columns: Columns, sample: Sample) -> np.ndarray:
-    """Ranges favour columns with several modes, and would favour flags most of all.
+    """Each column's range, which favours columns with several modes, and would favour flags most of all.
 
-    So an even flag gets the variance of a typical measured column, and so do a category's or a text's
+    So a balanced flag gets the variance of a typical measured column, and so do a category's or a text's
     flags together.
     """
     ranges = columns.high - columns.low

@@ -1,4 +1,4 @@
-"""Whether the rows' totals are data, or only a matter of sequencing depth or a document's length."""
+"""Tests whether row totals carry information, or only reflect sequencing depth or a document's length."""
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ _COMPONENTS = 3
 
 
 def are_totals_data(rows: Block) -> bool:
-    """They are where they fall into separate groups and the rows' shares do not. Depth varies smoothly."""
+    """True if the totals have several modes and the rows' shares do not. Depth varies smoothly."""
     values = cells(rows)
     totals = row_sums(rows, values)
     filled = np.flatnonzero(totals > 0)

@@ -20,8 +20,8 @@ from .view import ViewPreparation
 class Transform:
     """A copy of the parameters on one device, which no call changes.
 
-    The steps work in float64. So an offset is gone before precision is, and the order of a sum, which depends
-    on the block, does not show in the float32 result.
+    The steps work in float64. A large offset therefore costs no precision, and the order of a sum, which
+    depends on the block, does not show in the float32 result.
     """
 
     def __init__(self, fitted: ViewPreparation, device: torch.device = HOST) -> None:

@@ -18,7 +18,7 @@ _PARTS = {"batches": ("batch_", BatchShifts), "filling": ("filling_", Filling)}
 
 @dataclass(eq=False)
 class ViewPreparation:
-    """((shaped x - offset) / spread - centre) @ axes, in float64, so an offset is gone before precision is.
+    """A row x becomes ((f(x) - offset) / spread - centre) @ axes, with f the scaling's nonlinear steps.
 
     Model files hold these arrays by name, so a new one must be optional.
     """
@@ -32,9 +32,9 @@ class ViewPreparation:
     axes: np.ndarray | None = None
     limits: np.ndarray | None = None  # the three arrays of `Limits`
     unit: np.ndarray | None = None  # see `fitted_unit`
-    radius: np.ndarray | None = None  # rows longer than this are drawn in towards one length
-    compresses: np.ndarray | None = None  # if present, wild values are compressed, and not clipped
-    far_length: np.ndarray | None = None  # rows longer than this keep the root of how much longer
+    radius: np.ndarray | None = None  # of the soft L2 normalisation
+    compresses: np.ndarray | None = None  # if present, outliers are compressed, and not clipped
+    far_length: np.ndarray | None = None  # a row k times as long as this ends up sqrt(k) times as long
     batches: BatchShifts | None = None
     filling: Filling | None = None  # without it, NaN cells take their column's mean
     wants_filling: bool = False  # only while it is fitted
@@ -55,7 +55,7 @@ class ViewPreparation:
 
     @property
     def divisor(self) -> np.ndarray:
-        """Weighting by rarity is part of the shaping."""
+        """The spread, except for TF-IDF, whose nonlinear steps have already divided by it."""
         return np.ones_like(self.spread) if self.scaling in BY_RARITY else self.spread
 
     def arrays(self) -> dict[str, np.ndarray]:

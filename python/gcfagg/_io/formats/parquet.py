@@ -157,7 +157,10 @@ class _Part:
     def opened(self) -> Iterator[Any]:
         # Repeated text is stored once, and is to stay so. Without a buffer, a row group is read whole.
         options = {"read_dictionary": self._texts, "buffer_size": 2**20, "pre_buffer": False}
-        with blaming(self.path, "Parquet"), self._parquet.ParquetFile(self.path, metadata=self.facts, **options) as file:
+        with (
+            blaming(self.path, "Parquet"),
+            self._parquet.ParquetFile(self.path, metadata=self.facts, **options) as file,
+        ):
             yield file
 
     def read(self, fields: list[str]) -> pd.DataFrame:
