@@ -58,7 +58,7 @@ def fit_shifts(
 
 
 def _factors(names: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
-    """Each batch's level in each main effect, which has more samples to go by, and then in the interaction."""
+    """Each batch's level in each main effect, which has more samples, and then in the interaction."""
     columns = [np.unique(column, return_inverse=True)[1] for column in zip(*names, strict=True)]
     return columns if len(columns) == 1 else [*columns, np.arange(len(names))]
 

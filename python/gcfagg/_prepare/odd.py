@@ -80,7 +80,7 @@ def usual_limits(sample: Block) -> Limits:
     if sparse.issparse(sample):
         least, most, _ = _usual_range(np.r_[sample.data, 0][:, None])
         least, most = np.minimum(least[0], 0), np.max([most[0], 0, *_common_nines(sample)])
-        return Limits(*map(as_tensor, (least, most, most - least or np.inf)))
+        return Limits(*map(as_tensor, (least, most, np.array(most - least or np.inf))))
     least, most, varied = _usual_range(sample)
     most = np.maximum(most, _common_nines(sample))
     ranges = most - least

@@ -35,7 +35,7 @@ class Preparation:
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
         """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
-        components, and brought to a mean variance of 1 per column. The effects of `data.batch` are removed."""
+        components, and brought to a mean variance of 1 per column. Batch effects are removed."""
         tables = [
             v
             for v, name in enumerate(scalings)

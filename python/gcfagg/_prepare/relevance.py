@@ -19,7 +19,7 @@ WIDEST_WEIGHED = 256
 _SMALLEST_STEP = 0.25  # between a discrete column's values, in standard deviations
 _BINS, _MOST_LEVELS = 5, 16
 _LEADING_COMPONENTS = 8
-_MOST_PARTNERS = 256
+_MOST_PARTNERS, _COLUMNS_AT_ONCE = 256, 32
 _FALSE_ALARMS = 0.01
 _POOLED_DEVIATIONS = 4
 _FULL_WEIGHT_QUANTILE = 0.75
@@ -41,20 +41,18 @@ def column_weights(
 
     `components` holds those rows of the other views, prepared.
     """
-    columns: list[np.ndarray] = []  # each as its features
+    is_discrete: list[bool] = []
     places = []
     for view in views:
-        values = data._rows(view, rows, dtype=np.float64)
-        values[~data.present[rows, view]] = np.nan
-        sources = column_sources(data, view, np.nan_to_num(values))
-        places.append(len(columns) + sources)
-        columns += [values[:, sources == source] for source in range(sources.max() + 1)]
-    is_discrete = [features.shape[1] > 1 or _is_discrete(features[:, 0]) for features in columns]
+        sources, columns = _columns(data, view, rows)
+        places.append(len(is_discrete) + sources)
+        is_discrete += [features.shape[1] > 1 or _is_discrete(features[:, 0]) for features in columns]
     if not any(is_discrete):
         return [np.ones(len(own)) for own in places]
+    every_column = (features for view in views for features in _columns(data, view, rows)[1])
     codes = [
         _levels(features) if discrete else _bins(features[:, 0])
-        for features, discrete in zip(columns, is_discrete, strict=True)
+        for features, discrete in zip(every_column, is_discrete, strict=True)
     ]
     for view, prepared in components.items():
         leading = np.where(data.present[rows, view, None], prepared[:, :_LEADING_COMPONENTS], np.nan)
@@ -71,6 +69,14 @@ def column_weights(
     return [weights[own] for own in places]
 
 
+def _columns(data: Views, view: int, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The column that each feature was made from, and each column's features on those rows."""
+    values = data._rows(view, rows, dtype=np.float64)
+    values[~data.present[rows, view]] = np.nan
+    sources = column_sources(data, view, np.nan_to_num(values))
+    return sources, [values[:, sources == source] for source in range(sources.max() + 1)]
+
+
 def _is_discrete(column: np.ndarray) -> bool:
     known = column[~np.isnan(column)]
     distinct = np.unique(known)
@@ -81,7 +87,7 @@ def _is_discrete(column: np.ndarray) -> bool:
 
 def _bins(column: np.ndarray) -> np.ndarray:
     """Each row's quantile bin, or -1 where it has no value."""
-    known, codes = ~np.isnan(column), np.full(len(column), -1)
+    known, codes = ~np.isnan(column), np.full(len(column), -1, np.int8)
     if known.any():
         borders = np.quantile(column[known], np.arange(1, _BINS) / _BINS)
         codes[known] = np.searchsorted(borders, column[known])
@@ -90,7 +96,7 @@ def _bins(column: np.ndarray) -> np.ndarray:
 
 def _levels(features: np.ndarray) -> np.ndarray:
     """Each row's level, or -1 where it has none. The rarest levels are pooled."""
-    known, codes = ~np.isnan(features).any(axis=1), np.full(len(features), -1)
+    known, codes = ~np.isnan(features).any(axis=1), np.full(len(features), -1, np.int8)
     values = features[known, 0] if features.shape[1] == 1 else _first_set(features[known])
     _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
     codes[known] = np.argsort(np.argsort(-counts, kind="stable"))[levels].clip(max=_MOST_LEVELS - 1)
@@ -120,8 +126,18 @@ def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
 def _contingency_tables(codes: list[np.ndarray]) -> Iterator[np.ndarray]:
     """For each column, [other columns, its levels, their levels], over the rows where both have a value."""
     partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
-    side = max(map(np.max, codes)) + 2  # the first place takes the rows without a value
-    theirs = np.array([codes[j] for j in partners]) + 1 + side**2 * np.arange(len(partners))[:, None]
-    for column, own in enumerate(codes):
-        counts = np.bincount((theirs + side * (own + 1)).ravel(), minlength=len(partners) * side**2)
-        yield counts.reshape(len(partners), side, side)[partners != column, 1:, 1:].astype(np.float64)
+    side = max(1, *(int(own.max()) + 1 for own in codes))
+    their_levels, theirs = _one_hot([codes[j] for j in partners], side)
+    for start in range(0, len(codes), _COLUMNS_AT_ONCE):
+        own_levels, own = _one_hot(codes[start : start + _COLUMNS_AT_ONCE], side)
+        counts = np.zeros((len(own_levels), len(their_levels)))
+        counts[np.ix_(own_levels, their_levels)] = own @ theirs.T
+        for column, tables in enumerate(counts.reshape(-1, side, len(partners), side), start):
+            yield tables.transpose(1, 0, 2)[partners != column]
+
+
+def _one_hot(codes: list[np.ndarray], side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of each column's `side` levels are in use, and a row of indicators for each that is."""
+    is_used = np.array([np.arange(side) <= own.max() for own in codes])
+    columns, levels = np.nonzero(is_used)
+    return is_used.ravel(), (np.array(codes)[columns] == levels.astype(np.int8)[:, None]).astype(np.float32)

@@ -117,7 +117,7 @@ def test_a_full_disk_is_named(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(spool.Spool, "write", write)
-    with pytest.raises(DataError, match="is full. Set TMPDIR") as error:
+    with pytest.raises(DataError, match=r"is full\. Set TMPDIR") as error:
         spool.stacked([VALUES])
     assert tempfile.gettempdir() in str(error.value)
 
