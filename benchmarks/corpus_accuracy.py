@@ -128,7 +128,7 @@ def measure(data: Views, count: int, *, with_ablations: bool) -> dict[str, Any]:
             seconds = time.process_time() - start
         stage = last_stage.call_args.args
         # Nothing before the last stage depends on the number of clusters.
-        chosen = fitting.cluster(*stage[:3], Counts([], is_open=True), stage[-1])[1]
+        chosen = fitting.cluster(stage[0], stage[1], stage[2], Counts([], is_open=True), stage[4])[1]
         run = {
             "told": score(model.labels_),
             "auto": score(chosen["labels_"]),

@@ -1,6 +1,7 @@
 """The tables of the corpus. A set's figure is its mean over the seeds."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ def peers(each: Set) -> dict[str, float]:
     return {name: score for name, score in each["peers"].items() if score is not None}
 
 
+def of_peer(name: str, each: Set) -> float:
+    return peers(each)[name]
+
+
 def gain(each: Set, part: str) -> float:
     return float(np.mean([run["told"] - run["without"][part] for run in each["runs"] if "without" in run]))
 
@@ -41,7 +46,7 @@ def summary_table() -> str:
         "gcfagg, told k": lambda each: mean(each, "told"),
         "gcfagg, left to choose k": lambda each: mean(each, "auto"),
         "gcfagg without its network, told k": lambda each: mean(each, "told") - gain(each, "the network"),
-        **{f"PCA + {name}": lambda each, name=name: each["peers"][name] for name in COMMON_PEERS},
+        **{f"PCA + {name}": partial(of_peer, name) for name in COMMON_PEERS},
         "Each set's best peer, in hindsight": lambda each: max(peers(each).values()),
     }
     shares: dict[str, Callable[[Set], Any]] = {
@@ -115,7 +120,7 @@ def tables() -> dict[str, str]:
 def readme_tables() -> dict[str, str]:
     def row(title: str, sets: list[Set]) -> list[str]:
         scores = [over(sets, lambda each: mean(each, "told"))]
-        scores += [over(sets, lambda each, name=name: each["peers"][name]) for name in COMMON_PEERS]
+        scores += [over(sets, partial(of_peer, name)) for name in COMMON_PEERS]
         best = over(sets, lambda each: max(peers(each).values()))
         return [f"{len(sets)} sets {title}", *best_in_bold(scores), shown(best)]
 
