@@ -12,6 +12,7 @@ def _write(translator: Any, node: Any) -> None:
     is_block = isinstance(node, nodes.math_block)
     latex = node.astext().replace("{aligned}", "{align*}")  # the name by which latex2mathml knows it
     markup = convert(latex, display="block" if is_block else "inline")
+    markup = re.sub(r"<mo>([A-Za-z]{2,})</mo>", r"<mi>\1</mi>", markup)  # names are not spaced as operators
     if unknown := re.findall(r"\\[A-Za-z]+|(?<=<mi>)&(?=</mi>)", markup):
         logging.getLogger(__name__).warning(f"latex2mathml does not know {unknown[0]}", location=node)
     translator.body.append(f'<div class="formula">{markup}</div>\n' if is_block else markup)
