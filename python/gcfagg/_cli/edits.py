@@ -25,7 +25,12 @@ def apply(model: Any, options: Namespace) -> tuple[Any, list[list[int]]]:
     further: dict[int, range] = {}
     for cluster, into in sorted(_once_each(splits, now, "--split").items()):
         further[cluster] = range(model.n_clusters_, model.n_clusters_ + into - 1)
-        model = model.split(cluster, into)
+        try:
+            model = model.split(cluster, into)
+        except ValueError as error:
+            if now.index(cluster) == cluster:
+                raise
+            raise ValueError(f"After merging, cluster {now.index(cluster)} is {cluster}. {error}") from error
     return model, [[own, *further.get(own, ())] for own in now]
 
 

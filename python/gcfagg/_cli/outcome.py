@@ -11,6 +11,7 @@ from .._estimators.placeholder import PlaceholderOf
 from .._estimators.profiling import profile_of
 from .._estimators.results import assignments, explanation
 from .._explain import Explanation, cluster_names, traits
+from .._seeds import bounded_sample
 from .csv_files import clusters_table, labels_table
 
 STABLE = 0.75
@@ -88,8 +89,7 @@ class Outcome:
 
 def some_of_each_view(data: Views) -> np.ndarray:
     """Rising row numbers, the same on each call."""
-    having = map(np.flatnonzero, data.present.T)
-    drawn = [np.random.default_rng(0).choice(own, min(len(own), _SOME), replace=False) for own in having]
+    drawn = [own[bounded_sample(len(own), _SOME, 0, "some")] for own in map(np.flatnonzero, data.present.T)]
     return np.unique(np.concatenate(drawn))
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .._seeds import generator
+
 _TYPICAL_AMONG = 2000
 _FEWEST_KEPT = 100
 
@@ -29,7 +31,7 @@ def thinned(clusters: np.ndarray, is_wanted: np.ndarray, limit: int | None) -> n
         return is_wanted
     rates = max(_FEWEST_KEPT, _even_share(sizes, limit)) / np.maximum(sizes, 1)
     is_kept = is_wanted.copy()
-    is_kept[is_wanted] = np.random.default_rng(0).random(sizes.sum()) < rates[clusters[is_wanted]]
+    is_kept[is_wanted] = generator(0, "thinned").random(sizes.sum()) < rates[clusters[is_wanted]]
     return is_kept
 
 

@@ -35,15 +35,15 @@ def contents(folder):
 
 
 def test_edits_reach_every_table_the_report_and_predict(gcfagg, finished, tables, tmp_path):
-    options = ["-k", 5, "--merge", "1,2", "--split", 3, "--name", "0==Loyal <b>", "--name", "4=Last"]
+    options = ["-k", 5, "--merge", "1,2", "--split", 1, "--name", "0==Loyal <b>", "--name", "4=Last"]
     more = ["--describe", "label", "--annotate", tmp_path / "all.xlsx"]
     before, result = (
         contents(finished.folder),
         gcfagg("edit", finished.folder, "--out", tmp_path, *options, *more),
     )
     assert result.status == 0, result.err
-    assert "New numbers: 1 + 2 -> 1; 3 -> 2 and 4; 4 -> 3." in result.out
-    model = package.GCFAgg.load(finished.folder / "model.safetensors").recut(5).merge([1, 2]).split(2)
+    assert "New numbers: 1 + 2 -> 1 and 4; 3 -> 2; 4 -> 3." in result.out
+    model = package.GCFAgg.load(finished.folder / "model.safetensors").recut(5).merge([1, 2]).split(1)
     np.testing.assert_array_equal(clusters(tmp_path), model.predict(package.load(tables)))
     assert gcfagg("predict", tmp_path, tables).out == (tmp_path / "labels.csv").read_text()
     for name in ("labels.csv", "clusters.csv", "outcomes.csv"):

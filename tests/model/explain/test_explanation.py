@@ -7,7 +7,16 @@ from scipy import sparse
 
 from gcfagg import Views
 from gcfagg._data.figures import number_text
-from gcfagg._explain import Explanation, Trait, cluster_names, contrasts, sample_rows, traits, typical_rows
+from gcfagg._explain import (
+    Explanation,
+    Trait,
+    cluster_names,
+    contrasts,
+    sample_rows,
+    thinned,
+    traits,
+    typical_rows,
+)
 
 
 def explain(views, clusters, counts=False, **options):
@@ -190,6 +199,12 @@ def test_a_sample_of_the_rows_keeps_small_clusters_whole_and_weighs_the_large_on
     assert sampled["mean"][-2:].tolist() == exact["mean"][-2:].tolist()
     assert sampled["mean"].tolist() != exact["mean"].tolist()
     np.testing.assert_allclose(sampled[["mean", "rest_mean"]], exact[["mean", "rest_mean"]], atol=0.1)
+
+
+def test_thinning_does_not_repeat_the_draws_that_made_the_data():
+    clusters = np.random.default_rng(0).choice(3, 30_000, p=[0.3, 0.3, 0.4])
+    kept = np.bincount(clusters[thinned(clusters, np.ones(len(clusters), bool), 3000)])
+    np.testing.assert_allclose(kept, [1000] * 3, rtol=0.15)
 
 
 @pytest.mark.parametrize(
