@@ -87,8 +87,10 @@ def plot_embedding(
             textcoords="offset points",
             ha="center",
             va="bottom",
+            color="white",
+            fontweight="bold",
             fontsize="medium" if len(names) <= 30 else "x-small",
-            bbox={"boxstyle": "round,pad=0.15", "facecolor": (1, 1, 1, 0.85), "edgecolor": colours[code]},
+            bbox={"boxstyle": "round,pad=0.25", "facecolor": colours[code], "edgecolor": "white"},
             usetex=False,
         )
     shown = f" ({len(rows):,} of {len(embedding):,} samples)" if len(rows) < len(embedding) else ""

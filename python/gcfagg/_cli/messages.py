@@ -76,7 +76,7 @@ def profile_lines(profile: pd.DataFrame | None) -> Iterator[str]:
         for number, own in zip(profile.cluster.unique()[:_LISTED_CLUSTERS], measure.estimates, strict=False):
             yield f"{number:>9}  {own.count:>9,}  {own.mean_text:>9}  {own.lift_text:>9}  {own.interval_text}"
     if n_more:
-        yield f"The rates of {n_more} more values are in outcomes.csv."
+        yield f"Rarer values, whose rates are in outcomes.csv: {n_more}."
 
 
 def _one_line(text: str) -> str:

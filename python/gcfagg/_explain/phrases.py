@@ -5,7 +5,7 @@ import re
 from .._data.encoding import FLAGS
 from .._data.schema import Column
 
-_WORD_BREAK = re.compile(r"[\s_]+|(?<=[a-z]{2})(?=[A-Z][a-z]|[A-Z]+\b)")
+_WORD_BREAK = re.compile(r"[\s_]+|(?<=[a-z])\.(?=[A-Za-z]{2})|(?<=[a-z]{2})(?=[A-Z][a-z]|[A-Z]+\b)")
 
 
 def share_phrase(feature: str, source: Column | None, share: float, *, is_raised: bool) -> str:
