@@ -99,6 +99,15 @@ def test_the_page_is_small_and_needs_no_other_file():
     assert {attributes["href"] for _, attributes in page.elements if "href" in attributes} <= anchors
 
 
+def test_means_that_would_not_fit_across_the_heat_map_are_shown_on_pointing():
+    findings = make_findings(12)
+    long = [
+        replace(own, profile=[replace(own.profile[0], value="1,374,882,710")]) for own in findings.clusters
+    ]
+    assert "point at a cell" not in Page(findings).text
+    assert "point at a cell" in Page(replace(findings, clusters=long)).text
+
+
 def test_names_stay_text():
     page, plain = Page(make_findings(3, MARKUP)), Page(make_findings(3))
     assert [tag for tag, _ in page.elements] == [tag for tag, _ in plain.elements]

@@ -16,7 +16,7 @@ _LISTED_CLUSTERS, _LISTED_CANDIDATES, _LISTED_VALUES = 40, 12, 3
 
 def printer(*, quiet: bool) -> Callable[..., None]:
     def say(*lines: str) -> None:
-        if not quiet:
+        if lines and not quiet:
             print(*lines, sep="\n", flush=True)
 
     return say

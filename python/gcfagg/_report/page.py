@@ -11,6 +11,7 @@ from .findings import Findings
 
 _MOST_IN_A_GRID = 60  # clusters or classes; beyond that a table of all pairs is only large
 _LISTED_CANDIDATES = 8
+_MOST_WITH_FIGURES, _CHARACTERS_IN_A_ROW = 16, 110  # what fits across the page
 
 
 def render_report(found: Findings) -> str:
@@ -41,10 +42,14 @@ def render_report(found: Findings) -> str:
     choice = partial(plots.plot_cluster_choice, scores, score_name=found.score_name, chosen=chosen)
     sample_map = partial(plots.plot_embedding, found.points, found.point_clusters)
     curves = partial(plots.plot_losses, found.history)
+    crowded = len(in_grids) > _MOST_WITH_FIGURES
+    characters = sum(1 + max((len(cell.value) for cell in own.profile), default=0) for own in in_grids)
     return templates.get_template("page.html").render(
         vars(found),
         n_samples=sum(cluster.size for cluster in found.clusters),
         in_grids=in_grids,
+        crowded=crowded,
+        hides_means=crowded or characters > _CHARACTERS_IN_A_ROW,
         grid_places=places,
         tree=tree.tree(found.levels, found.level_weights) if has_tree else None,
         tree_width=tree.WIDTH,
