@@ -1,4 +1,4 @@
-"""The walk-through's commands run as printed, and find the kinds of customer that it made up."""
+"""The tutorial's code and commands run as printed, and find what its text says."""
 
 import re
 import shlex
@@ -6,24 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from gcfagg import metrics
 from gcfagg._cli import main
 
 PAGE = (Path(__file__).parents[2] / "docs" / "segments.md").read_text(encoding="utf-8")
 
 
-def first_block(language):
-    return re.search(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)[1]
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 
 
-def test_tables_become_named_segments(tmp_path, monkeypatch):
+def test_tables_become_named_segments_that_hold_on_new_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    made = {}
-    exec(first_block("python"), made)
-    for line in first_block("sh").splitlines():
-        assert main(shlex.split(line, comments=True)[1:]) == 0
-    customers = pd.read_excel("segments.xlsx", "Samples")
-    assert metrics.ari(made["kind"], customers.cluster) > 0.98
-    assert pd.read_csv("new.csv").cluster.equals(customers.cluster)
-    for kind, trait in enumerate(["mostly channel=shop", "mostly channel=app", "high basket_eur"]):
-        assert trait in customers.cluster_name[made["kind"] == kind].mode()[0]
+    exec(blocks("python")[0], {})
+    for line in "".join(blocks("sh")).splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+    assert set(pd.read_excel("segments.xlsx", "Samples").cluster_name) == {"Large", "Irregular", "Small"}
+    for folder, n_samples in (("named", 455), ("new", 114)):
+        malignant = pd.read_csv(f"{folder}/outcomes.csv").query("value == 'malignant'")
+        assert malignant["count"].sum() == n_samples
+        assert malignant["mean"].min() < 0.3 < 0.9 < malignant["mean"].max()
