@@ -132,6 +132,8 @@ def test_rare_values_are_pooled(customers, tmp_path):
 def test_amounts_that_are_given_as_labels_are_an_outcome(customers, tmp_path):
     data = loaded(tmp_path / "data.csv", customers.drop(columns="churn"), labels="spend")
     assert (data.labels, list(data.outcomes), data.widths) == (None, ["spend"], [4])
+    coded = customers[list("abcd")].assign(owner=np.arange(N) // 2 * 1000)  # many classes, which recur
+    assert loaded(tmp_path / "data.csv", coded, labels="owner").outcomes is None
 
 
 def test_a_blank_row_and_an_array_of_outcomes_line_up(tmp_path):

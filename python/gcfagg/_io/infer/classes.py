@@ -75,7 +75,8 @@ def find_outcomes(job: Job) -> None:
         if table.sheet.path == path and not inner:
             table.decide(table.undecided(), "describe", "in the file that describe names")
         for j in table.having("labels") if not job.options.inherited else []:
-            if _are_amounts(cells := table.sheet.columns[j]) and not has_classes(pd.factorize(cells)[0]):
+            cells = table.sheet.columns[j]
+            if _are_amounts(cells) and not (is_discrete(cells) and 2 * len(pd.unique(cells)) <= len(cells)):
                 table.columns[j].role, table.columns[j].reason = "describe", "amounts, and not classes"
                 job.notes.append(f"{table.word(j)} holds amounts, so it is an outcome and not the labels.")
 
