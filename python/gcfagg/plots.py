@@ -77,7 +77,8 @@ def plot_embedding(
     ax = prepare_axes(ax)
     colours = cluster_colours(names)
     size = np.clip(14_000 / len(points), 2, 36)
-    ax.scatter(*points.T, s=size, c=colours[codes], linewidths=0, alpha=0.7, rasterized=len(points) > 5000)
+    is_heavy = len(points) > 5000  # as vector graphics
+    ax.scatter(points[:, 0], points[:, 1], size, colours[codes], linewidths=0, alpha=0.7, rasterized=is_heavy)
     for code, name in enumerate(names):
         across, up = points[codes == code].T
         ax.annotate(

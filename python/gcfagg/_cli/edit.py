@@ -77,7 +77,7 @@ def _data_or_obstacle(stored: StoredRun, options: Namespace, *, needs_data: bool
 
 def _summary(stored: StoredRun, model: Any, data: Views | None, options: Namespace) -> dict[str, Any]:
     """What the run said of its training stays as it was."""
-    summary = stored.summary | {
+    summary: dict[str, Any] = stored.summary | {
         "clusters": stored.summary["clusters"] | of_clusters(model),
         "edits": list(filter(None, [*stored.summary.get("edits", []), edits.as_typed(options)])),
         "annotated": options.annotate and str(options.annotate.absolute()),

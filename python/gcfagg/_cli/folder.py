@@ -10,6 +10,9 @@ from typing import Any
 import filelock
 import numpy as np
 
+from .._blocks import dense_blocks
+from .._data import Views
+from .._estimators.one_pass import in_file
 from .._store.atomic import atomic_path, remove_leftovers
 
 LABELS = "labels.csv"
@@ -110,6 +113,15 @@ def replace_run(folder: Path, writers: Writers, kept: Sequence[str] = ()) -> Non
 
 def held(folder: Path) -> str:
     return ", ".join(name for name in RESULTS if (folder / name).exists())
+
+
+def save_with_blank_rows(path: Path, unpadded: Path, data: Views) -> None:
+    """From the file of an embedding, which may be `path` itself, a block at a time."""
+    embedding = np.load(unpadded, mmap_mode="r")
+    with in_file(path, data, embedding.shape[1]) as write:
+        for rows in dense_blocks(*embedding.shape):
+            write(rows, embedding[rows])
+        del embedding  # Windows replaces no file that is mapped
 
 
 def save_array(path: Path, array: np.ndarray) -> None:

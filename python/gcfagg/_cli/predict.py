@@ -66,6 +66,8 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
         rehearse_writing({out / name: Path.touch for name in names})
         file = renames.enter_context(atomic_path(out / folder.EMBEDDING)) if len(names) > 1 else None
         labels = labels_table(data, model.assign(data, embedding_file=file))
+        if file and data._given is not None:
+            folder.save_with_blank_rows(file, file, data)
         writers: folder.Writers = {out / names[0]: partial(save_table, table=with_blank_rows(labels, data))}
         if folder.OUTCOMES in names[1:]:
             writers[out / folder.OUTCOMES] = partial(save_table, table=_profile(model, data, labels))

@@ -53,6 +53,7 @@ def _side_file_located(text: str, directory: Path) -> str:
 def read_again(run: StoredRun, options: Namespace) -> Views:
     """With its views as the model has them. Raises ValueError or OSError if it is gone or has changed."""
     model, recorded = run.model, run.summary["data"]
+    data: Views
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the run has recorded them
         if options.data:

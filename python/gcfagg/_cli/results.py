@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks import dense_blocks
 from .._data import Views
 from .._data.blank_rows import padded
 from .._estimators.levels import OtherLevels
-from .._estimators.one_pass import in_file
 from .._store.tables import save_table
 from . import annotation, folder
 from .csv_files import candidates_table, with_blank_rows
@@ -82,9 +80,7 @@ def _save_embedding(path: Path, model: Any, data: Views) -> None:
         del model.embedding_  # Windows moves no file that is mapped
         os.replace(file, path)
     else:
-        with in_file(path, data, model.embedding_.shape[1]) as write:
-            for rows in dense_blocks(*model.embedding_.shape):
-                write(rows, model.embedding_[rows])
+        folder.save_with_blank_rows(path, file, data)
 
 
 def tables(outcome: Outcome, out: Path) -> folder.Writers:

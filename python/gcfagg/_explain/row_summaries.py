@@ -59,7 +59,8 @@ def _summary_of_dense(reference: Reference, values: np.ndarray, folding: np.ndar
     places = np.flatnonzero((values < low) | (values > high))
     places = places[values.flat[places] != 0]
     values.flat[places] = beyond = values.flat[places].clip(-LARGEST, LARGEST)
-    furthest = _furthest(reference, len(values), *np.divmod(places, values.shape[1]), beyond)
+    row, column = np.divmod(places, values.shape[1])
+    furthest = _furthest(reference, len(values), row, column, beyond)
     is_narrow = values.shape[1] <= FOLDED_WIDTH  # so that folding only reorders the columns
     folded = values.take(np.argsort(reference["fold"]), axis=1) if is_narrow else values @ folding
     positive = np.maximum(values, 0)

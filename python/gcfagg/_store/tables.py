@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _OTHER_SEPARATORS = re.compile(r"[;\t\r\n]")
 _NEEDS_CARE = re.compile(r'["\0;\t\r\n]|,\s*[=+\-@]')  # among cells that each follow a comma
 
-Parts = pd.DataFrame | Iterable[pd.DataFrame]  # a table, or its rows a part at a time
+Parts: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, or its rows a part at a time
 
 
 def write_table(file: TextIO, table: Parts) -> None:

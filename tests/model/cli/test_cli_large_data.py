@@ -40,6 +40,9 @@ def test_the_files_by_sample_are_those_of_small_data(gcfagg, tmp_path, pretend_l
     assert result.status == 0, result.err
     for name in ("labels.csv", "candidates.csv", "embedding.npy"):
         assert (tmp_path / "large" / name).read_bytes() == (tmp_path / "small" / name).read_bytes()
+    assert gcfagg("predict", tmp_path / "large", tmp_path / "data", "--out", tmp_path / "again").status == 0
+    for name in ("labels.csv", "embedding.npy"):
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "large" / name).read_bytes()
     assert not list((tmp_path / "large").glob(".*"))
     assert "random sample of about 300" in result.out
     assert "random sample of about 300" in (tmp_path / "large/report.html").read_text(encoding="utf-8")
