@@ -17,6 +17,7 @@ import gcfagg_ext
 
 from .. import metrics
 from .._data import Views
+from .._data.spelling import folded
 from .._engine.devices import working_on
 from .._estimators.clustering import neighbourhoods
 from .._store.tables import save_table
@@ -34,6 +35,7 @@ def run(options: Namespace) -> None:
     say, out = messages.printer(quiet=options.quiet), options.out
     with gcfagg_ext.backend(options.backend), ExitStack() as claims:
         stored = read_run(options.run, options.device)
+        _refuse_features_as_outcomes(stored.model, options.describe or [])
         model, new_numbers = edits.apply(stored.model, options)
         model.embedding_ = stored.embedding
         model.labels_, model.confidence_ = model._model.assign(stored.embedding)
@@ -63,6 +65,12 @@ def run(options: Namespace) -> None:
     if data is None:
         _warn_of_gaps(obstacle, summary, options)
     _warn_of_earlier_annotation(stored, options)
+
+
+def _refuse_features_as_outcomes(model: Any, wanted: list[str]) -> None:
+    features = {folded(column.name) for view in model._layout.columns for column in view}
+    if used := [name for name in wanted if folded(name) in features]:
+        raise ValueError(f"{used[0]!r} shaped these clusters. To keep it out, give --describe to a new fit.")
 
 
 def _data_or_obstacle(stored: StoredRun, options: Namespace, *, needs_data: bool) -> tuple[Views | None, str]:

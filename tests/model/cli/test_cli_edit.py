@@ -98,6 +98,7 @@ def test_without_the_data_the_clusters_are_the_same(edit, run, tmp_path, fate):
         (["--merge", "1,9"], "There is no cluster 9"),
         (["--name", "0=A", "--name", "1=A"], "Two clusters would be called 'A'"),
         (["--merge", "0,1", "--name", "0=A", "--name", "1=B"], "gives both"),
+        (["--describe", "gene1"], "shaped these clusters"),
         (["-k", 500], "too few for 500 clusters"),
     ],
 )

@@ -1,0 +1,28 @@
+import anndata
+import numpy as np
+import pandas as pd
+
+import gcfagg
+from gcfagg._cli import main
+
+
+def test_columns_of_obs_are_profiled_and_names_reach_the_annotated_file(rna, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rna.obs["age"] = np.where(np.arange(len(rna)) < 10, np.nan, 40 + np.arange(len(rna)))
+    rna.obs["leiden"] = pd.Categorical(rna.obs.donor.astype(str))
+    rna.obs["responds"] = rna.obs.cell_type == "B"
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        rna.write("rna.h5ad")
+    fit = "fit rna.h5ad -k 3 --set steps=10 --describe age leiden responds --out run --no-report"
+    assert main(fit.split()) == 0
+    edit = "edit run --out named --merge 1,2 --name 0=First --annotate named.h5ad --no-report"
+    assert main(edit.split()) == 0
+    found = pd.read_csv("named/outcomes.csv", keep_default_na=False, dtype={"value": str})
+    counts = found.groupby(["column", "value"])["count"].sum().to_dict()
+    assert counts == {
+        ("age", ""): 80,
+        **dict.fromkeys([("leiden", "0"), ("leiden", "1"), ("responds", "False"), ("responds", "True")], 90),
+    }
+    assert set(anndata.read_h5ad("named.h5ad").obs["gcfagg"]) == {"First", "1"}
+    in_memory = gcfagg.GCFAgg.load("named/model.safetensors").profile(rna)
+    np.testing.assert_allclose(in_memory["mean"], found["mean"])
