@@ -23,6 +23,6 @@ def test_columns_of_obs_are_profiled_and_names_reach_the_annotated_file(rna, tmp
         ("age", ""): 80,
         **dict.fromkeys([("leiden", "0"), ("leiden", "1"), ("responds", "False"), ("responds", "True")], 90),
     }
-    assert set(anndata.read_h5ad("named.h5ad").obs["gcfagg"]) == {"First", "1"}
+    assert set(anndata.read_h5ad("named.h5ad").obs["gcfagg_name"]) == {"First", "1"}
     in_memory = gcfagg.GCFAgg.load("named/model.safetensors").profile(rna)
     np.testing.assert_allclose(in_memory["mean"], found["mean"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
@@ -20,7 +21,7 @@ from .labels import as_labels, choose, label_counts
 from .masks import apply_mask
 from .options import BESIDE_VIEWS, NONE, Options
 from .orientation import orient
-from .variable import Variable, having, matching, require
+from .variable import Variable, having, require
 from .views import check_no_labels_among, find_views, named_views, unstack
 
 
@@ -106,8 +107,8 @@ def assemble(
 def _asked(variables: list[Variable], options: Options, role: str) -> list[list[Variable]]:
     """The variables for each name that the role's option gives: directly, as a file, or as FILE:VARIABLE."""
     if role not in options.side_files:
-        columns = having(variables, "describe") if role == "describe" else []  # before a table of that name
-        return [matching(columns, name) or require(variables, name, role) for name in options.wanted(role)]
+        find = outcomes.named if role == "describe" else partial(require, option_name=role)
+        return [find(variables, wanted) for wanted in options.wanted(role)]
     path, inner = options.side_files[role]
     held = [v for v in variables if v.path == path]
     if inner:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .formats.sheet import Sheet
 from .infer import FOR_OUTCOMES, Job, Table
 from .infer.types import categories
 from .options import Options
-from .variable import Variable
+from .variable import Variable, having, matching
 
 OTHER = "(other)"
 _BLANK = NO_LABEL - {"none"}  # which is an answer, as in "complications: none"
@@ -71,6 +72,18 @@ def typed(cells: pd.Series) -> np.ndarray:
     table.decide([0], "describe", "given")
     Job([table], Options.parse({}, Schema()), []).run(FOR_OUTCOMES)
     return outcome_values(table, 0)
+
+
+def named(variables: list[Variable], wanted: str) -> list[Variable]:
+    """A column comes before a table of the same name."""
+    if found := matching(having(variables, "describe"), wanted) or matching(variables, wanted):
+        return found
+    held = [
+        [own.name for own in v.encoded.columns] if v.encoded else v.columns or [v.name] for v in variables
+    ]
+    raise DataError(
+        f"{option('describe')} names '{wanted}', but the data has only {listing(chain(*held), 40)}."
+    )
 
 
 def of_variables(variables: list[Variable], data: Views) -> pd.DataFrame | None:

@@ -146,7 +146,7 @@ def test_a_blank_row_and_an_array_of_outcomes_line_up(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cells", "message"),
     [
-        ("chrun", 1, "names 'chrun'"),
+        ("chrun", 1, "names 'chrun', but the data has only a, b, c, d, result"),
         ("result", "2024-05-01", "holds dates"),
         ("result", [f"name {letter}{letter}x{i}" for i, letter in enumerate("abc" * 40)], "nearly every row"),
         ("result", [*range(N - 1), "soon"], "line 121, column 'result' has the text 'soon'"),
