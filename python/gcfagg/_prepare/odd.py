@@ -1,4 +1,4 @@
-"""Cells and rows that would decide a view's scale if they were believed."""
+"""Outliers, codes for missing values such as -9999, and rows of zeros, which would distort a view's scale."""
 
 import warnings
 from typing import Literal, NamedTuple
@@ -80,7 +80,7 @@ def usual_limits(sample: Block) -> Limits:
     if sparse.issparse(sample):
         least, most, _ = _usual_range(np.r_[sample.data, 0][:, None])
         least, most = np.minimum(least[0], 0), np.max([most[0], 0, *_common_nines(sample)])
-        return Limits(*map(as_tensor, (least, most, most - least or np.inf)))
+        return Limits(*map(as_tensor, (least, most, np.array(most - least or np.inf))))
     least, most, varied = _usual_range(sample)
     most = np.maximum(most, _common_nines(sample))
     ranges = most - least
@@ -181,7 +181,7 @@ def _looks_like_code(values: Tensor) -> Tensor:
 
 
 def _usual_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Without codes, and without the few values past a wide gap. Also whether the middle half varies."""
+    """Each column's least and largest value, apart from codes and outliers, and whether its IQR is over 0."""
     codes = _looks_like_code(as_tensor(sample)).numpy()
     # A view whose own unit is that large is not one of codes.
     codes &= ~(codes | np.isnan(sample)).all(axis=0)

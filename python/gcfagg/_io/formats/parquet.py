@@ -59,6 +59,8 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
         )
     else:
         columns = [*_columns(sheet, filled, []), *_columns(sheet, filled, list(sizes))]
+    if not columns:
+        raise DataError(f"{paths[0]} is empty.")
     sheet.header, sheet.columns = map(list, zip(*columns, strict=True))
     return sheet
 
@@ -91,9 +93,10 @@ def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tu
 
 def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:
     """A large column of equally long vectors, such as embeddings, read in blocks of rows."""
-    kinds = {part.schema.field(field).type for part in parts}
-    is_large = spool.is_large(sum(part.sizes[field] for part in parts))
-    if not is_large or len(kinds) > 1 or getattr(kinds.pop(), "value_type", None) not in ("float", "double"):
+    if not spool.is_large(sum(part.sizes[field] for part in parts)):
+        return None
+    kinds = [own.type for part in parts for own in part.schema if own.name == field]
+    if kinds != kinds[:1] * len(parts) or getattr(kinds[0], "value_type", None) not in ("float", "double"):
         return None
     lengths = set[int]()
 
@@ -137,7 +140,7 @@ class _Part:
         self.path, self._parquet = path, import_extra("pyarrow.parquet", "office", "Reading Parquet")
         with blaming(path, "Parquet"), self._parquet.ParquetFile(path) as file:
             self.facts, self.schema, sizes = file.metadata, file.schema_arrow, Counter[str]()
-            owners = [own[0] for own in file.reader.column_paths]
+            self._owners = owners = [own[0] for own in file.reader.column_paths]
             for group in map(self.facts.row_group, range(self.facts.num_row_groups)):
                 for field, chunk in zip(owners, map(group.column, range(group.num_columns)), strict=True):
                     limit.add(size := max(8 * chunk.num_values, chunk.total_uncompressed_size), path)
@@ -152,15 +155,20 @@ class _Part:
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
-        # Repeated text is stored once, and is to stay so.
-        options = {"metadata": self.facts, "read_dictionary": self._texts}
-        with blaming(self.path, "Parquet"), self._parquet.ParquetFile(self.path, **options) as file:
+        # Repeated text is stored once, and is to stay so. Without a buffer, a row group is read whole.
+        options = {"read_dictionary": self._texts, "buffer_size": 2**20, "pre_buffer": False}
+        with (
+            blaming(self.path, "Parquet"),
+            self._parquet.ParquetFile(self.path, metadata=self.facts, **options) as file,
+        ):
             yield file
 
     def read(self, fields: list[str]) -> pd.DataFrame:
         """Those fields or, if there are none, the index."""
+        wanted = set(fields) or set(self._owners) - set(self.sizes)
+        places = [j for j, field in enumerate(self._owners) if field in wanted]  # names can be ambiguous
         with self.opened() as file:
-            return file.read(fields, use_pandas_metadata=not fields).to_pandas()
+            return file.reader.read_all(places).to_pandas()
 
 
 def _flattened(cells: pd.Series) -> Iterator[pd.Series]:
