@@ -132,6 +132,8 @@ def test_rare_values_are_pooled(customers, tmp_path):
 def test_amounts_that_are_given_as_labels_are_an_outcome(customers, tmp_path):
     data = loaded(tmp_path / "data.csv", customers.drop(columns="churn"), labels="spend")
     assert (data.labels, list(data.outcomes), data.widths) == (None, ["spend"], [4])
+    coded = customers[list("abcd")].assign(owner=np.arange(N) // 2 * 1000)  # many classes, which recur
+    assert loaded(tmp_path / "data.csv", coded, labels="owner").outcomes is None
 
 
 def test_a_blank_row_and_an_array_of_outcomes_line_up(tmp_path):
@@ -144,7 +146,7 @@ def test_a_blank_row_and_an_array_of_outcomes_line_up(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cells", "message"),
     [
-        ("chrun", 1, "names 'chrun'"),
+        ("chrun", 1, "names 'chrun', but the data has only a, b, c, d, result"),
         ("result", "2024-05-01", "holds dates"),
         ("result", [f"name {letter}{letter}x{i}" for i, letter in enumerate("abc" * 40)], "nearly every row"),
         ("result", [*range(N - 1), "soon"], "line 121, column 'result' has the text 'soon'"),
