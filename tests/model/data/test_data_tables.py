@@ -414,3 +414,12 @@ def test_saved_row_numbers_do_not_hide_a_lost_row(folder):
     with pytest.raises(DataError, match="unequal row counts"):
         load(path)
     assert load(path, id_column="first").present.sum() == 2 * N - 1
+
+
+@pytest.mark.parametrize("lists", [["a;b"], ["a;b", "b;c", "a"], ["a|b", "b|c"]])
+def test_lists_in_the_cells_of_a_comma_file_do_not_become_its_separator(tmp_path, lists):
+    rows = [f"c{i},{lists[i % len(lists)]},{i}.5,{i % 7}" for i in range(30)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,tags,x,y", *rows]))
+    data = load(tmp_path / "t.csv")
+    assert data.sample_ids[:2].tolist() == ["c0", "c1"]
+    assert data.views[0][:2, data.column_names[0].index("x")].tolist() == [0.5, 1.5]

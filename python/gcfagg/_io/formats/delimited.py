@@ -86,17 +86,19 @@ def _head(sheet: Sheet, text: Text, options: Options) -> dict[int, Row]:
 
 
 def _separator(sample: list[str], decimal: str | None) -> str:
-    """The one that splits the most lines alike."""
+    """The one that splits the most lines alike. One that is usual inside cells must do clearly better."""
     unquoted = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in sample]
-    scores: dict[str, int] = {}
+    is_decimal = decimal == "," and all(line.count(",") <= 1 for line in sample)
+    best, best_lines, best_cuts = "", 0, 0
     for separator in _SEPARATORS:
         counts = Counter(line.count(separator) for line in unquoted if separator in line)
-        if counts and 2 * counts.total() >= len(sample) > 2 * max(scores.values(), default=0):
-            scores[separator] = max(counts.values())
-    if decimal == "," and all(line.count(",") <= 1 for line in sample):
-        scores.pop(",", None)
-    if scores:
-        return max(scores, key=scores.__getitem__)
+        if not counts or 2 * counts.total() < len(sample) or (separator == "," and is_decimal):
+            continue
+        ((cuts, lines),) = counts.most_common(1)
+        if lines > best_lines and (2 * best_lines < len(sample) or cuts > best_cuts):
+            best, best_lines, best_cuts = separator, lines, cuts
+    if best:
+        return best
     words = sample[-1].split() if sample else []
     spaced = len(words) > 1 and not any(map(is_text, words[1:])) and (len(words) > 2 or is_number(words[0]))
     return " " if spaced else _NO_SEPARATOR
