@@ -33,7 +33,7 @@ from gcfagg._prepare import preparation
 
 SEEDS = (0, 1, 2)
 ABLATED_SEEDS = SEEDS[:2]
-# No choice of the present design was made by these sets' scores. No other set shares an origin with them.
+# Held out while the design was made, and used in one revision since. No other set shares their origins.
 CHECKING = (
     *("aloi10", "credit_approval", "dermatology", "freebase", "glass", "hmp_16s", "infant_gut"),
     *("mice_protein", "olive", "patchseq_warm", "scgem", "tara_oceans", "three_sources"),
@@ -58,11 +58,11 @@ def _without_discriminant() -> AbstractContextManager[Any]:
 
 # What is taken out of the last stage, which then runs again on the same embedding.
 STAGE_ABLATIONS = {
-    "the centroids' proposals": lambda: _graph_merit_times(np.inf),
-    "the graph's proposal": lambda: _graph_merit_times(0),
+    "the spectral proposal": lambda: _graph_merit_times(np.inf),
+    "the tree's proposal": lambda: _graph_merit_times(0),
+    "the far links, in the spectral proposal": lambda: patch.object(levels, "_REACH_SHARE", 0),
     "the cut, in choosing a proposal": lambda: patch.object(levels, "_CUT_EXPONENT", 0),
     "the graph's pieces": lambda: patch.object(trees, "_GAP", np.inf),
-    "Lloyd's iteration": lambda: patch.object(levels, "lloyd", lambda points, weights, labels: labels),
     "the EM steps": lambda: patch.object(levels, "_SETTLING_ROUNDS", 0),
     "the discriminant, in assigning": _without_discriminant,
     "neighbours in the joined views": lambda: patch.object(sample_graph, "_EMBEDDING_SHARE", 1),

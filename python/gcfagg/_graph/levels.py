@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.linalg import eigh
 from scipy.special import softmax
 
 from .discriminant import Discriminant
 from .labels import lloyd, membership, with_all_clusters
 from .partition import Partition, log_prior
 from .prototypes import Prototypes
-from .trees import GraphTree, Merges, balance, cut, graph_tree, ward_tree
+from .spectral import unit_rows
+from .trees import GraphTree, balance, cut, graph_tree, ward_tree
 
-_GEOMETRY_SHARE = 1e-4
+_GEOMETRY_SHARE, _REACH_SHARE = 1e-4, 0.2
 _SETTLING_ROUNDS = 3
 _CUT_EXPONENT, _LEAST_CUT = 0.2, 1e-3
 _DETAIL = 0.08
@@ -33,7 +35,6 @@ class Level(NamedTuple):
 
 class Quality(NamedTuple):
     explained: float  # the share of the embedding's variance that lies between the clusters
-    explained_in_views: float
     cut: float  # the share of the graph's edges that run between clusters
     cut_by_chance: float
     conductance: float  # the mean, over the clusters, of the share of their edges that leave them
@@ -43,47 +44,41 @@ class Levels:
     """A level depends on the prototypes and its number of clusters, and on nothing else."""
 
     def __init__(
-        self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray, first_view: int
+        self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray
     ) -> None:
         self.weights, self.shares, self.scatter = weights, weights / weights.sum(), scatter
         self.discriminant = Discriminant(points, self.shares, float(scatter.sum()))
-        self.points, self.in_views = points - self.discriminant.mean, slice(first_view, None)
-        self.variances = self.shares @ self.points**2 + scatter
+        self.points = points - self.discriminant.mean
+        self.variance = (self.shares @ self.points**2 + scatter).sum()
         self.links, self.sparse_links = links, sparse.csr_array(links)
         self.places, self.graph_bonus = self.points, 1.0  # these change only in a disturbed copy
-        self.spaces = [self.in_views, slice(None)] if self.variances[:first_view].any() else [self.in_views]
 
     @classmethod
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
         """Of all prototypes, or of some."""
         weights, scatter, pairs = prototypes.weights, prototypes.scatter, prototypes.pairs
-        assert weights is not None and scatter is not None  # noqa: PT018
-        assert pairs is not None and prototypes.first_view_column is not None  # noqa: PT018
+        assert weights is not None and scatter is not None and pairs is not None  # noqa: PT018
         links = np.zeros((len(prototypes),) * 2)
         links[pairs[0], pairs[1]] = links[pairs[1], pairs[0]] = prototypes.links
         links[np.diag_indices(len(links))] += 1e-12  # a lone sample may have no edge to the other rows
-        points, first_view = prototypes.points[rows].astype(np.float64), int(prototypes.first_view_column)
-        return cls(points, weights[rows], scatter, links[rows][:, rows], first_view)
+        return cls(prototypes.points[rows].astype(np.float64), weights[rows], scatter, links[rows][:, rows])
 
     def __len__(self) -> int:
         return len(self.points)
 
     def labels(self, count: int) -> np.ndarray:
-        """The best proposal: a cut of the graph's tree, or k-means from a cut of a tree by Ward's method.
+        """The better of two proposals: a cut of the graph's tree, and a spectral clustering.
 
-        The graph keeps clusters of any shape and size whole, but can spend them on stray groups. Centroids
-        find the large divisions, but cut through large clusters.
+        The tree keeps clusters of any shape and size whole, but can spend them on stray groups. The spectral
+        clustering finds the large divisions, but cuts through large clusters.
         """
         if count == 1 or count >= len(self):
             return np.arange(len(self)).clip(max=count - 1)
         by_graph = self._settled(cut(self._graph_tree.merges, count))
         if count in self._graph_tree.pieces:
             return by_graph
-        proposals = [(self.graph_bonus * self._merit(by_graph), by_graph)]
-        for space, tree in zip(self.spaces, self._ward_trees, strict=True):
-            labels = self._settled(lloyd(self.places[:, space], self.weights, cut(tree, count)))
-            proposals.append((self._merit(labels), labels))
-        return max(proposals, key=lambda proposal: proposal[0])[1]
+        spectral = self._settled(self._spectral(count))
+        return by_graph if self.graph_bonus * self._merit(by_graph) >= self._merit(spectral) else spectral
 
     def partition(self, labels: np.ndarray, count: int) -> Partition:
         return Partition(labels, np.array(count), *self.discriminant.coefficients(_one_hot(labels)))
@@ -110,7 +105,7 @@ class Levels:
     def disturbed(self, rng: np.random.Generator) -> Levels:
         """What another fit might have got: the prototypes moved by their standard errors, and other links."""
         other = copy.copy(self)
-        for name in ("_graph_tree", "_ward_trees"):
+        for name in ("_graph_tree", "_nearer_shares"):
             vars(other).pop(name, None)
         errors = np.sqrt(self.scatter / self.weights[:, None])
         other.places = self.places + errors * rng.standard_normal(errors.shape, np.float32)
@@ -120,10 +115,25 @@ class Levels:
         other.sparse_links, other.graph_bonus = sparse.csr_array(other.links), rng.lognormal(0, _MERIT_NOISE)
         return other
 
+    def _spectral(self, count: int) -> np.ndarray:
+        """Ng, Jordan and Weiss's method, with more links that reach as far as a cluster of average size.
+
+        Those keep a small, tight group from taking an eigenvector.
+        """
+        reach = (1 - count * self._nearer_shares).clip(min=0) * self.shares
+        reach *= (self.links.sum(axis=1) / reach.sum(axis=1))[:, None]
+        links = self.links + self._geometry + _REACH_SHARE * (reach + reach.T) / 2
+        roots, last = links.sum(axis=1) ** -0.5, len(self) - 1
+        vectors = eigh(links * np.outer(roots, roots), subset_by_index=(last - count + 1, last))[1]
+        return lloyd(vectors := unit_rows(vectors), self.weights, cut(ward_tree(vectors), count))
+
     @cached_property
-    def _ward_trees(self) -> list[Merges]:
-        """In the views alone, and with the network's columns."""
-        return [ward_tree(self.places[:, space]) for space in self.spaces]
+    def _nearer_shares(self) -> np.ndarray:
+        """[i, j]: the share of the samples that are nearer to prototype i than prototype j is."""
+        order = np.argsort(np.square(self.places).sum(axis=1) - 2 * self.places @ self.places.T, axis=1)
+        shares, nearer = self.shares[order], np.empty(order.shape)
+        np.put_along_axis(nearer, order, shares.cumsum(axis=1) - shares, axis=1)
+        return nearer
 
     @cached_property
     def _graph_tree(self) -> GraphTree:
@@ -148,7 +158,7 @@ class Levels:
 
     def _merit(self, labels: np.ndarray) -> float:
         found = self._quality(labels)
-        return found.explained_in_views / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
+        return found.explained / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
 
     def _score(self, labels: np.ndarray) -> float:
         found = self._quality(labels)
@@ -163,8 +173,7 @@ class Levels:
         degrees = np.bincount(starts, graph.data)
         leaving = np.bincount(starts, graph.data * (starts != labels[graph.indices]))
         return Quality(
-            _share(between, self.variances),
-            _share(between[self.in_views], self.variances[self.in_views]),
+            float((between.sum() + 1e-30) / (self.variance + 1e-30)),
             leaving.sum() / degrees.sum(),
             balance(degrees),
             float(np.mean(leaving / degrees)),
@@ -173,7 +182,3 @@ class Levels:
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:
     return np.eye(labels.max() + 1)[labels]
-
-
-def _share(part: np.ndarray, whole: np.ndarray) -> float:
-    return float((part.sum() + 1e-30) / (whole.sum() + 1e-30))
