@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from .blank_rows import given_ids
 from .errors import DataError, listing, option
 from .matrices import View, as_matrix, check_row_counts
 from .overlap import check_overlap
 from .schema import Schema
-from .spool import derived, selected_rows
+from .spool import derived, mapped_files, selected_rows
 from .views import Views
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def gather(sources: Sequence[Source], *, has_view_names: bool, order: Sequence[H
     """The views over every id, in `order` and then as they first appear. Their cells are not checked yet."""
     names, encoded = [own.name for own in sources], [own.encoded for own in sources]
     views = [as_matrix(own.value, own.name) for own in sources]
-    ids, moved = _match(sources, order)
+    files, (ids, moved) = mapped_files(views), _match(sources, order)
     for v, rows in moved.items():
         views[v] = _spread(views[v], rows)
         if texts := encoded[v]:
@@ -64,6 +65,7 @@ def gather(sources: Sequence[Source], *, has_view_names: bool, order: Sequence[H
             own.name: tuple(own.value.shape[1:]) for own in sources if getattr(own.value, "ndim", 0) > 2
         },
         _encoded=encoded,
+        _files=files,
         _nan_cells=[0] * len(views),
     )
     for v, rows in moved.items():
@@ -128,6 +130,13 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
 def rows_of(wanted: Ids, known: dict[Hashable, int]) -> np.ndarray:
     """-1 for an id that is not known."""
     return np.fromiter(map(known.get, wanted, repeat(-1)), np.intp, len(wanted))
+
+
+def are_rows_in_another_order(ids: Ids, data: Views) -> bool:
+    """Tables without ids are indexed by their row numbers, which a Series keeps when it is sorted."""
+    if not data._has_tables or ids == list(range(len(ids))):
+        return False
+    return len(ids) == len(given_ids(data)) and set(ids) == set(given_ids(data).tolist())
 
 
 def look_up(values: np.ndarray, ids: Ids, data: Views, owner: str) -> np.ndarray:

@@ -9,6 +9,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,18 @@ def is_mapped(matrix: Any) -> bool:
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
     return isinstance(owner, mmap.mmap)
+
+
+def mapped_files(matrices: Iterable[Any]) -> list[Path]:
+    """The named files in which their values lie."""
+    files = []
+    for matrix in matrices:
+        owner = matrix.data if sparse.issparse(matrix) else matrix
+        while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
+            owner = owner.base
+        if isinstance(owner, np.memmap) and owner.filename:
+            files.append(Path(owner.filename))
+    return files
 
 
 class Spool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -54,6 +55,7 @@ class Views:
     _set_aside: Collection[str] = ()  # the names of those views and columns
     _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
     _written: Sequence[Written] = ()  # what the views do not hold of the tables that were loaded
+    _files: Sequence[Path] = ()  # those that it was loaded or is mapped from
     _absent: Mapping[int, np.ndarray] = {}  # by view: which of a model's features new samples were without
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 

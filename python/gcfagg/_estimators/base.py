@@ -101,7 +101,7 @@ class MultiViewEstimator(
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
             embedding_file: A .npy file to write the embedding to, in place of holding it in memory. It is
-                replaced if it exists, and `embedding_` is then a memory map of it.
+                replaced if it exists, unless it holds the data, and `embedding_` is then a memory map of it.
 
         Returns:
             The estimator, fitted.
@@ -224,6 +224,7 @@ class MultiViewEstimator(
             stack.enter_context(_working(self._model.device))
             keep = None
             if embedding_file is not None:
+                one_pass.check_embedding_file(Path(embedding_file), data)
                 width = len(self.get_feature_names_out())
                 keep = stack.enter_context(one_pass.in_file(Path(embedding_file), data, width))
             found = one_pass.assigned(models, data, keep=keep, verbose=self.verbose)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from .._data import Views
 from .._data.blank_rows import given_ids, given_rows
 from .._engine import distributed
-from .._store.atomic import atomic_path
+from .._store.atomic import atomic_path, check_writable
 from ..nn._types import Group
 from .model import Model
 
@@ -60,6 +60,15 @@ def assigned(
                     keep(part, embedding)
                 bar.update(part.stop - part.start)
     return results
+
+
+def check_embedding_file(path: Path, data: Views, checkpoint: Path | None = None) -> None:
+    """It is replaced without asking, so it must not be a file that the same call needs."""
+    if checkpoint is not None and path.resolve() == checkpoint.resolve():
+        raise ValueError(f"embedding_file and checkpoint are both {path}. Give each a file of its own.")
+    if path.exists() and any(own.exists() and path.samefile(own) for own in data._files):
+        raise ValueError(f"embedding_file would replace {path}, which holds the data. Choose another file.")
+    check_writable(path)
 
 
 @contextmanager

@@ -20,10 +20,10 @@ from .._engine.presets import preset
 from .._engine.run import Run
 from .._engine.settings import Settings
 from .._prepare import chosen_scalings
-from .._store.atomic import check_writable
 from .encoders import modules_by_view
 from .fitting import Job, Saving, check
 from .format1 import format1_steps
+from .one_pass import check_embedding_file
 from .parameters import Counts, by_view, cluster_candidates, draw_seed
 from .sampling import fitted_rows, sample_of
 
@@ -70,7 +70,7 @@ def plan(
         embedding_file=embedding_file,
     )
     if embedding_file is not None:
-        distributed.from_writer(lambda: check_writable(embedding_file), run.group)
+        distributed.from_writer(lambda: check_embedding_file(embedding_file, data, checkpoint), run.group)
     check(job)
     if checkpoint is None and run.group is None:
         return job, None

@@ -123,6 +123,7 @@ def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **
     reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
     check_all_known(tables, reading.data.view_names, options.schema)
     reading.data._written = written_columns(tables, reading.data)
+    reading.data._files = [path.absolute() for path in files]
     return reading
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gcfagg import DSIMVCPlusPlus, GCFAgg, Views, datasets, metrics
+from gcfagg import DSIMVCPlusPlus, GCFAgg, Views, datasets, load, metrics
 from gcfagg._estimators import one_pass
 from gcfagg._estimators.sampling import fitted_rows
 
@@ -92,3 +92,19 @@ def test_options_that_speak_of_all_rows_get_them():
         assert GCFAgg(3, **options).fit(views).settings_["sample_size"] is None
     with pytest.raises(ValueError, match="your own losses takes all rows"):
         GCFAgg(3, settings=SAMPLED, extra_losses=seen).fit(views)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("has_blank_row", [False, True])
+def test_the_embedding_replaces_neither_the_data_nor_the_checkpoint(has_blank_row, tmp_path):
+    path, view = tmp_path / "view.npy", VIEWS[0].copy()
+    view[: int(has_blank_row)] = np.nan
+    np.save(path, view)
+    mapped, model = np.load(path, mmap_mode="r"), GCFAgg(3, settings=SAMPLED, random_state=0).fit(VIEWS[0])
+    for data in (mapped, [np.asarray(mapped)[:500]], load(path), load(tmp_path)[::2]):
+        for call in (model.fit, model.assign):
+            with pytest.raises(ValueError, match="holds the data"):
+                call(data, embedding_file=path)
+    assert_array_equal(np.load(path), view)
+    with pytest.raises(ValueError, match="a file of its own"):
+        model.fit(mapped, checkpoint=tmp_path / "run.npy", embedding_file=tmp_path / "run.npy")
