@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import itertools
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -63,7 +65,8 @@ def split(estimator: Any, cluster: int | str, into: int) -> Any:
     names = dict(model.names)
     if number in names:
         parts = [number, *range(estimator.n_clusters_, clusters.count)]
-        names |= {part: f"{names[number]} {place}" for place, part in enumerate(parts, 1)}
+        numbered = (f"{model.names[number]} {place}" for place in itertools.count(1))
+        names |= zip(parts, (name for name in numbered if name not in model.names.values()), strict=False)
     return _edited(estimator, replace(model, clusters=clusters, names=names), clusters.count)
 
 
@@ -75,10 +78,15 @@ def rename(estimator: Any, names: Mapping[int | str, str]) -> Any:
             raise ValueError(f"A cluster's name must be text that is not empty, not {name!r}.")
     edited, given = copy.copy(estimator), {number_of(estimator, each): name for each, name in names.items()}
     edited._model = replace(estimator._model, names=estimator._model.names | given)
-    for name in given.values():
-        if edited.cluster_names_.count(name) > 1:
-            raise ValueError(f"Two clusters would be called {name!r}. To make them one, merge them.")
+    _check_names_differ(edited, "To make them one, merge them.")
     return edited
+
+
+def _check_names_differ(edited: Any, advice: str) -> None:
+    """A cluster without a name goes by its number."""
+    name, count = Counter(edited.cluster_names_).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"Two clusters would be called {name!r}. {advice}")
 
 
 def number_of(estimator: Any, cluster: Any) -> int:
@@ -110,6 +118,7 @@ def _with_levels(model: Model, action: str) -> Clusters:
 def _edited(estimator: Any, model: Model, count: int) -> Any:
     edited = copy.copy(estimator)
     edited._model, edited.n_clusters_ = model, count
+    _check_names_differ(edited, "First rename the one that has that name.")
     if isinstance(model.clusters, Clusters) and (stability := model.clusters.stability()) is not None:
         edited.stability_ = stability
     if hasattr(estimator, "embedding_"):

@@ -118,3 +118,14 @@ def test_no_stored_vector_is_one_samples(estimator, nested, tmp_path):
     for name, samples in own.items():
         assert len(stored[name]) <= len(samples) / 3
         assert cdist(stored[name], samples).min() > 1e-3
+
+
+def test_no_edit_gives_two_clusters_one_name(model):
+    halved = model.rename({0: "A", 1: "A 1"}).split("A")
+    assert halved.cluster_names_ == ["A 2", "A 1", "2", "A 3"]
+    for edit in (
+        lambda: model.rename({0: "3"}).split(1),
+        lambda: model.rename({0: "A", 1: "B", 2: "A + B"}).merge(["A", "B"]),
+    ):
+        with pytest.raises(ValueError, match="Two clusters would be called"):
+            edit()
