@@ -71,10 +71,13 @@ def encode(
     matrix = _side_by_side(parts)
     is_amount = [column.type in ("number", "date") for column in columns]
     texts = {j: as_text(own) for j, own in enumerate(cells) if not is_amount[j]}
-    if any(column.type != "words" for column in columns):  # an empty remark is no missing view
+    used = [j for j, column in enumerate(columns) if column.type != "text" or column.inherited]
+    if any(columns[j].type != "words" for j in used):  # an empty remark is no missing view
         empty = (
-            np.isnan(part) if is_amount[j] else is_blank(texts[j]) | ((texts[j] == "NA") & (len(parts) > 1))
-            for j, part in enumerate(parts)
+            np.isnan(parts[j])
+            if is_amount[j]
+            else is_blank(texts[j]) | ((texts[j] == "NA") & (len(used) > 1))
+            for j in used
         )
         matrix[reduce(np.logical_and, empty)] = np.nan
     return matrix, Encoded(columns, texts)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .alignment import look_up
+from .alignment import are_rows_in_another_order, look_up
 from .blank_rows import unpadded
 from .errors import DataError, option, shape_text
 from .matrices import Scan, dense, from_tensor, is_instance, scan_cells
@@ -32,11 +32,15 @@ def per_sample(values: Any, data: Views, name: str, *, several: bool = False) ->
 
 def _in_sample_order(values: np.ndarray, source: Any, data: Views, name: str) -> np.ndarray:
     """By id if both sides have ids, and otherwise by position."""
-    if data._has_sample_ids and is_instance(source, "pandas", "DataFrame", "Series"):
-        ids, wanted = source.index.tolist(), data.sample_ids.tolist()
-        if ids != wanted and (ids != list(range(len(ids))) or set(ids) == set(wanted)):
-            return look_up(values, ids, data, name)
-    return values
+    if not is_instance(source, "pandas", "DataFrame", "Series"):
+        return values
+    ids = source.index.tolist()
+    if data._has_sample_ids:
+        wanted = data.sample_ids.tolist()
+        is_by_id = ids != wanted and (ids != list(range(len(ids))) or set(ids) == set(wanted))
+    else:
+        is_by_id = are_rows_in_another_order(ids, data)
+    return look_up(values, ids, data, name) if is_by_id else values
 
 
 def find_missing(data: Views, *, allow_nan: bool | None) -> Views:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import Views
-from .._data.alignment import positions, rows_of
+from .._data.alignment import are_rows_in_another_order, positions, rows_of
 from .._data.blank_rows import given_ids, given_rows
 from .._data.encoding import FLAGS, category_key, encode
 from .._data.errors import DataError, listing, option
@@ -125,7 +125,7 @@ def _as_column(variable: Variable) -> pd.Series:
 
 def _by_sample(values: np.ndarray, ids: list[Any] | None, data: Views, owner: str) -> pd.Series:
     """A sample that the ids lack is a blank."""
-    if ids is None or not data._has_sample_ids:
+    if ids is None or not (data._has_sample_ids or are_rows_in_another_order(ids, data)):
         if len(values) != len(given_ids(data)):
             raise DataError(f"{owner} has {len(values):,} values for {len(given_ids(data)):,} samples.")
         return pd.Series(values[given_rows(data)], dtype=values.dtype)

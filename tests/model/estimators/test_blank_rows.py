@@ -94,3 +94,24 @@ def test_what_is_more_than_a_few_blank_rows_is_refused(views):
     lacks[:20, 0] = True
     with pytest.raises(ValueError, match="inverted"):
         Views([view[KEPT] for view in views], present=lacks)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_sorted_series_follows_the_row_numbers_of_a_table_without_ids(views):
+    table, classes = pd.DataFrame(views[0], columns=list("abcd")), pd.Series(CLASSES * 2.5).sort_values()
+    data = Views(table, labels=classes, batch=classes)
+    assert_array_equal([data.labels, data.batch], [CLASSES[KEPT] * 2.5] * 2)
+    model = GCFAgg(2, **QUICK).fit(table)
+    assert sorted(model.profile(table, describe=classes)["mean"]) == [0, 2.5]
+    of_an_array = Views(views[0][classes.index], labels=classes)  # which has no index to follow
+    assert_array_equal(of_an_array.labels, classes.drop(BLANK))
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_row_with_nothing_but_a_column_that_is_left_out_is_blank(views):
+    table = pd.DataFrame(views[0], columns=list("abcd"))
+    with_names = table.assign(email=[f"person{row}@example.org" for row in range(60)])
+    model = GCFAgg(2, **QUICK).fit(with_names)
+    assert np.flatnonzero(model.labels_ < 0).tolist() == BLANK
+    assert_array_equal(model.labels_, GCFAgg(2, **QUICK).fit(table).labels_)
+    assert_array_equal(model.predict(with_names), model.labels_)
