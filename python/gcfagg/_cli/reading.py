@@ -2,12 +2,15 @@
 
 import shlex
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .._data import Views
+from .._data.errors import DataError
 from .._data.names import as_list
 from .._io import load
+from .._io.files import list_files
 from .._io.options import BESIDE_VIEWS
 from .arguments import READING_OPTIONS, flag
 
@@ -18,12 +21,16 @@ def reading_options(options: Namespace) -> dict[str, Any]:
 
 
 def input_paths(options: Namespace) -> list[Path]:
-    """Every file or folder that the user named as input, also in FILE:NAME."""
+    """Every file or folder that the user named as input, also in FILE:NAME, and those folders' data."""
     side_files = [
         text for name in (*BESIDE_VIEWS, "schema") for text in as_list(getattr(options, name, None))
     ]
     texts = [*getattr(options, "data", []), *side_files, *(text.rpartition(":")[0] for text in side_files)]
-    return [path for text in texts if text and (path := Path(text).expanduser()).exists()]
+    named = [path for text in texts if text and (path := Path(text).expanduser()).exists()]
+    for folder in [path for path in named if path.is_dir()]:
+        with suppress(DataError):  # it holds no data
+            named += list_files(folder, [])
+    return named
 
 
 def title_of(paths: list[str]) -> str:

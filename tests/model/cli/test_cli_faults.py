@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gcfagg as package
@@ -94,6 +95,15 @@ def test_overwrite_replaces_only_our_files_and_leaves_no_stale_one(fit, tables, 
 
 def test_results_never_go_among_the_data(fit, tables, no_training):
     assert "is an input" in fit(tables, tables, "--overwrite").err
+
+
+def test_an_annotated_file_never_replaces_one_that_is_read_from_a_folder(fit, tmp_path, no_training):
+    (path := tmp_path / "data/sales.xlsx").parent.mkdir()
+    pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc")).to_excel(
+        path, index=False
+    )
+    result = fit(path.parent, tmp_path / "run", "--annotate", path, "--overwrite")
+    assert "sales.xlsx is an input" in result.err
 
 
 @pytest.mark.parametrize("labels", ["{}/run/labels.csv", "{}/run/labels.csv:cluster", "~/run/labels.csv"])
