@@ -24,6 +24,8 @@ from .csv_files import labels_table, with_blank_rows
 from .reading import input_paths, read_for_model
 from .rehearsal import rehearse_writing
 
+_OUTCOMES_HEADER = b"cluster,column,value,mean,low,high,lift,"
+
 
 def run(options: Namespace) -> None:
     model_path = options.model / folder.MODEL if options.model.is_dir() else options.model
@@ -72,4 +74,16 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
         if folder.OUTCOMES in names[1:]:
             writers[out / folder.OUTCOMES] = partial(save_table, table=_profile(model, data, labels))
         folder.write_together(writers)
+        if options.overwrite and names[1:] == [folder.EMBEDDING]:
+            _remove_earlier_outcomes(out)
     return labels
+
+
+def _remove_earlier_outcomes(out: Path) -> None:
+    """They describe the samples that were replaced. A run's own stay, and so does a table of the user's."""
+    path = out / folder.OUTCOMES
+    if path.is_file() and not (out / folder.SUMMARY).exists():
+        with path.open("rb") as file:
+            is_ours = file.read(len(_OUTCOMES_HEADER)) == _OUTCOMES_HEADER
+        if is_ours:
+            path.unlink()

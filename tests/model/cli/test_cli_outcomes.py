@@ -93,6 +93,11 @@ def test_predict_profiles_new_samples_if_asked(gcfagg, run, tmp_path):
     data, fitted = run.folder / "churn.csv", run.folder / "run"
     assert "churn = Yes" in gcfagg("predict", fitted, data, "--describe", "churn", "--out", tmp_path).err
     assert (tmp_path / "outcomes.csv").read_text() == (fitted / "outcomes.csv").read_text()
+    assert gcfagg("predict", fitted, data, "--out", tmp_path, "--overwrite").status == 0
+    assert not (tmp_path / "outcomes.csv").exists()
+    (tmp_path / "outcomes.csv").write_text("id,churn\n")
+    assert gcfagg("predict", fitted, data, "--out", tmp_path, "--overwrite").status == 0
+    assert (tmp_path / "outcomes.csv").read_text() == "id,churn\n"
 
 
 @pytest.mark.parametrize("how", ["beside the data", "FILE:COLUMN", "FILE"])
