@@ -253,11 +253,11 @@ class MultiViewEstimator(
         named = data._with(view_names=self.view_names_) if self._layout.has_view_names else data
         return results.explanation(self._model, named, clusters).table(top)
 
-    def profile(self, views: Any, *, present: Any = None, describe: Any = None) -> pd.DataFrame:
+    def profile(self, views: Any, *, present: Any = None, batch: Any = None, describe: Any = None) -> pd.DataFrame:
         """Each cluster's rate or mean of outcomes that the fit never saw, such as churn or revenue.
 
         Args:
-            views, present: As for `fit`. Data from `load(describe=...)` carries its outcomes.
+            views, present, batch: As for `fit`. Data from `load(describe=...)` carries its outcomes.
             describe: Other outcomes, as a Series or DataFrame indexed by sample id. Blanks are allowed.
 
         Returns:
@@ -267,7 +267,7 @@ class MultiViewEstimator(
             to the `overall` figure, and `count` is the number of members that are not blank. After `rename`,
             it also has each cluster's `name`.
         """
-        data = self._matched(views, present)
+        data = self._matched(views, present, batch)
         return profile_of(self, outcomes_of(self, views, data, describe), self._labels(data))
 
     def consensus(self, views: Any, *, present: Any = None) -> np.ndarray:

@@ -119,6 +119,11 @@ def test_sites_do_not_become_the_clusters(estimator, tmp_path):
     loaded = estimator.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.transform(Views(views, batch=SITES)[5:9]), model.embedding_[5:9])
     np.testing.assert_array_equal(loaded.assign(views, batch=SITES).confidence, model.confidence_)
+    mistaken, amounts = SITES[::-1], np.sqrt(np.arange(N))
+    labels = loaded.predict(views, batch=mistaken)
+    assert (labels != model.labels_).any()
+    means = loaded.profile(views, batch=mistaken, describe=amounts)["mean"].dropna()
+    np.testing.assert_allclose(means, [amounts[labels == each].mean() for each in np.unique(labels)])
     for batch in (SITES, None, ["unseen"] * N, [np.nan] * N):
         assert (loaded.predict(views, batch=batch) == model.labels_).mean() > 0.98
 
