@@ -13,19 +13,18 @@ from gcfagg._compare import Results
 
 from .markdown import share, table
 
-SCORES = ("ACC", "NMI", "PUR")
 # The better of two implementations of Leiden stands for it.
 PEERS = {"k-means": ["k-means"], "Spectral": ["spectral"], "Leiden": ["leiden", "igraph"]}
 
-# Yan et al., CVPR 2023, and its supplement.
+# ACC in Yan et al., CVPR 2023, and its supplement.
 PUBLISHED = {
-    ("MNIST-USPS", "sgcl"): ".9956 / .9871 / .9956",
-    ("MNIST-USPS", "sgcl_without_s"): ".9698 / .9327 / .9698",
-    ("MNIST-USPS", "standard_with_s"): ".9768 / .9527 / .9768",
-    ("MNIST-USPS", "standard"): ".9562 / .9386 / .9562",
-    ("Hdigit", "sgcl"): ".9744 / .9305 / .9744",
-    ("Synthetic3d", "sgcl"): ".9700 / .8713 / .9700",
-    ("Prokaryotic", "sgcl"): ".6225 / .3778 / .7314",
+    ("MNIST-USPS", "sgcl"): 0.9956,
+    ("MNIST-USPS", "sgcl_without_s"): 0.9698,
+    ("MNIST-USPS", "standard_with_s"): 0.9768,
+    ("MNIST-USPS", "standard"): 0.9562,
+    ("Hdigit", "sgcl"): 0.9744,
+    ("Synthetic3d", "sgcl"): 0.9700,
+    ("Prokaryotic", "sgcl"): 0.6225,
 }
 
 
@@ -88,7 +87,7 @@ def applied_table() -> str:
 
 def suite_table() -> str:
     def row(name: str) -> list[str]:
-        published = PUBLISHED.get((name, "sgcl"), "").partition(" ")[0]
+        published = share(PUBLISHED[name, "sgcl"]) if (name, "sgcl") in PUBLISHED else ""
         counts = (number(middle(field, name, told="nothing"), 0) for field in ("clusters", "classes"))
         cells = [name, *best_in_bold(beside_peers("ACC", name), 4), published, spread("ACC", name)]
         return [*cells, shown(middle("NMI", name)), number(middle("cpu_seconds", name)), "/".join(counts)]
@@ -120,16 +119,17 @@ def harder_table() -> str:
 
 
 def paper_table() -> str:
-    def scores(row: dict[str, float] | None) -> str:
-        return "/".join(share(row[name]) for name in SCORES) if row else ""
+    def accuracy(runs: list[dict[str, Any]], way: str) -> str:
+        found = [run[way]["ACC"] for run in runs if way in run]
+        extremes = f" ({share(min(found))}–{share(max(found))})" if len(found) > 1 else ""
+        return share(float(np.mean(found))) + extremes if found else ""
 
-    rows = [
-        [run["data"], f"`{run['loss']}`", PUBLISHED[run["data"], run["loss"]].replace(" ", "")]
-        + [scores(run.get(way)) for way in ("anchored", "file_order")]
-        + [run["last_loss"]]
-        for run in results("paper").where(seed=0)
-    ]
-    return table(["Data", "`loss`", "Published", "With anchors", "In file order", "Last loss"], rows)
+    rows = []
+    for (name, loss), published in PUBLISHED.items():
+        if runs := results("paper").where(data=name, loss=loss):
+            cells = [accuracy(runs, way) for way in ("anchored", "file_order")]
+            rows.append([name, f"`{loss}`", share(published), *cells, len(runs)])
+    return table(["Data", "`loss`", "Published", "With anchors", "In file order", "Seeds"], rows)
 
 
 def seeds_line() -> str:
