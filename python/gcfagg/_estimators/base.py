@@ -253,7 +253,9 @@ class MultiViewEstimator(
         named = data._with(view_names=self.view_names_) if self._layout.has_view_names else data
         return results.explanation(self._model, named, clusters).table(top)
 
-    def profile(self, views: Any, *, present: Any = None, batch: Any = None, describe: Any = None) -> pd.DataFrame:
+    def profile(
+        self, views: Any, *, present: Any = None, batch: Any = None, describe: Any = None
+    ) -> pd.DataFrame:
         """Each cluster's rate or mean of outcomes that the fit never saw, such as churn or revenue.
 
         Args:

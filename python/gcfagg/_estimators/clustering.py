@@ -32,7 +32,10 @@ def _by_levels(
 ) -> dict[str, Any]:
     views = _views_in(embedding, model, inputs.present)
     graph = SampleGraph.of(embedding, views, run.seed, run.team)
-    prototypes = Prototypes.of(graph, embedding, 2 if counts.is_open else counts.candidates[-1])
+    first_view_column = embedding.shape[1] - sum(views.widths)
+    prototypes = Prototypes.of(
+        graph, embedding, first_view_column, 2 if counts.is_open else counts.candidates[-1]
+    )
     levels = Levels.of(prototypes)
     tried = levels.searched(len(embedding)) if counts.is_open else levels.scored(counts.candidates)
     found = {count: levels.partition(level.labels, count) for count, level in tried.items()}

@@ -22,7 +22,7 @@ from .trees import GraphTree, balance, cut, graph_tree, ward_tree
 
 _GEOMETRY_SHARE, _REACH_SHARE = 1e-4, 0.2
 _SETTLING_ROUNDS = 3
-_CUT_EXPONENT, _LEAST_CUT = 0.2, 1e-3
+_CUT_EXPONENT, _LEAST_CUT = 0.35, 1e-3
 _DETAIL = 0.08
 _GRID_RATIO, _BEYOND_BEST = 1.05, 1.5
 _LINK_NOISE, _MERIT_NOISE = 0.8, 0.05
@@ -35,6 +35,7 @@ class Level(NamedTuple):
 
 class Quality(NamedTuple):
     explained: float  # the share of the embedding's variance that lies between the clusters
+    explained_in_views: float  # the same without the network's columns
     cut: float  # the share of the graph's edges that run between clusters
     cut_by_chance: float
     conductance: float  # the mean, over the clusters, of the share of their edges that leave them
@@ -44,12 +45,12 @@ class Levels:
     """A level depends on the prototypes and its number of clusters, and on nothing else."""
 
     def __init__(
-        self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray
+        self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray, first_view: int
     ) -> None:
         self.weights, self.shares, self.scatter = weights, weights / weights.sum(), scatter
         self.discriminant = Discriminant(points, self.shares, float(scatter.sum()))
-        self.points = points - self.discriminant.mean
-        self.variance = (self.shares @ self.points**2 + scatter).sum()
+        self.points, self.in_views = points - self.discriminant.mean, slice(first_view, None)
+        self.variances = self.shares @ self.points**2 + scatter
         self.links, self.sparse_links = links, sparse.csr_array(links)
         self.places, self.graph_bonus = self.points, 1.0  # these change only in a disturbed copy
 
@@ -57,11 +58,13 @@ class Levels:
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
         """Of all prototypes, or of some."""
         weights, scatter, pairs = prototypes.weights, prototypes.scatter, prototypes.pairs
-        assert weights is not None and scatter is not None and pairs is not None  # noqa: PT018
+        assert weights is not None and scatter is not None  # noqa: PT018
+        assert pairs is not None and prototypes.first_view_column is not None  # noqa: PT018
         links = np.zeros((len(prototypes),) * 2)
         links[pairs[0], pairs[1]] = links[pairs[1], pairs[0]] = prototypes.links
         links[np.diag_indices(len(links))] += 1e-12  # a lone sample may have no edge to the other rows
-        return cls(prototypes.points[rows].astype(np.float64), weights[rows], scatter, links[rows][:, rows])
+        points, first_view = prototypes.points[rows].astype(np.float64), int(prototypes.first_view_column)
+        return cls(points, weights[rows], scatter, links[rows][:, rows], first_view)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -157,8 +160,9 @@ class Levels:
         return with_all_clusters(memberships.argmax(axis=1), labels)
 
     def _merit(self, labels: np.ndarray) -> float:
+        """Judged in the views: the network spreads a large class out, which would reward cutting it up."""
         found = self._quality(labels)
-        return found.explained / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
+        return found.explained_in_views / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
 
     def _score(self, labels: np.ndarray) -> float:
         found = self._quality(labels)
@@ -173,7 +177,8 @@ class Levels:
         degrees = np.bincount(starts, graph.data)
         leaving = np.bincount(starts, graph.data * (starts != labels[graph.indices]))
         return Quality(
-            float((between.sum() + 1e-30) / (self.variance + 1e-30)),
+            _share(between, self.variances),
+            _share(between[self.in_views], self.variances[self.in_views]),
             leaving.sum() / degrees.sum(),
             balance(degrees),
             float(np.mean(leaving / degrees)),
@@ -182,3 +187,7 @@ class Levels:
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:
     return np.eye(labels.max() + 1)[labels]
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> float:
+    return float((part.sum() + 1e-30) / (whole.sum() + 1e-30))

@@ -51,11 +51,12 @@ class Prototypes:
     voters: np.ndarray  # how many of the nearest vote on a sample
     weights: np.ndarray | None = None  # [P]: about the number of samples
     scatter: np.ndarray | None = None  # [d]: the variance of the samples around their prototypes
+    first_view_column: np.ndarray | None = None  # the columns before it are the network's
     pairs: np.ndarray | None = None  # [2, E]: the edges of the samples' graph, summed by prototype
     links: np.ndarray | None = None  # [E]
 
     @classmethod
-    def of(cls, graph: SampleGraph, embedding: np.ndarray, needed: int) -> Prototypes:
+    def of(cls, graph: SampleGraph, embedding: np.ndarray, first_view_column: int, needed: int) -> Prototypes:
         """Their number depends on the clusters that are `needed` only if it would be too small for them."""
         points = graph.distinct(embedding)
         sizes = [(FEWEST_MEMBERS, _MOST_PROTOTYPES)]
@@ -73,6 +74,7 @@ class Prototypes:
             np.array(min(_VOTERS, len(means) - 1)),
             np.bincount(groups, graph.weights),
             np.asarray(scatter),
+            np.array(first_view_column),
             np.array([links.row, links.col], np.int32),
             links.data.astype(np.float32),
         )

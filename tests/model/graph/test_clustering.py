@@ -18,7 +18,7 @@ def clustered(points, count=None):
     points = points.astype(np.float32)
     views = Joined(torch.from_numpy(points), [points.shape[1]], torch.ones(len(points), 1) > 0, torch.ones(1))
     graph = SampleGraph.of(points, views, seed=0)
-    summary = Prototypes.of(graph, points, count or 2)
+    summary = Prototypes.of(graph, points, 0, count or 2)
     levels = Levels.of(summary)
     count = count or levels.best(levels.searched(len(points)))
     clusters = Clusters.of(summary, levels, levels.partition(levels.labels(count), count))
