@@ -85,3 +85,11 @@ def test_the_s_of_the_loss_spares_a_samples_own_class_and_no_other(small, views,
     assert not S.requires_grad
     assert S.numpy()[is_same].mean() > 0.4
     assert not S.numpy()[~is_same].any()
+
+
+def test_large_cell_types_are_not_cut_up_at_the_cost_of_small_ones(data_folder):
+    """The spectral proposal does that, and scores about 0.5."""
+    with np.load(data_folder / "applied/multiome_pbmc10k.npz") as file:
+        views, types = [file["view0"], file["view1"]], file["labels"]
+    labels = GCFAgg(len(np.unique(types)), random_state=0).fit_predict(views)
+    assert adjusted_rand_score(types, labels) > 0.75
