@@ -3,10 +3,12 @@
     python benchmarks/large_data.py [--scanpy PYTHON]
 
 Each measurement runs in a new process, on memory-mapped views. Ten million samples need 10 GB of disk.
+scanpy 1.11.5 needs pynndescent 0.5.13.
 """
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from typing import Any
 import numpy as np
 import timing
 import torch
+from large_data_job import SCANPY_SECONDS
 
 JOB = Path(__file__).with_name("large_data_job.py")
 WIDTHS = (64, 32)
@@ -37,16 +40,16 @@ def write_views(folder: Path, n_samples: int) -> None:
         view.flush()
 
 
-def measure(*words: Any, python: Any = sys.executable, ranks: int = 0, limit: float | None = None) -> Any:
-    """With `ranks`, in so many processes of one thread. None if it was stopped after `limit` seconds."""
+def measure(*words: Any, python: Any = sys.executable, ranks: int = 0) -> Any:
+    """With `ranks`, in so many processes of one thread. None if it ran out of time."""
     launcher = f"-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node {ranks}"
     command = [python, *(launcher.split() if ranks > 1 else []), JOB, *words]
     environment = os.environ | ({"OMP_NUM_THREADS": "1"} if ranks else {})
-    try:
-        printed = subprocess.check_output(command, env=environment, timeout=limit, text=True)
-    except subprocess.TimeoutExpired:
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    if done.returncode == -signal.SIGALRM:
         return None
-    return json.loads(printed.splitlines()[-1])
+    done.check_returncode()
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def run(n_samples: int, arguments: Any) -> dict[str, Any]:
@@ -60,8 +63,8 @@ def run(n_samples: int, arguments: Any) -> dict[str, Any]:
             elif job in ("command", "kmeans") or (job != "ranks" and n_samples <= MILLION):
                 found[job] = measure(job, folder, arguments.device)
         if arguments.scanpy and n_samples <= MILLION:
-            found["leiden"] = measure("leiden", folder, python=arguments.scanpy, limit=arguments.limit)
-    return found | {"limit": arguments.limit}
+            found["leiden"] = measure("leiden", folder, python=arguments.scanpy)
+    return found | {"limit": SCANPY_SECONDS}
 
 
 def main() -> None:
@@ -71,7 +74,6 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--device", default="cpu", help="memory is always the host's")
     parser.add_argument("--scanpy", metavar="PYTHON", help="an interpreter with scanpy and igraph")
-    parser.add_argument("--limit", type=float, default=180, help="the seconds that scanpy is given")
     parser.add_argument("--least-ari", type=float, default=0, help="fail if a fit is less accurate")
     arguments = parser.parse_args()
     path, rows = arguments.results or timing.RESULTS / "large_data.json", []

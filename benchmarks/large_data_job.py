@@ -5,6 +5,7 @@ python benchmarks/large_data_job.py JOB FOLDER [DEVICE]
 
 import json
 import os
+import signal
 import sys
 import threading
 import time
@@ -20,6 +21,7 @@ from sklearn.metrics import adjusted_rand_score
 import gcfagg
 
 CLUSTERS, COMPONENTS = 20, 30
+SCANPY_SECONDS = 90
 Work = Callable[[], object]  # returns labels, or None if they are in a run's folder
 
 
@@ -81,7 +83,12 @@ def leiden(folder: Path, device: str) -> Work:
         return cells.obs["leiden"].cat.codes.to_numpy()
 
     clustered(np.random.default_rng(0).random((9000, COMPONENTS), np.float32))  # compiles its search
-    return lambda: clustered(components(folder))
+
+    def work() -> object:
+        signal.alarm(SCANPY_SECONDS)  # which ends the process
+        return clustered(components(folder))
+
+    return work
 
 
 def measured(work: Work) -> tuple[object, dict[str, float | None]]:

@@ -62,8 +62,8 @@ def spread(field: str, name: str, **key: Any) -> str:
 
 
 def best_in_bold(scores: Iterable[float], digits: int = 3) -> list[str]:
-    best = round(np.fmax.reduce(scores := list(scores)), digits)
-    return [f"**{shown(x, digits)}**" if round(x, digits) == best else shown(x, digits) for x in scores]
+    best = shown(np.fmax.reduce(scores := list(scores)), digits)
+    return [f"**{text}**" if text == best else text for text in (shown(x, digits) for x in scores)]
 
 
 def beside_peers(field: str, name: str) -> list[float]:

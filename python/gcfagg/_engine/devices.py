@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 
@@ -82,6 +83,22 @@ def one_thread() -> Iterator[None]:
             yield
         finally:
             torch.set_num_threads(threads)
+
+
+@contextmanager
+def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads in each of which torch uses one core. They gain more on small operations than torch's own."""
+    everyone = threading.Barrier(count)
+
+    def settle(_: int) -> None:
+        torch.get_num_threads()
+        torch.set_num_threads(1)
+        everyone.wait()
+
+    with ThreadPoolExecutor(count) as workers:
+        with one_thread():  # which restores the count that new threads get
+            list(workers.map(settle, range(count)))
+        yield workers
 
 
 @cache

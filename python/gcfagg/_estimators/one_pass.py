@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +17,15 @@ from tqdm import tqdm
 from .._data import Views
 from .._data.blank_rows import given_ids, given_rows
 from .._engine import distributed
+from .._engine.devices import single_threaded_workers
+from .._engine.memory import HOST
 from .._store.atomic import atomic_path, check_writable
 from ..nn._types import Group
+from .encoders import own_encoders
 from .model import Model
 
 _PART_ROWS = 2**14
+_MOST_LANES = 8  # more threads would wait for Python
 
 Keep = Callable[[slice, np.ndarray], None]  # is given the embedding of each range of rows, in their order
 
@@ -27,6 +33,12 @@ Keep = Callable[[slice, np.ndarray], None]  # is given the embedding of each ran
 class Assigned(NamedTuple):
     labels: np.ndarray
     confidence: np.ndarray
+
+
+class _Part(NamedTuple):
+    rows: slice
+    assigned: list[Assigned]  # by each model
+    embedding: Any  # None if it is not kept
 
 
 def assigned(
@@ -39,27 +51,53 @@ def assigned(
     inputs, (rank, ranks) = models[0].inputs(data), distributed.rank_and_count(group)
     results = [Assigned(np.empty(len(data), np.int64), np.empty(len(data))) for _ in models]
     parts = [slice(start, min(start + _PART_ROWS, len(data))) for start in range(0, len(data), _PART_ROWS)]
+    lanes = min(torch.get_num_threads(), _MOST_LANES, len(parts)) if _runs_in_lanes(models[0]) else 1
 
-    def take(number: int) -> tuple[list[Assigned], np.ndarray | None]:
-        if number >= len(parts):
-            return [], None
-        embedding = torch.cat(list(inputs.blocks(models[0].embed, parts[number])))
-        found = [Assigned(*model.assign(embedding, data.present[parts[number]])) for model in models]
-        return found, None if keep is None else embedding.cpu().numpy()
+    def take(part: slice) -> _Part:
+        embedding = torch.cat(list(inputs.blocks(models[0].embed, part)))
+        found = [Assigned(*model.assign(embedding, data.present[part])) for model in models]
+        return _Part(part, found, None if keep is None else embedding.cpu().numpy())
 
     hidden = None if verbose and rank == 0 else True  # None: hidden unless stderr is a terminal
-    with tqdm(desc="assign", total=len(data), unit_scale=True, disable=hidden, leave=False, delay=1) as bar:
-        for first in range(0, len(parts), ranks):
-            own, embedding = distributed.failing_together(partial(take, first + rank), group)
-            of_ranks = distributed.from_every_rank(own, group)
-            embeddings = distributed.to_writer(embedding, group) if keep else [None] * ranks
-            for part, found, embedding in zip(parts[first:], of_ranks, embeddings, strict=False):
-                for whole, each in zip(results, found, strict=True):
-                    whole.labels[part], whole.confidence[part] = each
-                if keep is not None and embedding is not None:
-                    keep(part, embedding)
-                bar.update(part.stop - part.start)
+    with (
+        tqdm(desc="assign", total=len(data), unit_scale=True, disable=hidden, leave=False, delay=1) as bar,
+        _mapping(take, lanes) as take_all,
+    ):
+        share = max(distributed.from_every_rank(lanes, group))  # the parts that a rank takes in one turn
+        for first in range(0, len(parts), ranks * share):
+            own = distributed.failing_together(
+                partial(take_all, parts[first + rank * share :][:share]), group
+            )
+            without_embedding = [each._replace(embedding=None) for each in own]
+            for part in chain(*distributed.from_every_rank(without_embedding, group)):
+                for whole, each in zip(results, part.assigned, strict=True):
+                    whole.labels[part.rows], whole.confidence[part.rows] = each
+                bar.update(part.rows.stop - part.rows.start)
+            if keep is not None:
+                for part in chain(*filter(None, distributed.to_writer(own, group))):
+                    keep(part.rows, part.embedding)
     return results
+
+
+def _runs_in_lanes(model: Model) -> bool:
+    """A user's own encoder need not be safe in several threads."""
+    return model.device == HOST and not any(own_encoders(model.network))
+
+
+@contextmanager
+def _mapping(take: Callable[[slice], _Part], lanes: int) -> Iterator[Callable[[list[slice]], list[_Part]]]:
+    """Applies `take` to parts, so many at a time."""
+    if lanes == 1:
+        yield lambda parts: list(map(take, parts))
+        return
+    with single_threaded_workers(lanes) as workers:
+
+        def take_all(parts: list[slice]) -> list[_Part]:
+            # The caller's choice of backend is in its context.
+            futures = [workers.submit(copy_context().run, take, part) for part in parts]
+            return [each.result() for each in futures]
+
+        yield take_all
 
 
 def check_embedding_file(path: Path, data: Views, checkpoint: Path | None = None) -> None:

@@ -1,9 +1,11 @@
 """Fits on a sample of the rows, with one pass over all of them."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 
 from gcfagg import DSIMVCPlusPlus, GCFAgg, Views, datasets, load, metrics
@@ -50,6 +52,20 @@ def test_the_embedding_goes_straight_to_a_file_with_its_blank_rows(size, tmp_pat
     assert_array_equal(model.merge([0, 1]).labels_ < 0, model.labels_ < 0)
     assert_array_equal(model.assign(views, embedding_file=tmp_path / "new.npy").cluster, model.labels_)
     assert_array_equal(np.load(tmp_path / "new.npy"), expected)
+
+
+def test_threads_that_take_parts_side_by_side_change_nothing():
+    model, before = GCFAgg(3, settings=SAMPLED, random_state=0), torch.get_num_threads()
+    found = []
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            found.append(model.fit(VIEWS).assign(VIEWS) if threads == 1 else model.assign(VIEWS))
+            with ThreadPoolExecutor(1) as later:
+                assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert found[0].equals(found[1])
 
 
 def test_a_file_that_cannot_be_written_fails_before_training(tmp_path):
