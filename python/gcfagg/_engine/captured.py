@@ -4,6 +4,8 @@ The step's batch, noise and dropout are functions of its counter, which the grap
 replay gets fresh random numbers, the very ones that an eager step would.
 """
 
+from __future__ import annotations
+
 import ctypes
 import gc
 import threading

@@ -176,6 +176,6 @@ def _flattened(cells: pd.Series) -> Iterator[pd.Series]:
     if (first := first_nested(cells)) is None:
         yield cells
         return
-    nothing: object = {} if isinstance(first, dict) else ()
-    for _, inner in pd.DataFrame([x if isinstance(x, type(first)) else nothing for x in cells]).items():
+    records = [x if isinstance(x, type(first)) else () for x in cells]
+    for _, inner in pd.DataFrame([x if isinstance(x, dict) else dict(enumerate(x)) for x in records]).items():
         yield from _flattened(inner.rename(f"{cells.name}_{inner.name}"))
