@@ -1,6 +1,5 @@
 """Checkpoints: saving a run between two steps, and resuming it."""
 
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._store.atomic import check_writable
 from .._store.files import CHECKPOINT
 from .distributed import is_writer
 from .history import History
@@ -30,10 +30,7 @@ class Snapshot:
 
 def read_snapshot(path: Path, *, resume: bool) -> Snapshot | None:
     """The checkpoint to resume, if any. A path that cannot be written fails here, before any training."""
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise OSError(error.errno, f"Cannot write the checkpoint: {error.strerror}", str(path)) from error
+    check_writable(path, "checkpoint")
     if not path.exists():
         return None  # the run may have been killed before its first checkpoint
     if not resume:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -44,7 +45,7 @@ class _Part(NamedTuple):
 def assigned(
     models: list[Model], data: Views, *, keep: Keep | None = None, group: Group = None, verbose: bool = False
 ) -> list[Assigned]:
-    """By each of the models, which differ only in their clusters.
+    """Every row's label and confidence under each of the models, which differ only in their clusters.
 
     With a `group`, its ranks take the parts in turn and all get the result. Only rank 0 calls `keep`.
     """
@@ -101,12 +102,14 @@ def _mapping(take: Callable[[slice], _Part], lanes: int) -> Iterator[Callable[[l
 
 
 def check_embedding_file(path: Path, data: Views, checkpoint: Path | None = None) -> None:
-    """It is replaced without asking, so it must not be a file that the same call needs."""
+    """Refuse a path that cannot be written, or that holds the data or the checkpoint."""
     if checkpoint is not None and path.resolve() == checkpoint.resolve():
         raise ValueError(f"embedding_file and checkpoint are both {path}. Give each a file of its own.")
     if path.exists() and any(own.exists() and path.samefile(own) for own in data._files):
         raise ValueError(f"embedding_file would replace {path}, which holds the data. Choose another file.")
-    check_writable(path)
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "Cannot write the file: Is a directory", str(path))
+    check_writable(path, "file")
 
 
 @contextmanager

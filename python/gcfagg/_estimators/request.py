@@ -92,7 +92,7 @@ def plan(
 
 
 def _shares_steps(settings: Settings, encoders: list[Any]) -> bool:
-    """Otherwise each rank takes whole steps: a light one ends before ranks could exchange its rows."""
+    """Whether ranks divide each batch. A small step ends sooner than they could exchange its rows."""
     is_light = settings.sample_size is not None and (settings.batch_size or math.inf) <= _LARGEST_LIGHT_BATCH
     return not is_light or any(own is not None for own in encoders)
 

@@ -11,7 +11,7 @@ _SHARE_FOR_A_VIEW, _SHARE_FOR_A_BATCH = 1 / 10, 1 / 250  # of the sample's size
 
 
 def sample_of(data: Views, rows: np.ndarray | None) -> Views:
-    """Messages about it number its rows as they were given."""
+    """Those rows of the data, which keep their original numbers in messages."""
     if rows is None:
         return data
     is_kept = np.zeros(len(given_ids(data)), bool)

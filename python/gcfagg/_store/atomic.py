@@ -1,6 +1,5 @@
 """Writing a file so that readers see the old contents or the new, never a part."""
 
-import errno
 import glob
 import os
 import secrets
@@ -32,14 +31,12 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink()
 
 
-def check_writable(path: Path) -> None:
-    """So that a path which cannot be written fails before the work whose result it is to hold."""
+def check_writable(path: Path, what: str) -> None:
+    """Raise OSError if no file can be made in the path's folder. `what` names the file in the message."""
     try:
-        if path.is_dir():
-            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise OSError(error.errno, f"Cannot write the file: {error.strerror}", str(path)) from error
+        raise OSError(error.errno, f"Cannot write the {what}: {error.strerror}", str(path)) from error
 
 
 def remove_leftovers(path: Path) -> None:
