@@ -54,7 +54,7 @@ def cluster(
         key_added: The name under which the results are stored.
         views: The modalities to use, or entries of obsm and layers, as in "rna:X_pca".
         layer: The layer to read in place of X wherever it exists, or "raw"; or MODALITY:LAYER for each.
-        batch: The column or columns of obs with each cell's donor or site, or those values.
+        batch: The column or columns of obs with each cell's patient or site, or those values.
         keep_columns: Features or modalities to use although they are named like hashtags or controls.
         random_state: The seed.
         restrict_to: A column of obs and some of its values, as for scanpy's `leiden`. Only those cells are

@@ -49,7 +49,7 @@ READING_OPTIONS: dict[str, dict] = {
     "batch": {
         "action": "append",
         "metavar": "NAME",
-        "help": "column, variable or file of donors, sites or the like, to correct for; may be repeated",
+        "help": "column, variable or file of patients, sites or the like, to correct for; may be repeated",
     },
     "describe": {
         "action": "extend",

@@ -214,7 +214,7 @@ def check_layer(sources: Sequence[Cells], layer: Sequence[str]) -> None:
             raise DataError(f"{option('layer')} names '{text}', but the data's layers are {held or 'none'}.")
 
 
-def check_are_not_donors(modalities: Sequence[Source]) -> None:
+def check_not_separate_samples(modalities: Sequence[Source]) -> None:
     """Views differ in their features and share their cells. Samples do the opposite."""
     named = [m for m in modalities if m.columns and m.columns[0] != "0"]  # anndata's stand-in for names
     for one, other in combinations(named, 2):

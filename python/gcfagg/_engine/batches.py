@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     rows: Tensor  # [n]
     sources: Tensor  # [draws, n]: the row that each draw was taken from
     seed: Tensor  # for dropout
-    guide: Tensor | None = None  # [n, width]: diffusion coordinates, from which the loss's S is computed
+    diffusion: Tensor | None = None  # [n, width]: diffusion coordinates, from which the loss's S is computed
 
 
 class Shuffles:
@@ -89,7 +89,7 @@ class Disturbance:
     swap_below: int = 0  # a view is replaced if its random 32-bit word is below this
     normals: Tensor | None = None  # a row's noise is a slice of these, which starts below NOISE_WINDOWS
     deviations: tuple[float, ...] = ()  # of each view's noise
-    guide: Tensor | None = None  # [n, width]: diffusion coordinates, whose cosines make the loss's S
+    diffusion: Tensor | None = None  # [n, width]: diffusion coordinates, whose cosines make the loss's S
 
     @classmethod
     def of(
@@ -97,8 +97,10 @@ class Disturbance:
     ) -> "Disturbance":
         """Find neighbours only for `rows`, the samples that training will reach."""
         normals = None
-        guided = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
-        neighbours, guide = neighbourhoods(inputs, rows, settings, seed, guided=guided, team=team)
+        with_diffusion = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
+        neighbours, diffusion = neighbourhoods(
+            inputs, rows, settings, seed, with_diffusion=with_diffusion, team=team
+        )
         if settings.input_noise:
             count = NOISE_WINDOWS + max(source.shape[1] for source in inputs.encoded)
             drawn = generator(seed, "noise").standard_normal(count, np.float32)
@@ -106,7 +108,7 @@ class Disturbance:
         deviations = (
             settings.input_noise * _noise_unit(inputs, v, settings) for v in range(len(inputs.encoded))
         )
-        return cls(neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations), guide)
+        return cls(neighbours, int(settings.neighbour_share * WORDS), normals, tuple(deviations), diffusion)
 
 
 class Batches:
@@ -121,7 +123,7 @@ class Batches:
 
     def __call__(self, counter: Tensor) -> Batch:
         how, rows = self.disturbance, self.shuffles(counter)[self.own]
-        guide = None if how.guide is None else how.guide.index_select(0, rows)
+        diffusion = None if how.diffusion is None else how.diffusion.index_select(0, rows)
         swaps, choices, windows = self.words(counter)[:, :, self.own]
         sources = rows.expand_as(swaps)
         if how.neighbours is not None:
@@ -133,7 +135,7 @@ class Batches:
         if how.normals is not None:
             for v, view, starts in zip(self.views, views, windows % NOISE_WINDOWS, strict=True):
                 view.add_(how.normals.unfold(0, view.shape[1], 1)[starts], alpha=how.deviations[v])
-        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], guide)
+        return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], diffusion)
 
     def targets(self, batch: Batch) -> list[Tensor]:
         """What the decoders should give back: the prepared views, without the noise."""

@@ -51,7 +51,7 @@ def terms(tape: Tape, objective: Objective) -> dict[str, Value]:
         found["reconstruction"] = _reconstruction(network, batches, latents)
     if not isinstance(objective, Reconstruction):
         found["contrastive"] = _contrastive_loss(
-            objective, _output(network, latents, _guided(tape, objective))
+            objective, _output(network, latents, _graph_affinity(tape, objective))
         )
     return found
 
@@ -84,16 +84,16 @@ def _encode(tape: Tape, network: Network, batches: Batches) -> list[Value]:
     ]
 
 
-def _guided(tape: Tape, objective: Objective) -> Affinity | None:
-    guide, floor = objective.batches.disturbance.guide, objective.network.settings.affinity_floor
-    return None if guide is None else Affinity(_draw(tape, objective.batches, guide), floor or 0.0)
+def _graph_affinity(tape: Tape, objective: Objective) -> Affinity | None:
+    diffusion, floor = objective.batches.disturbance.diffusion, objective.network.settings.affinity_floor
+    return None if diffusion is None else Affinity(_draw(tape, objective.batches, diffusion), floor or 0.0)
 
 
-def _output(network: Network, latents: list[Value], guided: Affinity | None = None) -> Output:
+def _output(network: Network, latents: list[Value], graph_S: Affinity | None = None) -> Output:
     heads = [_heads(network, network.view_head, network.view_assignment_head, latent) for latent in latents]
     features, assignments = [h for h, _ in heads], [each for _, each in heads if each]
-    if not network.settings.has_consensus and (guided or network.settings.loss != "standard_with_s"):
-        return Output(features, assignments, None, None, guided)
+    if not network.settings.has_consensus and (graph_S or network.settings.loss != "standard_with_s"):
+        return Output(features, assignments, None, None, graph_S)
     z = latents[0].tape.join(latents[: len(network.encoders)], 1)
     if isinstance(network.block.input_projection, nn.Linear):
         z = _mlp(network.block.input_projection, z)
@@ -104,7 +104,7 @@ def _output(network: Network, latents: list[Value], guided: Affinity | None = No
         return Output(features, assignments, None, None, S)
     aggregated = _after_attention(network.block, z, S @ _projection(network.block, normed, 2))
     consensus = _heads(network, network.consensus_head, network.consensus_assignment_head, aggregated)
-    return Output(features, assignments, *consensus, guided or S)
+    return Output(features, assignments, *consensus, graph_S or S)
 
 
 def _projection(block: AggregationBlock, x: Value, part: int) -> Value:

@@ -21,7 +21,7 @@ from ..nn._types import Group
 from .inputs import Inputs
 from .settings import Settings
 
-_GUIDE_NEIGHBOURS = 15
+_DIFFUSION_NEIGHBOURS = 15
 
 
 def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, processes: int) -> np.ndarray:
@@ -33,16 +33,25 @@ def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, proces
 
 
 def neighbourhoods(
-    inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, *, guided: bool, team: Group = None
+    inputs: Inputs,
+    rows: np.ndarray,
+    settings: Settings,
+    seed: int,
+    *,
+    with_diffusion: bool,
+    team: Group = None,
 ) -> tuple[Tensor | None, Tensor | None]:
     """Each sample's nearest neighbours and its diffusion coordinates, filled in only for `rows`."""
-    if not (settings.neighbour_share or guided):
+    if not (settings.neighbour_share or with_diffusion):
         return None, None
     pool_rows = bounded_sample(len(inputs), settings.pool_size, seed, "neighbours")
     pool = inputs[pool_rows].joined()
     if len(distinct := distinct_rows(pool.cpu().numpy())[0]) > 1:
         pool_rows, pool = pool_rows[distinct], pool[distinct]
-    rows, count = np.union1d(rows, pool_rows), min(max(settings.neighbours, _GUIDE_NEIGHBOURS), len(pool) - 1)
+    rows, count = (
+        np.union1d(rows, pool_rows),
+        min(max(settings.neighbours, _DIFFUSION_NEIGHBOURS), len(pool) - 1),
+    )
 
     def search(share: slice) -> list[Tensor]:
         found, own_rows = [], rows[share]
@@ -61,14 +70,14 @@ def neighbourhoods(
         return torch.as_tensor(filled, device=inputs.device)
 
     swaps = pool_rows[nearest.rows[:, : settings.neighbours].cpu().numpy()]
-    guide = table(_guide(nearest, places_in(rows, pool_rows), seed)) if guided else None
-    return table(swaps) if settings.neighbour_share else None, guide
+    diffusion = table(_diffusion_map(nearest, places_in(rows, pool_rows), seed)) if with_diffusion else None
+    return table(swaps) if settings.neighbour_share else None, diffusion
 
 
-def _guide(nearest: Nearest, pool: np.ndarray, seed: int) -> np.ndarray:
+def _diffusion_map(nearest: Nearest, pool: np.ndarray, seed: int) -> np.ndarray:
     """A diffusion map of the samples at `pool`. Any other sample gets the mean of its neighbours there."""
-    to_pool = edges(Nearest(*(each[:, :_GUIDE_NEIGHBOURS] for each in nearest)))[:, : len(pool)]
+    to_pool = edges(Nearest(*(each[:, :_DIFFUSION_NEIGHBOURS] for each in nearest)))[:, : len(pool)]
     coordinates = diffusion_coordinates(to_pool[pool] + to_pool[pool].T, generator(seed, "guide"))
-    guide = unit_rows(to_pool.astype(np.float32) @ coordinates)
-    guide[pool] = coordinates
-    return guide
+    of_all = unit_rows(to_pool.astype(np.float32) @ coordinates)
+    of_all[pool] = coordinates
+    return of_all

@@ -51,14 +51,14 @@ class Network(GCFAggNetwork):
         output = StepOutput(features, assignments=assignments, latents=latents, rows=batch.rows, group=group)
         z = torch.cat(latents[: len(self.encoders)], dim=1)  # a single view's second draw is not aggregated
         floor = self.settings.affinity_floor or 0.0
-        guided = None if batch.guide is None else affinity(batch.guide, floor=floor, group=group)
+        graph_S = None if batch.diffusion is None else affinity(batch.diffusion, floor=floor, group=group)
         if self.settings.has_consensus:
             aggregated, S = self.block(z, stream=stream, group=group, seed=batch.seed)
             consensus, consensus_assignments = self.consensus_heads(aggregated)
-            S = S if guided is None else guided
+            S = S if graph_S is None else graph_S
             return output._replace(consensus=consensus, consensus_assignments=consensus_assignments, S=S)
-        if guided is not None:
-            return output._replace(S=guided)
+        if graph_S is not None:
+            return output._replace(S=graph_S)
         if self.settings.loss == "standard_with_s":
             S = self.block.structure(z, stream=stream, group=group, seed=batch.seed)
             return output._replace(S=S)

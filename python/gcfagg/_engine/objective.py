@@ -49,7 +49,7 @@ class Objective:
 
     def output(self, batch: Batch) -> StepOutput:
         output = self.network.step_output(batch, stream=self.stream, group=self.group)
-        if self.own.named() and batch.guide is not None and not self.stream:
+        if self.own.named() and batch.diffusion is not None and not self.stream:
             return output._replace(S=output.S.rows(slice(None)))  # a user's loss may compute with it
         return output
 

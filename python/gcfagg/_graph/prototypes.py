@@ -22,14 +22,14 @@ _VOTERS = 8
 
 
 class Votes(NamedTuple):
-    """Each sample's nearest prototypes, and their shares in the vote on it. Both are [n, voters]."""
+    """Each sample's nearest prototypes, and their shares in the vote on it. Both are [n, k]."""
 
-    voters: Tensor
+    nearest: Tensor
     shares: Tensor
 
     def values(self, of_prototypes: np.ndarray) -> Tensor:
-        """[n, voters, ...]"""
-        return torch.as_tensor(of_prototypes, device=self.voters.device)[self.voters]
+        """Their values for each sample's nearest prototypes: [n, k, ...]."""
+        return torch.as_tensor(of_prototypes, device=self.nearest.device)[self.nearest]
 
     def mean(self, of_prototypes: np.ndarray) -> Tensor:
         """[n, ...]"""

@@ -66,7 +66,7 @@ def cell_variables(
         variables += [_view(source, path, own.name) for source, own in zip(named, held.sources, strict=True)]
         notes += _notes(held, path, options)
     chosen = [v for v in variables if any(v in matching(variables, name) for name in options.views)]
-    single_cell.check_are_not_donors(chosen or variables)
+    single_cell.check_not_separate_samples(chosen or variables)
     return variables + _columns(sources, others, options, notes)
 
 

@@ -60,7 +60,7 @@ def load(
         labels: The variable, column, file or FILE:NAME with the known classes, for scoring only; or "none".
         schema: The `schema` of earlier data or a model's `schema_`, or its file. These files are then read as
             those were. Other arguments take precedence.
-        batch: The column, variable or file with the donors, sites or the like, or several columns. It is
+        batch: The column, variable or file with the patients, sites or the like, or several columns. It is
             not a feature.
         describe: Outcomes, such as churn or revenue: a column, variable, file or FILE:COLUMN, or several
             columns. They stay out of the fit, may have blanks, and are what a model's `profile` reports.

@@ -171,7 +171,7 @@ def _gathered(
         ]
         batch = taken[0] if len(taken) == 1 else pd.concat(taken, axis=1)
     tables, notes = read_frames(found.sources, schema)
-    cells.check_are_not_donors(modalities)
+    cells.check_not_separate_samples(modalities)
     order = list(map(str, views.obs.index)) if is_alone else []
     data = gather(found.sources, has_view_names=is_alone or isinstance(views, Mapping), order=order)
     data.schema.tables, data.notes, data._unused = tables, [*found.notes, *notes, *data.notes], found.notes

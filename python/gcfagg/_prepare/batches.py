@@ -1,4 +1,4 @@
-"""The names of batches, such as donors or sites, and the subtraction of their fitted effects."""
+"""The names of batches, such as patients or sites, and the subtraction of their fitted effects."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def check_batches(batch: np.ndarray) -> None:
         if count > max(1, len(batch) / _FEWEST_SAMPLES_PER_BATCH):
             raise DataError(
                 f"batch has {count:,} different values for {len(batch):,} samples, too many to tell what a "
-                "batch adds from what its samples are. It should name groups, such as donors or sites."
+                "batch adds from what its samples are. It should name groups, such as patients or sites."
             )
 
 

@@ -134,12 +134,12 @@ def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int
     rows = np.flatnonzero(data.present[:, view])
     count = min(_FILLING_SAMPLES, max(_FILLING_CELLS // data.widths[view], 1))
     rows = rows[bounded_sample(len(rows), count, seed, "filling")]
-    guides = [_guide(other, data, v, rows) for v, other in enumerate(views) if v != view]
+    others = [_prepared_with_holes(other, data, v, rows) for v, other in enumerate(views) if v != view]
     own = _with_holes(views[view], data, view, rows)
-    return Filling.fit(own, views[view].divisor, guides, generator(seed, "filling", view))
+    return Filling.fit(own, views[view].divisor, others, generator(seed, "filling", view))
 
 
-def _guide(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
+def _prepared_with_holes(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
     """Those rows of another view, prepared, with NaN where it has no value."""
     prepared, present = Transform(fitted)(data, view, rows).numpy(), data.present[rows, view]
     prepared[~present] = np.nan

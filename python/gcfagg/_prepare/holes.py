@@ -34,23 +34,23 @@ class Filling:
 
     @classmethod
     def fit(
-        cls, rows: np.ndarray, spread: np.ndarray, guides: Sequence[np.ndarray], rng: np.random.Generator
+        cls, rows: np.ndarray, spread: np.ndarray, others: Sequence[np.ndarray], rng: np.random.Generator
     ) -> Filling | None:
         """None where the rows are too few or too narrow to learn from.
 
-        `guides` are the same samples' other views, prepared, and NaN where missing. They show how columns
+        `others` are the same samples' other views, prepared, and NaN where missing. They show how columns
         relate that are never known together.
         """
         known = ~np.isnan(rows) & np.isfinite(spread)
         counts = known.sum(axis=0)
-        width = int(np.count_nonzero(counts)) + sum(guide.shape[1] for guide in guides)
+        width = int(np.count_nonzero(counts)) + sum(other.shape[1] for other in others)
         n_factors = min(_MOST_FACTORS, width // 2, len(rows) // _SAMPLES_PER_FACTOR)
         means = np.where(known, rows, 0).sum(axis=0) / np.maximum(counts, 1)
         scaled = np.where(known, (rows - means) / spread, np.nan)
         if not n_factors or not scaled[known].any():
             return None
         unit = np.sqrt(np.mean(scaled[known] ** 2))
-        loadings, noise = _factor_model(np.hstack([scaled / unit, *guides]), n_factors, rng)
+        loadings, noise = _factor_model(np.hstack([scaled / unit, *others]), n_factors, rng)
         return cls(means, (counts > 0) / (spread * unit * noise), loadings[: len(spread)] / noise)
 
 
