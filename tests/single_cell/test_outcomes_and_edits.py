@@ -1,6 +1,8 @@
 import anndata
+import mudata
 import numpy as np
 import pandas as pd
+import pytest
 
 import gcfagg
 from gcfagg._cli import main
@@ -26,3 +28,15 @@ def test_columns_of_obs_are_profiled_and_names_reach_the_annotated_file(rna, tmp
     assert set(anndata.read_h5ad("named.h5ad").obs["gcfagg_name"]) == {"First", "1"}
     in_memory = gcfagg.GCFAgg.load("named/model.safetensors").profile(rna)
     np.testing.assert_allclose(in_memory["mean"], found["mean"])
+
+
+def test_profile_finds_a_column_in_the_obs_of_any_modality(rna, prot):
+    ages = 20.0 + np.arange(len(rna))
+    rna.obs["age"], prot.obs["age"] = np.where(ages < 50, np.nan, ages), np.where(ages < 70, ages, np.nan)
+    cells = mudata.MuData({"rna": rna, "prot": prot[::-1].copy()})
+    model = gcfagg.GCFAgg(3, settings={"steps": 10}, random_state=0).fit(cells)
+    for name, values in {"age": pd.Series(ages, rna.obs_names), "rna:age": rna.obs["age"]}.items():
+        expected = values[cells.obs_names].groupby(model.labels_).mean()
+        np.testing.assert_allclose(model.profile(cells, describe=name)["mean"], expected)
+    with pytest.raises(ValueError, match="describe= names 'weight'"):
+        model.profile(cells, describe="weight")

@@ -260,7 +260,8 @@ class MultiViewEstimator(
 
         Args:
             views, present, batch: As for `fit`. Data from `load(describe=...)` carries its outcomes.
-            describe: Other outcomes, as a Series or DataFrame indexed by sample id. Blanks are allowed.
+            describe: Other outcomes: a Series or DataFrame indexed by sample id, or the name of a column of
+                `obs`. Blanks are allowed.
 
         Returns:
             A DataFrame with a row for each `cluster`, `column` and `value`. `mean` is the share of members
