@@ -11,6 +11,8 @@ import pandas as pd
 from .. import metrics
 from .._estimators.levels import OtherLevels
 from .._explain import Trait, member_value, sample_rows, thinned, trait, typical_rows
+from .._io.infer.types import FEWEST_ROWS
+from .._io.outcomes import OTHER
 from .._prepare import describe
 from .._report import Cluster, Feature, Findings, Level, View, render_report
 from .measures import measures
@@ -138,6 +140,9 @@ def _views(outcome: Outcome) -> Iterator[View]:
 
 
 def _classes(labels: np.ndarray, clusters: np.ndarray) -> dict[str, list[int]]:
+    """Each class's members in each cluster. Rare classes, which may be people's names, are pooled."""
     (rows, names), (columns, numbers) = (pd.factorize(each, sort=True) for each in (labels, clusters))
     counts = np.bincount(rows * len(numbers) + columns, minlength=len(names) * len(numbers))
-    return dict(zip(map(str, names), counts.reshape(len(names), -1).tolist(), strict=True))
+    table = pd.DataFrame(counts.reshape(len(names), -1))
+    shown = np.where(table.sum(axis=1) < FEWEST_ROWS, OTHER, list(map(str, names)))
+    return {str(name): own.sum().tolist() for name, own in table.groupby(shown, sort=False)}

@@ -15,6 +15,7 @@ import numpy as np
 from .._data import Views
 from .._data.errors import import_extra
 from .._data.matrices import dense
+from .._data.spelling import cell_text
 from .._io.written import written_cells
 from .csv_files import with_blank_rows
 from .outcome import Outcome
@@ -22,6 +23,7 @@ from .outcome import Outcome
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
 _MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
 _EXACT_BELOW = 10**15  # Excel keeps 15 digits of a number, and a card or an account may have more
+_FIRST_YEAR = 1900  # Excel shows an earlier date as ####
 _COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "description": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
@@ -94,7 +96,8 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
     def whole(row: int, held: Sequence[Any]) -> list[Any]:
         cells = [*held, *added]
         for place, (_, column) in zip(places, written, strict=True):
-            cells[place] = column[row]
+            if not isinstance(cells[place], date):  # which is then a date, however it was written
+                cells[place] = column[row]
         return cells
 
     return [*names, *added], starmap(whole, enumerate(values))
@@ -130,6 +133,8 @@ def _cell(sheet: Any, value: Any) -> Any:
     """Text stays text, although it starts with = or spells an error such as #N/A."""
     if isinstance(value, int) and abs(value) >= _EXACT_BELOW:
         value = str(value)
+    if isinstance(value, date) and value.year < _FIRST_YEAR:
+        value = cell_text(value)
     if not isinstance(value, str):
         return None if isinstance(value, float) and not math.isfinite(value) else value
     if not value:

@@ -7,14 +7,14 @@ import numpy as np
 from .._data import Views
 from .._data.alignment import positions, rows_of
 from .._data.blank_rows import given_rows
-from .._data.schema import view_columns
+from .._data.schema import Column, view_columns
 from .._data.spelling import SPELLED_DIGITS, as_text
 from .._data.views import Written
 from .infer import Table
 
 
 def written_columns(tables: list[Table], data: Views) -> list[Written]:
-    """Those that are in no view, such as labels, and digits that a number would not keep, as in 007."""
+    """Those that are in no view, such as labels, and those whose features would lose something."""
     in_views = view_columns(data.schema)
     used = {id(column) for view in data.view_names for column in in_views.get(view, [])}
     found = []
@@ -23,9 +23,7 @@ def written_columns(tables: list[Table], data: Views) -> list[Written]:
         columns = [
             (column.name, np.array(cells))  # a copy, which lets the rest of the file go
             for column, cells in zip(table.columns, table.sheet.columns, strict=True)
-            if views
-            and column.role != "key"
-            and (id(column) not in used or (column.type == "number" and _has_spelled_digits(cells)))
+            if views and column.role != "key" and (id(column) not in used or _is_lossy(column, cells))
         ]
         if columns:
             found.append(Written(views, table.ids, columns))
@@ -43,5 +41,8 @@ def written_cells(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[st
                 yield name, (cells.astype("M8[us]") if cells.dtype.kind == "M" else cells)[places]
 
 
-def _has_spelled_digits(cells: np.ndarray) -> bool:
-    return cells.dtype == object and bool(SPELLED_DIGITS.search("\n" + "\n".join(as_text(cells))))
+def _is_lossy(column: Column, cells: np.ndarray) -> bool:
+    """A date such as 9999-12-31 is read as an empty cell, and a number drops the zeros of 007."""
+    if column.type == "number" and cells.dtype == object:
+        return bool(SPELLED_DIGITS.search("\n" + "\n".join(as_text(cells))))
+    return column.type == "date"

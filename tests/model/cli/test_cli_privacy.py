@@ -1,5 +1,8 @@
 """What a run keeps of the user's cells: all of them in the annotated copy, and no rare ones elsewhere."""
 
+from datetime import datetime
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -77,3 +80,32 @@ def test_the_annotated_workbook_has_every_column_as_it_was_written(tmp_path, mon
     header, *rows = openpyxl.load_workbook("out.xlsx")["b"].values
     sheet = pd.DataFrame(rows, columns=header)
     assert {name: sheet[name].tolist() for name in columns} == columns
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_the_annotated_workbook_keeps_dates_that_are_no_feature_or_older_than_excel(
+    tmp_path, monkeypatch, suffix
+):
+    monkeypatch.chdir(tmp_path)
+    days = [datetime(2020, 1 + i % 12, 1 + i % 28) for i in range(N - 2)]
+    ends = [*days, datetime(1850, 3, 4), datetime(9999, 12, 31)]
+    book = openpyxl.Workbook()
+    for row in [("id", "spend", "ends"), *((f"p{i}", i / 7, end) for i, end in enumerate(ends))]:
+        book.active.append(row)
+    book.save("a.xlsx")
+    Path("a.csv").write_text("\n".join(",".join(map(str, row)) for row in book.active.values))
+
+    assert not main(["fit", f"a.{suffix}", *QUICK, "--no-report", "--annotate", "out.xlsx"])
+    *written, old, endless = (row[-1] for row in openpyxl.load_workbook("out.xlsx").worksheets[-1].values)
+    assert written == ["ends", *days]
+    assert old == "1850-03-04"
+    assert str(endless).startswith("9999-12-31")
+
+
+def test_the_report_pools_rare_classes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(label=["kept", "left"] * 28 + ["left", "Mr Secretov", "Mrs Secretova", "Mrs Secretova"])
+    assert not main(["fit", "a.csv", "b.csv", *QUICK])
+    report = Path("run/report.html").read_text(encoding="utf-8")
+    assert "Secret" not in report
+    assert all(f"<div>{name}</div>" in report for name in ("kept", "left", "(other)"))

@@ -18,7 +18,7 @@ from .table import KEPT, Job, Table
 
 _MOST_CATEGORIES = 50
 _MOST_WORDS = 200
-_FEWEST_ROWS = 3  # a rarer value groups nobody, and may be one person's name or address
+FEWEST_ROWS = 3  # a rarer value groups nobody, and may be one person's name or address
 _MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+]?\d[\d.,]*\s*([^\W\d]|[°/²³*+%‰-]){0,6}")
 _IN_WORDS = {
     "category": "categories",
@@ -127,7 +127,7 @@ def _counts(sheet: Sheet, j: int) -> Counter[str]:
 
 
 def _commonest(counts: Mapping[str, int], most: int) -> list[str]:
-    shared = [name for name, count in counts.items() if count >= _FEWEST_ROWS]
+    shared = [name for name, count in counts.items() if count >= FEWEST_ROWS]
     return sorted(sorted(shared, key=lambda name: (-counts[name], name))[:most])
 
 
