@@ -32,14 +32,17 @@ class Source:
     value: Any = None
     ids: Ids | None = None
     columns: list[str] | None = None
-    origin: str = "array"  # or MATLAB, table, modality
+    origin: str = "array"  # or "MATLAB", "table", or "modality" for single-cell data
     encoded: Encoded | None = None
-    has_checked_ids: bool = False  # each is known to occur once
-    has_guessed_ids: bool = False  # nobody has vouched for them, so a small overlap is suspect
+    has_checked_ids: bool = False  # the ids are already known to be unique
+    has_guessed_ids: bool = False  # the ids were inferred, so a small overlap with other views is suspect
 
 
 def gather(sources: Sequence[Source], *, has_view_names: bool, order: Sequence[Hashable] = ()) -> Views:
-    """The views over every id, in `order` and then as they first appear. Their cells are not checked yet."""
+    """Outer-join the sources on their ids. The values are not checked yet.
+
+    The samples follow `order`, and those that it does not list follow in order of first appearance.
+    """
     names, encoded = [own.name for own in sources], [own.encoded for own in sources]
     views = [as_matrix(own.value, own.name) for own in sources]
     files, (ids, moved) = mapped_files(views), _match(sources, order)
@@ -78,7 +81,7 @@ def gather(sources: Sequence[Source], *, has_view_names: bool, order: Sequence[H
 
 
 def _match(sources: Sequence[Source], order: Sequence[Hashable]) -> tuple[Ids | None, dict[int, np.ndarray]]:
-    """Every id, and for each view whose rows must move, the row of each id in it."""
+    """The union of the ids, and for each view that needs reordering, its row for each id (or -1)."""
     keyed = [(own, own.ids) for own in sources if own.ids is not None]
     if not keyed:
         return None, {}
@@ -103,21 +106,21 @@ def _match(sources: Sequence[Source], order: Sequence[Hashable]) -> tuple[Ids | 
 
 
 def _spread(view: View, rows: np.ndarray) -> View:
-    """The view's rows in that order. Where a number is -1 the row is NaN or, in a sparse view, empty."""
+    """Select `rows` of the view. An index of -1 gives a row of NaN, or an empty row if it is sparse."""
     is_held = rows >= 0
     if not sparse.issparse(view):
         dtype = np.result_type(view.dtype, np.float32)
         spread = derived(view, len(rows), lambda part: view[rows[part]].astype(dtype, copy=False))
         spread[~is_held] = np.nan
         return spread
-    if (np.diff(rows[is_held]) < 0).any():  # otherwise its values need no copy
+    if (np.diff(rows[is_held]) < 0).any():  # rows that are already in order need no copy of the values
         view = selected_rows(view, rows[is_held])
     ends = view.indptr[np.concatenate([[0], np.cumsum(is_held)])]
     return sparse.csr_matrix((view.data, view.indices, ends), shape=(len(rows), view.shape[1]))
 
 
 def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
-    """Each id's row."""
+    """Map each id to its row number. A duplicate id is an error."""
     rows = dict(zip(ids, range(len(ids)), strict=True))
     if len(rows) < len(ids):
         twice = next(sample for row, sample in enumerate(ids) if rows[sample] != row)
@@ -128,19 +131,22 @@ def positions(ids: Ids, owner: str) -> dict[Hashable, int]:
 
 
 def rows_of(wanted: Ids, known: dict[Hashable, int]) -> np.ndarray:
-    """-1 for an id that is not known."""
+    """The row number of each wanted id, or -1 if it is not in `known`."""
     return np.fromiter(map(known.get, wanted, repeat(-1)), np.intp, len(wanted))
 
 
 def are_rows_in_another_order(ids: Ids, data: Views) -> bool:
-    """Tables without ids are indexed by their row numbers, which a Series keeps when it is sorted."""
+    """Whether `ids` is a reordering of the data's row numbers.
+
+    A table without ids is indexed by its row numbers, and a Series taken from it keeps them when sorted.
+    """
     if not data._has_tables or ids == list(range(len(ids))):
         return False
     return len(ids) == len(given_ids(data)) and set(ids) == set(given_ids(data).tolist())
 
 
 def look_up(values: np.ndarray, ids: Ids, data: Views, owner: str) -> np.ndarray:
-    """The rows of `values`, which has those ids, for the data's samples."""
+    """Select the row of `values` for each of the data's samples. `ids` labels the rows of `values`."""
     rows = rows_of(data.sample_ids.tolist(), positions(ids, owner))
     if absent := data.sample_ids[rows < 0].tolist():
         raise DataError(f"{owner} has no row for the id {listing(map(repr, absent), 3)}.")

@@ -1,4 +1,4 @@
-"""Rows with no view at all: they are left out of the work, and keep their place in the results."""
+"""Blank rows, which have no view at all. They are left out of the work, but keep their place in results."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ NO_CLUSTER = -1
 
 
 def without_blank_rows(data: Views) -> Views:
-    """If there are any, the last of the notes names them."""
+    """Drop the rows that have no view. If there are any, the last of the result's notes lists them."""
     if data.is_complete or (is_kept := data.present.any(axis=1)).all():
         return data
     if not is_kept.any():
@@ -33,12 +33,12 @@ def given_ids(data: Views) -> np.ndarray:
 
 
 def given_rows(data: Views) -> np.ndarray:
-    """Where each sample stood among those rows."""
+    """Each sample's row number in the input, before the blank rows were dropped."""
     return np.arange(len(data)) if data._given is None else np.flatnonzero(data._given[1])
 
 
 def padded(values: np.ndarray, data: Views, fill: float = np.nan) -> np.ndarray:
-    """A result for each sample, with `fill` where a blank row stood."""
+    """Expand per-sample values to all input rows, with `fill` for the blank rows."""
     if data._given is None:
         return values
     is_kept = data._given[1]
@@ -48,7 +48,7 @@ def padded(values: np.ndarray, data: Views, fill: float = np.nan) -> np.ndarray:
 
 
 def padded_graph(graph: sparse.csr_array, data: Views) -> sparse.csr_array:
-    """A blank row has no neighbours."""
+    """Expand a graph of the samples to all input rows. Blank rows become isolated nodes."""
     if data._given is None:
         return graph
     edges, places, n = graph.tocoo(), given_rows(data), len(given_ids(data))
@@ -56,7 +56,7 @@ def padded_graph(graph: sparse.csr_array, data: Views) -> sparse.csr_array:
 
 
 def unpadded(values: Any, data: Views) -> Any:
-    """Values that were given for every row, without those of the blank ones. Any others are unchanged."""
+    """Drop the blank rows from values given for every input row. Other lengths pass through unchanged."""
     if data._given is None or np.shape(values)[:1] != data._given[1].shape:
         return values
     return values[data._given[1]]

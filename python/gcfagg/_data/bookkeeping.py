@@ -1,6 +1,6 @@
-"""Names of what laboratories and aligners store among the measurements to keep their books.
+"""Names of bookkeeping features: the sample tags, control probes and read counters among measurements.
 
-Such values tell which tube a cell came from, or how well a run went, and would take over the clusters.
+Such values tell which tube a cell came from, or how well a run went, and would dominate the clusters.
 """
 
 import re
@@ -14,7 +14,7 @@ class Bookkeeping(NamedTuple):
     kind: str
     columns: str
     views: str = ""
-    modalities: str = ""  # views of single-cell data alone: a table called hashtags may be about tweets
+    modalities: str = ""  # view names that count only in single-cell data: a table of hashtags may be tweets
 
 
 BOOKKEEPING = (
@@ -53,7 +53,7 @@ def kind_of_column(name: str) -> str | None:
 
 
 def kind_of_view(name: str, *, is_modality: bool) -> str | None:
-    """Likewise for a whole view, which may be named as FILE:VIEW."""
+    """The kind of bookkeeping that a view's name stands for, if any. The name may be FILE:VIEW."""
     name = name.rpartition(":")[2]
     return _kind("views", name) or (_kind("modalities", name) if is_modality else None)
 

@@ -24,19 +24,19 @@ _MOST_TYPES = 12
 
 @dataclass(frozen=True)
 class Request:
-    """What is to be read. Nothing else is touched, so nothing else can be in the way."""
+    """The parts of single-cell data to read. The rest is never decoded, so it cannot cause an error."""
 
     views: Sequence[str] = ()  # modalities, and entries of obsm and layers
     layer: Sequence[str] = ()  # LAYER or MODALITY:LAYER, in place of X wherever it exists
-    columns: Sequence[str] = ()  # of obs
-    owner: str = "X"  # what `layer` calls an AnnData
+    columns: Sequence[str] = ()  # the columns of obs that are needed
+    owner: str = "X"  # the MODALITY by which `layer` refers to a plain AnnData
     is_whole: bool = False  # whether `views` names the file itself
 
     def wants(self, name: str) -> bool:
         return self.is_whole or not self.views or is_named(name, self.views)
 
     def mentions(self, modality: str) -> bool:
-        """Alone, or as in MODALITY:X_pca."""
+        """Whether the modality is requested, either whole or in part, as in MODALITY:X_pca."""
         return self.wants(modality) or is_named(modality, (name.rpartition(":")[0] for name in self.views))
 
 
@@ -47,10 +47,10 @@ USUAL = Request()
 class Cells:
     """What one AnnData, MuData or file holds."""
 
-    sources: list[Source] = field(default_factory=list)  # with only a name, if they were not asked for
+    sources: list[Source] = field(default_factory=list)  # a modality that was not requested has only a name
     spare: list[str] = field(default_factory=list)  # matrices that are views only when named
     obs: dict[str, Any] = field(default_factory=dict)  # Series by cell name
-    from_layer: list[str] = field(default_factory=list)  # the modalities that had the layer asked for
+    from_layer: list[str] = field(default_factory=list)  # the layers that were read in place of X
     layers: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -60,12 +60,12 @@ def is_cells(value: object) -> bool:
 
 
 def has_column(value: Any, name: str | None) -> bool:
-    """In the obs of an AnnData, of a MuData, or of one of its modalities."""
+    """Whether the column is in the obs of an AnnData, of a MuData, or of one of a MuData's modalities."""
     return is_cells(value) and any(name in part.obs for part in (value, *getattr(value, "mod", {}).values()))
 
 
 def is_named(name: str, wanted: Iterable[str]) -> bool:
-    """As NAME or as FILE:NAME."""
+    """Whether `wanted` lists the name, as NAME or FILE:NAME, in any letter case."""
     return any(folded(f":{text}").endswith(folded(f":{name}")) for text in wanted)
 
 
@@ -89,7 +89,10 @@ def unpack(data: Any, request: Request) -> Cells:
 
 
 def add_columns(obs: dict[str, Any], columns: Mapping[str, Any]) -> None:
-    """An earlier column of the same name is completed, not replaced."""
+    """Add columns to `obs`. An existing column keeps its values, and only its gaps are filled.
+
+    If either index has duplicates, the new column replaces the existing one.
+    """
     for name, values in columns.items():
         if name in obs and values.index.is_unique and obs[name].index.is_unique:
             obs[name] = obs[name].astype(object).combine_first(values.astype(object))
@@ -98,7 +101,7 @@ def add_columns(obs: dict[str, Any], columns: Mapping[str, Any]) -> None:
 
 
 def _add(found: Cells, part: Any, name: str, request: Request, *, with_proteins: bool) -> None:
-    """`name` is the modality's in a MuData, and empty for an AnnData."""
+    """Add one AnnData's views to `found`. `name` is its modality's name in a MuData, and otherwise empty."""
     prefix = f"{name}:" if name else ""
     layers = [key for key in part.layers if key is not None]  # anndata 0.13 keeps X there, under None
     if part.raw is not None and "raw" not in layers:
@@ -134,7 +137,7 @@ def _add(found: Cells, part: Any, name: str, request: Request, *, with_proteins:
 
 
 def _holder(part: Any, layer: str | None) -> Any:
-    """What has the layer's table of features."""
+    """The object whose `var` describes the layer's features: the AnnData itself, or its `raw`."""
     return part if layer is None or layer in part.layers else part.raw
 
 
@@ -147,7 +150,7 @@ def _read(part: Any, name: str, layer: str | None) -> Source | None:
 
 
 def _entry(part: Any, prefix: str, key: str, *, are_proteins: bool) -> Source:
-    """Of obsm, or a layer."""
+    """An entry of obsm, or a layer, as a view."""
     if key not in part.obsm:
         return _read(part, prefix + key, key) or Source(prefix + key)
     values = part.obsm[key]
@@ -182,7 +185,7 @@ def _unique(names: Iterable[str]) -> list[str]:
 
 
 def split_by_type(whole: Source, types: list[str]) -> list[Source]:
-    """Cell Ranger keeps genes, antibodies and peaks in one matrix."""
+    """Split a matrix by feature type, since Cell Ranger stores genes, antibodies and peaks together."""
     spellings: dict[str, str] = {}
     types = [spellings.setdefault("".join(folded(name).split()), name) for name in types]
     if len(spellings) < 2:
@@ -215,8 +218,8 @@ def check_layer(sources: Sequence[Cells], layer: Sequence[str]) -> None:
 
 
 def check_not_separate_samples(modalities: Sequence[Source]) -> None:
-    """Views differ in their features and share their cells. Samples do the opposite."""
-    named = [m for m in modalities if m.columns and m.columns[0] != "0"]  # anndata's stand-in for names
+    """Refuse two modalities with mostly the same features but different cells: they are separate samples."""
+    named = [m for m in modalities if m.columns and m.columns[0] != "0"]  # "0" starts anndata's default names
     for one, other in combinations(named, 2):
         if _overlap(one.columns, other.columns) > 0.5 > _overlap(one.ids, other.ids):
             raise DataError(
@@ -231,7 +234,7 @@ def _overlap(one: Any, other: Any) -> float:
 
 
 def choose(data: Any, request: Request) -> Cells:
-    """What is asked of an AnnData or MuData in memory, in that order."""
+    """The requested views of an AnnData or MuData in memory, in the order of `request.views`."""
     found = unpack(data, request)
     check_layer([found], request.layer)
     if request.views:
@@ -244,7 +247,10 @@ def choose(data: Any, request: Request) -> Cells:
 
 
 def combine(views: Mapping[str, Any]) -> Cells:
-    """An AnnData or MuData stands for its modalities, and the other views must then name their cells."""
+    """Make sources of named views, expanding each AnnData or MuData into its modalities.
+
+    If there is one, the other views must be DataFrames, so that their index can be joined to the cell names.
+    """
     if not any(map(is_cells, views.values())):
         return Cells([Source(name, view) for name, view in views.items()])
     found = Cells()
@@ -265,7 +271,7 @@ def combine(views: Mapping[str, Any]) -> Cells:
 
 
 def qualified(modalities: list[Source], owner: str) -> list[Source]:
-    """Named for what holds them, among several such."""
+    """Rename the modalities to OWNER:NAME, or to OWNER if there is only one."""
     return [replace(m, name=owner if len(modalities) == 1 else f"{owner}:{m.name}") for m in modalities]
 
 

@@ -28,7 +28,7 @@ def is_date(cell: str) -> bool:
 
 
 def day_first(cells: Iterable[str]) -> bool | None:
-    """Whether the day comes before the month, if some date shows it."""
+    """Whether the day precedes the month, or None if no date shows it. Dots, as in 1.2.24, mean day first."""
     found = [match for match in map(_EITHER_ORDER.fullmatch, cells) if match]
     shown = {int(match[1]) > 12 for match in found if max(int(match[1]), int(match[3])) > 12}
     return max(shown) if shown else True if any(match[2] == "." for match in found) else None
@@ -40,18 +40,21 @@ def has_two_readings(cell: str) -> bool:
 
 
 def is_no_date(cell: str) -> bool:
-    """What databases write for "no end" and "never"."""
+    """Whether the cell is a placeholder date such as 9999-12-31, a database's "no end" or "never"."""
     return bool(_NO_DATE.fullmatch(cell))
 
 
 def short_year(cell: str) -> re.Match[str] | None:
-    """Its group is the year, if the date gives only two digits of it."""
+    """Match a date that has a two-digit year. Group 1 is the year."""
     return _SHORT_YEAR.match(cell)
 
 
 def parse(cells: Iterable[str], is_day_first: bool, last_year: int | None) -> np.ndarray:
-    """NaN for what is not a date. Without `last_year`, pandas completes a year beside a month's name."""
-    import pandas as pd  # too slow an import for those who only ask `is_date`
+    """Days since 1970, or NaN for a cell that is not a date.
+
+    Without `last_year`, pandas chooses the century of a two-digit year in a date that names its month.
+    """
+    import pandas as pd  # imported late, so that callers of `is_date` do not wait for it
 
     texts = [_in_full(cell, is_day_first, last_year) if is_date(cell) else None for cell in cells]
     with warnings.catch_warnings():
@@ -66,7 +69,10 @@ def full_year(digits: str, last_year: int | None) -> int:
 
 
 def _in_full(cell: str, is_day_first: bool, last_year: int | None) -> str:
-    """Left to itself, pandas would swap the day and month of only those dates that do not fit."""
+    """Expand a two-digit year, and rewrite a numeric date as year-month-day.
+
+    pandas would otherwise choose the order cell by cell, swapping day and month only where they do not fit.
+    """
     if (year := short_year(cell)) and (last_year or _EITHER_ORDER.fullmatch(cell)):
         cell = f"{cell[: year.start(1)]}{full_year(year[1], last_year)}{cell[year.end(1) :]}"
     if not (match := _EITHER_ORDER.fullmatch(cell)):

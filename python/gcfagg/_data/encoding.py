@@ -1,4 +1,4 @@
-"""A table's cells as features, by what the schema says of their columns. Nothing is decided here."""
+"""Encoding a table's columns as numeric features, as the schema specifies. Nothing is inferred here."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ from .spelling import as_number, as_text, folded, is_blank, is_missing, is_numbe
 from .spool import is_mapped, stacked
 
 FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0}
-_BLOCK_ROWS = 2048  # turned within the cache
+_BLOCK_ROWS = 2048  # few enough to transpose within the CPU cache
 
-Place = Callable[[int], str]  # says where a column's row is
+Place = Callable[[int], str]  # describes the location of a column's row, for error messages
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """How a view's matrix was made, and its text, which a fitted model will encode in its own way."""
+    """The columns that a view was encoded from, and their text, which a fitted model encodes again."""
 
     columns: list[Column]
-    texts: dict[int, np.ndarray]  # by place in `columns`
+    texts: dict[int, np.ndarray]  # by index in `columns`, for all but numbers and dates
 
     def __getitem__(self, rows: slice | np.ndarray) -> Encoded:
         return Encoded(self.columns, {j: cells[rows] for j, cells in self.texts.items()})
 
     def spread(self, rows: np.ndarray) -> Encoded:
-        """Those rows, and empty cells for -1."""
+        """Select `rows`. An index of -1 gives empty cells."""
         return Encoded(self.columns, {j: np.append(cells, "")[rows] for j, cells in self.texts.items()})
 
     def without(self, names: set[str]) -> Encoded:
@@ -56,7 +56,10 @@ class Encoded:
 def encode(
     columns: list[Column], cells: list[np.ndarray], place: Callable[[int, int], str]
 ) -> tuple[np.ndarray, Encoded | None]:
-    """The features, and how they were made unless all are numbers. `place` takes a column and a row."""
+    """The feature matrix, and its `Encoded`, which is None if all columns are numbers.
+
+    `place(column, row)` describes a cell's location for error messages.
+    """
     if not any(column.features for column in columns):
         raise DataError(
             f"{place(0, 0)} has text that differs in nearly every row, as names do, and its table has no "
@@ -72,7 +75,7 @@ def encode(
     is_amount = [column.type in ("number", "date") for column in columns]
     texts = {j: as_text(own) for j, own in enumerate(cells) if not is_amount[j]}
     used = [j for j, column in enumerate(columns) if column.type != "text" or column.inherited]
-    if any(columns[j].type != "words" for j in used):  # an empty remark is no missing view
+    if any(columns[j].type != "words" for j in used):  # empty free text alone is not a missing view
         empty = (
             np.isnan(parts[j])
             if is_amount[j]
@@ -84,7 +87,10 @@ def encode(
 
 
 def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    """In a file if some of them are. Else on two threads, since most time goes into touching new memory."""
+    """Stack the parts as the columns of a float matrix, which is memory-mapped if any part is.
+
+    A matrix in memory is filled by two threads, since most of the time goes into page faults on new memory.
+    """
     n, columns = len(parts[0]), [column for part in parts for column in np.atleast_2d(part.T)]
 
     def block(start: int, end: int) -> np.ndarray:
@@ -152,7 +158,7 @@ def _days(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
 
 
 def _indicators(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
-    """A category or word that has no feature leaves zeros."""
+    """One-hot categories, or a binary bag of words. A value that is not among the levels gives zeros."""
     if not column.levels:
         return np.zeros((len(cells), 0))
     codes, distinct = pd.factorize(as_text(cells))
@@ -170,7 +176,7 @@ _ENCODERS = {"number": _numbers, "flag": _numbers, "date": _days}
 
 
 def category_key(cell: str) -> str:
-    """Letter case, Unicode form and spacing make no new category, and 3 is 3.0."""
+    """A category's canonical form. It ignores case, Unicode form and spacing, and equates 3 and 3.0."""
     number = as_number(cell, ".") if cell[-1:].isdigit() or cell.casefold() in ("true", "false") else None
     return " ".join(folded(cell).split()) if number is None else repr(number)
 
@@ -181,7 +187,10 @@ def words(cell: str, *, with_marks: bool = True) -> list[str]:
 
 @cache
 def _word(with_marks: bool) -> re.Pattern[str]:
-    """Many scripts write vowels as combining marks. In Chinese and Japanese, each character counts."""
+    """The pattern of a word. Each Chinese or Japanese character is a word of its own.
+
+    `with_marks` admits combining marks, with which many scripts write their vowels.
+    """
     letter = r"[^\W\d_\u3040-\u9fff]"
     later = letter
     if with_marks:

@@ -39,7 +39,7 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
 
 
 def column_faults(absent: Sequence[str], unknown: Sequence[str]) -> str:
-    """How a table's columns differ from those expected, to follow "it". Empty if they do not."""
+    """Describe the absent and unknown columns, as a phrase to follow "it". Empty if there are none."""
     faults = {"lacks the columns": absent, "has the unknown columns": unknown}
     return " and ".join(f"{fault} {listing(map(repr, names))}" for fault, names in faults.items() if names)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def share_text(share: float) -> str:
-    """0% and 100% are kept for none and all."""
+    """A fraction as a percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     if math.isnan(share):
         return ""
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -1,4 +1,4 @@
-"""Dense and sparse matrices alike: making one of a value, and asking what it holds."""
+"""Converting values to dense or sparse matrices, and testing their contents."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ View = Any  # a 2-D numpy array, a memory map or a scipy CSR matrix
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
-    """isinstance for a slow library's classes, without importing it."""
+    """`isinstance` for the classes of a library that is slow to import, without importing it."""
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, name) for name in classes))
 
 
 def from_tensor(value: Any) -> Any:
-    """A torch tensor as numpy or scipy holds it; anything else unchanged."""
+    """Convert a torch tensor to a numpy array or a CSR matrix. Anything else is returned unchanged."""
     if not is_instance(value, "torch", "Tensor"):
         return value
     torch = sys.modules["torch"]
@@ -37,7 +37,7 @@ def from_tensor(value: Any) -> Any:
 
 
 def as_matrix(value: Any, name: str) -> View:
-    """One row per sample, sharing the caller's memory wherever it can."""
+    """Convert a view to a 2-D matrix with a row per sample, without a copy where possible."""
     value = from_tensor(value)
     if not sparse.issparse(value):
         value = _dense_numbers(value, name)
@@ -89,21 +89,21 @@ def row_blocks(view: View) -> Iterator[slice]:
 
 
 def cells_per_row(view: View) -> int:
-    """Those that are stored, on average."""
+    """The mean number of stored values in a row, and at least 1."""
     return max(1, view.nnz // max(1, view.shape[0]) if sparse.issparse(view) else view.shape[1])
 
 
 class Scan(NamedTuple):
-    """What some rows of a view hold that is not finite."""
+    """The NaN and infinite values found in a range of a view's rows."""
 
-    blank_rows: np.ndarray  # those that are all NaN
-    nan_cells: int  # in the others
+    blank_rows: np.ndarray  # the indices of the rows that are all NaN
+    nan_cells: int  # the number of NaN cells in the other rows
     first_with_nan: int | None
     first_with_infinity: int | None
 
 
 def scan_cells(view: View, present: np.ndarray, share: slice = slice(None)) -> Scan:
-    """One pass over the `share` of the rows. Those that are not `present` may hold anything."""
+    """Find the NaN and infinite values in the rows `share`, in one pass. Rows not `present` are ignored."""
     blank, nan_cells, with_nan, with_infinity = [np.zeros(0, np.intp)], 0, list[int](), list[int]()
     start, stop, _ = share.indices(view.shape[0] if view.dtype.kind == "f" else 0)
     for block in dense_blocks(stop - start, cells_per_row(view)):
@@ -154,7 +154,7 @@ def is_binary(value: Any) -> bool:
 
 
 def is_whole(value: Any) -> bool:
-    """Integers, in whatever type, with NaN allowed."""
+    """Whether all values are whole numbers or NaN, whatever the dtype."""
     return is_numeric(value) and _every_cell(
         value, lambda cells: (cells == np.round(cells)) | (cells != cells)
     )

@@ -12,13 +12,14 @@ from .schema import Column, Schema, view_columns
 from .spool import selected_columns
 from .views import Views
 
-_OF_THE_SAMPLES = ("labels", "batch", "outcomes", "_batch_column")  # which are added later
+# Attached after the bookkeeping is set aside.
+_OF_THE_SAMPLES = ("labels", "batch", "outcomes", "_batch_column")
 
 
 def measurements(data: Views, keep: Collection[str]) -> Views:
-    """The data without its bookkeeping, but for the views and columns named in `keep`.
+    """The data without its bookkeeping views and columns, except those named in `keep`.
 
-    What was set aside can be had back by a second call, as a model that was fitted with it needs.
+    A second call with a longer `keep` restores them, for a model that was fitted with them.
     """
     keep = set(keep)
     if data._with_bookkeeping is not None:
@@ -74,7 +75,7 @@ def _schema_without(data: Views, kinds: list[dict[int, str]], part: Views) -> Sc
 
 
 def _kinds(data: Views, view: int, keep: set[str]) -> dict[int, str]:
-    """The kind of each column that is bookkeeping."""
+    """Map the index of each bookkeeping column in the view to its kind."""
     name, encoded = data.view_names[view], data._encoding(view)
     of_view = kind_of_view(name, is_modality=name in data._modalities)
     if (columns := data.column_names[view]) is None:
@@ -88,7 +89,7 @@ def _kinds(data: Views, view: int, keep: set[str]) -> dict[int, str]:
 
 
 def _without(data: Views, view: int, dropped: Collection[int]) -> tuple[Any, ...]:
-    """The view's matrix, column names and encoding, without those features."""
+    """The view's matrix, column names and encoding, without the features at the indices `dropped`."""
     matrix, columns, encoded = data.views[view], data.column_names[view], data._encoding(view)
     if not (dropped and columns):
         return matrix, columns, encoded

@@ -1,4 +1,4 @@
-"""What people call their labels, ids and masks. Letter case, width and punctuation do not count."""
+"""Common names for labels, ids, views and masks. Letter case, Unicode form and punctuation are ignored."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from typing import Any
 from .spelling import folded
 
 
-@lru_cache(maxsize=1 << 16)  # each rule asks of every column
+@lru_cache(maxsize=1 << 16)  # every rule tests every column's name
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", folded(name))
 
@@ -24,16 +24,16 @@ _LABELS = (
     r"|cluster(id)?|category"
 )
 is_label_column = _is_one_of(_LABELS)
-# Wider than for columns, where y is as likely to be a coordinate.
+# Accepts more names than `is_label_column`, because a column called y may well be a coordinate.
 is_label_variable = _is_one_of(
     rf"{_LABELS}|(y|gt|gnd|true[yf]|lab|lbls?)(all|data|true|train|test|tr|te)?\d*"
     r"|(?!.*(with|without|no)label).*(label(?!l?ed)|truth).*"
 )
-# These mean labels only if the column's values are classes.
+# These headings mean labels only if the column's values look like classes.
 may_name_classes = _is_one_of(
     r"y|cls|lbl|groups?|(cell|sub|geno|pheno)?type|species|outcome|diagnosis|condition|digit|response|topic|genre"
 )
-# Narrower than for tables, since a column of obs called cluster is an earlier result.
+# Accepts fewer names than `is_label_column`, because an obs column called cluster is an earlier result.
 is_cell_type = _is_one_of(r"cell(types?|labels?|class)|labels?|(ground)?truth|true(labels?|class)")
 is_sample_sheet = _is_one_of(r"meta(data)?|annotations?|sample(info|sheet)")
 
@@ -57,7 +57,7 @@ is_sample_name = _is_one_of(
     r"(sample|patient|subject|donor|cell|mouse|gsm|srr|err)[a-z]?\d+|tcga.+|[acgt]{12,}\d*"
 )
 
-# Digits under these are no amount. Without a leading zero, no value tells a postal code from an income.
+# Digits under these headings are codes. Without a leading zero, a postal code looks just like an income.
 is_code_column = _is_one_of(
     r".*(zip(code)?5?|post(al)?code|postleitzahl|codepostal|codigopostal|pincode|phone(no|number))"
     r"|plz|cep|fips|(tele)?phone|fax|isbn|ean|sku|ssn"
@@ -78,17 +78,17 @@ def is_id_column(name: str) -> bool:
 
 
 def is_running_number(name: str) -> bool:
-    """What pandas and R call the row numbers that they add."""
+    """Whether the heading is one that pandas or R gives to the row numbers that it adds."""
     return folded(name) in ("", "index", "unnamed: 0", "...1", "level_0")
 
 
 def id_owner(name: str) -> str:
-    """What the ids under a heading belong to: customer for Customer ID, and nothing for a bare id."""
+    """The entity that an id heading names: "customer" for "Customer ID", and "" for a bare "id"."""
     return re.sub(r"(id|no|nr|number|index|idx)$", "", _plain(name))
 
 
 def name_one_thing(one: str, other: str) -> bool:
-    """Whether two headings can stand above the same ids: mouse and mouse_id, but not account_id."""
+    """Whether two headings can name the same ids: mouse and mouse_id can, but not mouse and account_id."""
     stems = id_owner(one), id_owner(other)
     return stems[0] == stems[1] or "" in stems or (_is_usual_id(one) and _is_usual_id(other))
 
@@ -104,7 +104,7 @@ def natural_order(name: str) -> list[str | int]:
 
 
 def as_list(names: Any) -> list[Any]:
-    """One name, several or None."""
+    """Convert one name, a list or tuple of names, or None to a list."""
     if names is None:
         return []
     return list(names) if isinstance(names, list | tuple) else [names]

@@ -1,4 +1,4 @@
-"""Views that list different ids: do they lack some samples, or were they never meant to be joined?"""
+"""Checks that views with different sets of ids merely lack some samples, and are not wrongly joined."""
 
 import re
 import unicodedata
@@ -14,7 +14,8 @@ from .spelling import folded
 Ids = Collection[Hashable]
 
 _BARCODE = re.compile("[ACGT]{8}")
-# Runs draw from one list of 737,280 barcodes or more, so one of 60,000 cells holds up to 8% of another's.
+# Sequencing runs draw from one list of 737,280 barcodes or more, so a run of 60,000 cells has up to 8% of
+# another run's barcodes by chance.
 _MOST_BY_CHANCE = 0.1
 _OF_BARCODES = (
     "barcodes. Unrelated runs overlap that much by chance, so those are probably not the same cells. Check "
@@ -33,7 +34,10 @@ def check_overlap(union: Ids, ids: Sequence[Ids], names: Sequence[str], *, is_gu
 
 
 def _check_not_by_chance(ids: Sequence[Ids], names: Sequence[str], *, is_guessed: bool) -> None:
-    """Two views may share few ids if other views link them, as in a mosaic."""
+    """Refuse a view that shares no id with any other, or an overlap so small that it may be chance.
+
+    A small overlap is accepted if other views connect the two, as in mosaic data.
+    """
     is_linked = np.zeros((len(ids), len(ids)), bool)
     doubts = []
     for u, v in combinations(range(len(ids)), 2):
@@ -62,7 +66,7 @@ def _check_not_by_chance(ids: Sequence[Ids], names: Sequence[str], *, is_guessed
 
 
 def _check_spelling(union: Ids, known: Sequence[Ids]) -> None:
-    """007 in one view and 7 in another is one sample, which a spreadsheet or R has respelled."""
+    """Refuse ids that differ only in spelling across views, such as 007 that a spreadsheet turned into 7."""
     lone = [sample for sample in union if not all(sample in own for own in known)]
 
     def are_apart(one: Hashable, other: Hashable) -> bool:
@@ -71,7 +75,7 @@ def _check_spelling(union: Ids, known: Sequence[Ids]) -> None:
     first: dict[str, Hashable] = {}
     twins = [(first.setdefault(_essence(str(sample)), sample), sample) for sample in lone]
     twins = [pair for pair in twins if are_apart(*pair)]
-    if not twins:  # one id may begin or end with another by chance, but most do not
+    if not twins:  # look for a prefix or suffix, which must affect many ids to rule out chance
         parts = ((_essence(part), sample) for sample in lone for part in _without_an_end(str(sample)))
         twins = [
             (first[part], sample)
@@ -92,7 +96,7 @@ def _without_an_end(sample: str) -> list[str]:
 
 
 def _essence(sample: str) -> str:
-    """Without letter case, accents, punctuation, leading zeros, and the X that R puts before a digit."""
+    """The id without letter case, accents, punctuation, leading zeros, or R's X before a leading digit."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(sample))).strip()
     plain = re.sub(r"^x(?=\d)|\.0$", "", plain)
     parts = re.findall(r"\d+|[^\d\s!-/:-@\[-`\u2010-\u2019]", plain)

@@ -13,7 +13,7 @@ from typing import Any
 from .errors import DataError, aligned, listing
 
 ROLES = ("key", "feature", "labels", "batch", "describe", "ignored")
-FORMATS = {  # by type
+FORMATS = {  # the formats that each column type allows
     "number": ("1234", "1234.5", "1234,5", "1,234.5", "1.234,5"),
     "date": ("day first", "month first"),
     "flag": (),
@@ -21,23 +21,23 @@ FORMATS = {  # by type
     "words": (),
     "text": (),
 }
-ALL_RARE = "no value is in three rows"  # a reason
+ALL_RARE = "no value is in three rows"  # the `reason` of a column whose values are all too rare to encode
 _VERSION = 1
-_MOST_ALIKE = 12  # a longer run of like columns is printed as one line
+_MOST_ALIKE = 12  # a longer run of columns with the same description is printed as one line
 _WIDE = 100
 
 
 @dataclass
 class Column:
-    """One column of a table. The rules fill in whatever is None."""
+    """One column of a table. The inference rules fill in the fields that are None."""
 
     name: str
     role: str | None = None
     type: str | None = None
     format: str | None = None  # settles cells that have two readings, such as 1.234 and 01/02/2024
     unit: str | None = None
-    stores_shares: bool | None = None  # as a workbook does, whose 15% is 0.15 inside
-    last_year: int | None = None  # of the hundred that two digits can mean
+    stores_shares: bool | None = None  # it held a workbook's percentages, which store 15% as 0.15
+    last_year: int | None = None  # the last year that a two-digit year can mean
     levels: list[str] | None = None  # the categories or words, one feature each
     inherited: bool | None = None  # from a model of format 1 or 2, and read as that release did
     reason: str = field(default="", compare=False)
@@ -59,9 +59,9 @@ class TableSchema:
     name: str
     columns: list[Column] = field(default_factory=list)
     has_header: bool = True
-    groups: dict[str, list[str]] = field(default_factory=dict)  # without any, its features are one view
-    other_columns: str = "infer"  # or refuse, or ignore
-    below_header: list[str] = field(default_factory=list)  # how its rows of units or questions begin
+    groups: dict[str, list[str]] = field(default_factory=dict)  # columns by view; if empty, one view
+    other_columns: str = "infer"  # or "refuse" or "ignore": what to do with columns that are not listed
+    below_header: list[str] = field(default_factory=list)  # the first words of its rows of units or questions
 
     def views(self) -> dict[str, list[Column]]:
         if not self.groups:
@@ -125,7 +125,7 @@ def view_columns(schema: Schema) -> dict[str, list[Column]]:
 
 
 def is_wide(columns: list[Column]) -> bool:
-    """Whether they are so many numbers, such as genes, that new samples may come with other ones."""
+    """Whether the view has so many numeric columns, such as genes, that new data may have a different set."""
     return len(columns) >= _WIDE and all(column.type == "number" for column in columns)
 
 
@@ -165,7 +165,7 @@ def _json_text(value: Any, indent: str = "") -> str:
 
 
 def read_schema(given: Schema | str | os.PathLike[str]) -> Schema:
-    """A checked copy of a schema, or of its file."""
+    """A validated copy of a schema, or the schema in a JSON file."""
     if isinstance(given, Schema):
         return from_document(as_document(given), "The schema")
     if not isinstance(given, str | os.PathLike):
@@ -218,7 +218,7 @@ def _column(document: Any, where: str) -> Column:
         raise DataError(f"{where}: the type text makes no feature. Choose category or words.")
     if formats := FORMATS[column.type or "text"]:
         _check_choice(column.format, formats, f"{where}: the format of a {column.type}")
-    else:  # left over from another type
+    else:  # a format or unit is left over from before the type was edited
         column.format = column.unit = None
     if column.type not in ("category", "words"):
         column.levels = None
@@ -234,7 +234,7 @@ def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-_KINDS = {  # of the fields that are not text
+_KINDS = {  # for each field that is not text: its description in errors, and its test
     "tables": ("a list", lambda x: isinstance(x, list)),
     "columns": ("a list", lambda x: isinstance(x, list)),
     "options": ("an object", lambda x: isinstance(x, dict)),
@@ -256,7 +256,7 @@ _KINDS = {  # of the fields that are not text
 
 
 def _built(kind: type, document: Any, where: str) -> Any:
-    """An object of that kind from its fields, whose names and JSON types are checked."""
+    """Build the dataclass `kind` from a JSON object, checking the names and types of its fields."""
     known = [own.name for own in fields(kind)]
     if not isinstance(document, Mapping) or ("name" in known and document.get("name") is None):
         raise DataError(f'{where} {str(document)[:40]} must be an object with a "name".')

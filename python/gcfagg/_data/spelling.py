@@ -1,4 +1,4 @@
-"""How people write numbers, and the lack of one, in a table's cells."""
+"""Recognising numbers and missing values in a table's cells, in their many spellings."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ import numpy as np
 from .dates import is_date
 
 NO_LABEL = frozenset(("", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a", "?"))
-# These may be classes too, such as - beside +. Among numbers they mean that there is none.
+# The extra spellings mean a missing value only among numbers: as labels they may be classes, like - and +.
 _NO_VALUE = NO_LABEL | {
     *(".", "..", "...", "-", "--", "---", "–", "—", "−"),
     *("\\n", "nat", "nil", "missing", "unknown", "(blank)"),
@@ -28,10 +28,11 @@ _ACCOUNTING_ZERO = re.compile(rf"{_UNIT}\s*-|-\s*{_UNIT}")
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
 _SPREAD = (np.arange(100) + np.random.default_rng(0).random(100) / 2) / 100
 _TRUTHS = {"true": 1.0, "false": 0.0}
-# In cells that each follow a newline: leading zeros, a telephone's plus, or more digits than a float keeps.
+# Finds digits that a float would not preserve: leading zeros, a telephone number's plus, or 16 digits or
+# more. It searches cells that are each preceded by a newline.
 SPELLED_DIGITS = re.compile(r"(?m)\n(0\d|\+\d{7}|\d{16,}$)")
 OTHER_MARK = {".": ",", ",": "."}
-GROUPED = {  # in threes, or in twos as in India
+GROUPED = {  # by thousands separator: digits grouped in threes, or in twos as in India
     mark: re.compile(
         rf"[-+−]?[1-9](\d{{0,2}}([{mark}]\d{{3}})+|\d?([{mark}]\d\d)+[{mark}]\d{{3}})([{other}]\d*)?"
     )
@@ -47,7 +48,7 @@ class Percent(float):
 
 
 def folded(text: str) -> str:
-    """The same in any letter case, with accents composed or apart, and at full or half width."""
+    """Normalise text for comparison, by Unicode NFKC and case folding."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -86,7 +87,7 @@ def is_text(cell: str) -> bool:
 
 
 def is_limit(cell: str) -> bool:
-    """<0.5 and the like."""
+    """Whether the cell is a censored value, such as <0.5."""
     return bool(re.match(r"[<>≤≥]=? ?[.,]?\d", cell))
 
 
@@ -110,7 +111,7 @@ def is_blank(cells: np.ndarray) -> np.ndarray:
 
 
 def whole_number(cell: str) -> int | None:
-    """3, 3.0 and 3.000e+00 alike."""
+    """The integer in a cell such as 3, 3.0 or 3.000e+00, or else None."""
     if re.fullmatch(r"-?\d+([.,]0*)?|-?\d\.\d+e\+\d+", cell):
         number = float(cell.replace(",", "."))
         return int(number) if number.is_integer() else None
@@ -118,7 +119,7 @@ def whole_number(cell: str) -> int | None:
 
 
 def is_discrete(cells: np.ndarray) -> bool:
-    """Words, dates or whole numbers."""
+    """Whether a column holds words, dates or whole numbers, rather than fractional numbers."""
     if cells.dtype != object:
         return cells.dtype.kind != "f" or not (cells > np.floor(cells)).any()
     numbers = filter(is_number, set(as_text(cells)))
@@ -128,7 +129,7 @@ def is_discrete(cells: np.ndarray) -> bool:
 
 
 def some(cells: np.ndarray) -> np.ndarray:
-    """Enough of a column to tell what it mostly holds, in step with no pattern of its rows."""
+    """A fixed sample of a column, of at most 200 cells. It is jittered so as not to follow periodic rows."""
     return cells if len(cells) <= 2 * len(_SPREAD) else cells[(_SPREAD * len(cells)).astype(int)]
 
 
@@ -143,12 +144,12 @@ def holds_words(cells: np.ndarray) -> bool:
         return not any(map(is_number, set(as_text(cells))))
     numbers = [cell for cell in sample if is_number(cell) and not is_date(cell)]
     others = [cell for cell in sample if is_text(cell) or is_date(cell)]
-    # Most cells may say "trace" or "not found", but they do so in few ways.
+    # A numeric column may be mostly "trace" or "not found", but it has few distinct texts of that kind.
     return len(others) > len(numbers) and 2 * len(set(others)) >= len(set(numbers))
 
 
 def as_number(cell: str, decimal: str) -> float | None:
-    """NaN for a missing value, and None for what is no number with this decimal mark."""
+    """Parse a cell. NaN if it is missing, and None if it is not a number with this decimal mark."""
     if is_missing(cell) or cell.casefold() in _TRUTHS:
         return _TRUTHS.get(cell.casefold(), np.nan)
     grouping, cell = OTHER_MARK[decimal], cell if is_plain_number(cell) else bare(cell)
@@ -159,7 +160,7 @@ def as_number(cell: str, decimal: str) -> float | None:
 
 
 def proven_mark(cell: str) -> str | None:
-    """The decimal mark that a cell proves. 1,234 proves nothing, for it may be a thousand and more."""
+    """The decimal mark, if the cell shows it unambiguously. In 1,234 the comma may also group thousands."""
     digits = bare(cell)
     marks = re.findall("[.,]", digits) if is_plain_number(digits) else []
     is_grouped = bool(marks and GROUPED[marks[0]].fullmatch(digits))
@@ -169,7 +170,10 @@ def proven_mark(cell: str) -> str | None:
 
 
 def could_be_lists(cells: Collection[str], separator: str) -> bool:
-    """Whether cells such as 1,3 could list ticked boxes. A box, unlike a decimal, may also come first."""
+    """Whether cells such as 1,3 could be multiple-choice answers rather than decimals.
+
+    The evidence is that a number after the comma also occurs first or alone in some cell, as a choice would.
+    """
     lists = [cell.split(",") for cell in cells if "," in cell]
     if not lists or not all(re.fullmatch(r"[1-9]\d?", part) for parts in lists for part in parts):
         return False

@@ -20,7 +20,7 @@ from .._blocks import dense_blocks
 from .errors import DataError
 
 _LARGEST_IN_MEMORY = 2**26  # bytes
-_TRANSPOSING_PASSES = 16  # each scans a whole CSC matrix, and holds that share of its rows
+_TRANSPOSING_PASSES = 16  # for CSC to CSR: each pass scans the whole matrix, and holds 1/16 of its rows
 
 
 def is_large(n_bytes: float) -> bool:
@@ -28,7 +28,7 @@ def is_large(n_bytes: float) -> bool:
 
 
 def is_mapped(matrix: Any) -> bool:
-    """Whether the values lie in a file."""
+    """Whether the matrix's values are memory-mapped."""
     owner = matrix.data if sparse.issparse(matrix) else matrix
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
@@ -36,7 +36,7 @@ def is_mapped(matrix: Any) -> bool:
 
 
 def mapped_files(matrices: Iterable[Any]) -> list[Path]:
-    """The named files in which their values lie."""
+    """The paths of the files from which the matrices are memory-mapped. Temporary maps have none."""
     files = []
     for matrix in matrices:
         owner = matrix.data if sparse.issparse(matrix) else matrix
@@ -64,19 +64,19 @@ class Spool:
             ) from error
 
     def write(self, values: np.ndarray) -> slice:
-        """Returns where their bytes lie."""
+        """Append the values, aligned for their dtype, and return their range of bytes in the file."""
         start = self._file.seek(-self._file.tell() % values.dtype.alignment, os.SEEK_CUR)
         self._file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
         return slice(start, self._file.tell())
 
     def mapped(self, dtype: DTypeLike = np.uint8) -> np.ndarray:
-        """All that was written. It is no np.memmap, which joblib would try to open by its name."""
+        """Map the whole file. The result is not an np.memmap, which joblib would try to reopen by name."""
         self._file.flush()
         return np.frombuffer(mmap.mmap(self._file.fileno(), 0) if self._file.tell() else bytearray(), dtype)
 
 
 def stacked(blocks: Iterable[Any]) -> Any:
-    """Arrays or CSR matrices of one type, one below the other in a temporary memory map."""
+    """Stack arrays or CSR matrices of one dtype vertically, in a temporary memory map."""
     with Spool() as values, Spool() as columns:
         n_rows, counts = 0, [np.zeros(1, np.int64)]
         for block in blocks:
@@ -93,7 +93,7 @@ def stacked(blocks: Iterable[Any]) -> Any:
 
 
 def _compressed(kind: type, values: Any, indices: Any, starts: np.ndarray, shape: tuple[int, ...]) -> Any:
-    """A CSR or CSC matrix. scipy would convert indices of another type than its choice in memory."""
+    """Build a CSR or CSC matrix. Mapped indices are cast on disk, since scipy would cast them in memory."""
     wanted = np.int32 if max(len(values), *shape) <= np.iinfo(np.int32).max else np.int64
     if indices.dtype != wanted and is_mapped(indices) and 0 <= indices.min() <= indices.max() < max(shape):
         indices = stacked(indices[part].astype(wanted) for part in dense_blocks(len(indices), 1))
@@ -101,7 +101,10 @@ def _compressed(kind: type, values: Any, indices: Any, starts: np.ndarray, shape
 
 
 def from_storage(stored: Any, layout: str = "", shape: tuple[int, ...] = ()) -> Any:
-    """An array of HDF5 or Zarr, or a group of them that holds a matrix of that shape in "csr" or "csc"."""
+    """Read an HDF5 or Zarr array, into a temporary memory map if it is large.
+
+    With `layout` "csr" or "csc", `stored` is the group of a sparse matrix of `shape`, and the result is CSR.
+    """
     if layout:
         kind = sparse.csr_matrix if layout == "csr" else sparse.csc_matrix
         values, indices = from_storage(stored["data"]), from_storage(stored["indices"])
@@ -119,7 +122,10 @@ def from_storage(stored: Any, layout: str = "", shape: tuple[int, ...] = ()) -> 
 
 
 def derived(source: Any, n_rows: int, rows_of: Callable[[slice], Any]) -> Any:
-    """The matrix whose rows `rows_of` makes from `source`. If that lies in a file, so does a large result."""
+    """Build a matrix of `n_rows` rows, where `rows_of(part)` computes a slice of them from `source`.
+
+    If `source` is memory-mapped and the result is large, it is built in blocks in a temporary memory map.
+    """
     width = max(1, source.size // max(1, source.shape[0]))  # a sparse matrix's size counts its stored cells
     if is_mapped(source) and is_large(n_rows * width * source.dtype.itemsize):
         return stacked(map(rows_of, dense_blocks(n_rows, width)))

@@ -1,4 +1,4 @@
-"""The checks that every view's cells pass, and those of the values that are given for each sample."""
+"""Validation of the views' values, the mask, and per-sample values such as labels."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _sharing: ContextVar[tuple[int, int, Callable[[Any], list[Any]]]] = ContextVar("
 
 
 def per_sample(values: Any, data: Views, name: str, *, several: bool = False) -> np.ndarray:
-    """One value for each sample, or with `several` perhaps a row of them, in the data's order."""
+    """Align `values` with the data's samples. With `several`, each sample may have a row of values."""
     column = unpadded(_in_sample_order(np.asarray(from_tensor(values)), values, data, name), data)
     if several and column.ndim == 2 and len(column) == len(data) and column.shape[1] > 1:
         return column
@@ -31,7 +31,7 @@ def per_sample(values: Any, data: Views, name: str, *, several: bool = False) ->
 
 
 def _in_sample_order(values: np.ndarray, source: Any, data: Views, name: str) -> np.ndarray:
-    """By id if both sides have ids, and otherwise by position."""
+    """Order the values like the data's samples: by id if both have ids, and otherwise by position."""
     if not is_instance(source, "pandas", "DataFrame", "Series"):
         return values
     ids = source.index.tolist()
@@ -83,7 +83,7 @@ def scanning_in_shares(rank: int, ranks: int, from_every_rank: Callable[[Any], l
 
 
 def _scans(data: Views) -> list[tuple[Scan, ...]]:
-    """For each view, those of all ranks, in the rows' order."""
+    """Scan this rank's share of the rows, and return for each view the scans of all ranks, in row order."""
     rank, ranks, from_every_rank = _sharing.get((0, 1, lambda own: [own]))
     share, shape = slice(len(data) * rank // ranks, len(data) * (rank + 1) // ranks), (len(data), data.widths)
     own = [scan_cells(view, has, share) for view, has in zip(data.views, data.present.T, strict=True)]

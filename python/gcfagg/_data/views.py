@@ -22,21 +22,21 @@ if TYPE_CHECKING:
 
 
 class Written(NamedTuple):
-    """Some columns of a table, with their cells as its file has them."""
+    """Some columns of a table, with their original cells, before they were encoded as features."""
 
-    views: list[str]  # those that the table gave
+    views: list[str]  # the names of the views that were made from the table
     ids: list[str] | None
     columns: list[tuple[str, np.ndarray]]
 
 
 class Views:
-    """What the stages work on. `gcfagg.Views` adds a constructor, and describes the attributes."""
+    """The data that the stages work on. `gcfagg.Views` adds a constructor and documents the attributes."""
 
     views: list[View]
     present: np.ndarray
     labels: np.ndarray | None = None
     batch: np.ndarray | None = None
-    outcomes: pd.DataFrame | None = None  # of floats and categories, by row
+    outcomes: pd.DataFrame | None = None  # float and categorical columns, with a row for each sample
     view_names: list[str]
     sample_ids: np.ndarray
     column_names: list[list[str] | None]
@@ -44,19 +44,20 @@ class Views:
     notes: list[str]
     _has_view_names: bool  # False where the views are known by position only
     _has_sample_ids: bool  # False where sample_ids holds row numbers
-    _shapes: Mapping[str, tuple[int, ...]] = {}  # of one sample, by view, if it was not a row
-    _encoded: Sequence[Encoded | None] = ()  # for each view that had other columns than numbers
-    _headers: Mapping[str, list[str]] = {}  # by view; also those that only count the columns
+    _shapes: Mapping[str, tuple[int, ...]] = {}  # by view: a sample's shape before it was flattened
+    _encoded: Sequence[Encoded | None] = ()  # per view; None if all its columns were numbers
+    _headers: Mapping[str, list[str]] = {}  # by view: its table's header, even if that is just 0, 1, 2, ...
     _batch_column: str | list[str] | None = None  # the column or columns that `batch` was taken from
-    _has_tables: bool = False  # where empty cells are ordinary
+    _has_tables: bool = False  # some view is a table, in which empty cells are accepted by default
     _modalities: Collection[str] = ()  # the views that come from single-cell data
-    _unused: Sequence[str] = ()  # those of the notes that name what was left out of the views
-    _with_bookkeeping: Views | None = None  # the same samples, before any was set aside
-    _set_aside: Collection[str] = ()  # the names of those views and columns
-    _given: tuple[np.ndarray, np.ndarray] | None = None  # with blank rows: all ids, and which rows are kept
-    _written: Sequence[Written] = ()  # what the views do not hold of the tables that were loaded
-    _files: Sequence[Path] = ()  # those that it was loaded or is mapped from
-    _absent: Mapping[int, np.ndarray] = {}  # by view: which of a model's features new samples were without
+    _unused: Sequence[str] = ()  # the notes that name what was left out of the views
+    _with_bookkeeping: Views | None = None  # the data before its bookkeeping features were set aside
+    _set_aside: Collection[str] = ()  # the names of the bookkeeping views and columns that were set aside
+    # If blank rows were dropped: the ids of all input rows, and a mask of the rows kept.
+    _given: tuple[np.ndarray, np.ndarray] | None = None
+    _written: Sequence[Written] = ()  # the tables' columns that cannot be recovered from the views
+    _files: Sequence[Path] = ()  # the files that the data was loaded or is memory-mapped from
+    _absent: Mapping[int, np.ndarray] = {}  # by view: True for the model's features that new data lacks
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
 
     def __len__(self) -> int:
@@ -114,7 +115,7 @@ class Views:
 
     @classmethod
     def _of(cls, **fields: Any) -> Self:
-        """From its fields, unchecked."""
+        """Build an instance from its fields, without validation."""
         return cls.__new__(cls)._with(**fields)
 
     def _with(self, **changes: Any) -> Self:
@@ -129,12 +130,12 @@ class Views:
         return encoded if encoded and encoded.features == self.column_names[view] else None
 
     def _names(self, view: int) -> list[str] | None:
-        """What the view's columns are matched by."""
+        """The names by which to match the view's columns: its column names, or else a header of numbers."""
         header = self._headers.get(self.view_names[view], [])
         return self.column_names[view] or (header if len(header) == self.widths[view] else None)
 
     def _dates(self, view: int) -> list[str]:
-        """The features that count days since 1970."""
+        """The names of the view's date features, which are days since 1970."""
         encoded = self._encoding(view)
         return [own.name for own in encoded.columns if own.type == "date"] if encoded else []
 

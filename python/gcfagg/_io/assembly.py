@@ -42,11 +42,11 @@ class Reading:
 
     data: Views
     views: list[Variable]
-    used: dict[str, list[Variable]]  # the other variables, by role
+    used: dict[str, list[Variable]]  # by role: the variables that gave labels, batches, the mask and so on
     ignored: list[Variable]
 
     def missed(self) -> list[Variable]:
-        """Whole files, and values for each sample: the user may have meant them as views."""
+        """The ignored variables that may have been meant as views: whole files, and per-sample values."""
         n = len(given_ids(self.data))
         return [
             v
@@ -65,7 +65,7 @@ def assemble(
 ) -> Reading:
     by_name = {role: _asked(variables, options, role) for role in BESIDE_VIEWS}
     used = {role: [v for own in found for v in own] for role, found in by_name.items()}
-    described = having(variables, "describe")  # also by a schema, or as amounts
+    described = having(variables, "describe")  # includes a schema's outcomes, and continuous "labels"
     used["labels"] = [v for v in used["labels"] if v not in described]
     used["describe"] = list(dict.fromkeys(used["describe"] + described))
     taken = {v.name for asked in used.values() for v in asked}
@@ -161,17 +161,17 @@ def _take_ids(data: Views, candidates: list[Variable]) -> list[Variable]:
 
 
 def _every_view(views: list[Variable], free: list[Variable], counts: set[int], options: Options) -> list[str]:
-    """The views that a mask's columns stand for, which `views=` may have thinned or reordered."""
+    """The names of the views that a mask's columns stand for, before `views=` selected or reordered them."""
     if options.views:
         try:
             views = views[0].cell.items() if views[0].cell else find_views(free, counts, options.widths)
-        except DataError:  # views= settled what is ambiguous here
+        except DataError:  # the views are ambiguous without views=
             return []
     return [view.name for view in views]
 
 
 def _asked_measurements(data: Views, options: Options) -> list[str]:
-    """What an option or a schema names is used, although it looks like bookkeeping."""
+    """The views and columns that an option or a schema names, to keep even if they look like bookkeeping."""
     keep = [*options.keep_columns, *(name.partition(":")[2] for name in options.keep_columns)]
     for view, columns in options.groups.items():
         keep += [view, *columns]
@@ -181,7 +181,7 @@ def _asked_measurements(data: Views, options: Options) -> list[str]:
 
 
 def _check_matched_by_id(views: list[Variable], beside: list[Variable]) -> None:
-    """Once the views disagree on the order of the samples, a position means nothing."""
+    """Refuse labels, masks and the like without ids if the views list their samples in different orders."""
     orders = [view.ids for view in views if view.ids is not None]
     without = [variable.name for variable in beside if variable.ids is None]
     if without and any(order != orders[0] for order in orders):
@@ -192,7 +192,10 @@ def _check_matched_by_id(views: list[Variable], beside: list[Variable]) -> None:
 
 
 def _record_roles(data: Views, used: dict[str, list[Variable]], options: Options) -> None:
-    """Where a column's role says it, the schema needs no option, which would override an edit."""
+    """Update the schema with the roles that the columns ended up with.
+
+    An option that repeats a column's role is removed, since it would override a user's edit of that role.
+    """
     schema, chosen = data.schema, [id(variable.column) for variable in used["labels"]]
     if options.keep_columns and not schema.tables:
         schema.options["keep_columns"] = options.keep_columns

@@ -44,7 +44,7 @@ def cell_variables(
     options: Options,
     notes: list[str],
 ) -> list[Variable]:
-    """`others` are the variables of the files that are in other formats."""
+    """Read the single-cell files as variables. `others` are the variables of the files in other formats."""
     file_names = file_names | matrix_folders.names_of([path for path in kinds if kinds[path] == "mtx"])
     files = [Variable(file_names[path], path=path, is_file=True) for path in kinds]
     meant = [{v.path for v in matching([*files, *others], name)} for name in options.views]
@@ -94,7 +94,10 @@ def _notes(source: Cells, path: Path, options: Options) -> list[str]:
 def _columns(
     sources: dict[Path, Cells], others: list[Variable], options: Options, notes: list[str]
 ) -> list[Variable]:
-    """obs holds clusterings, measures of quality and much else, so only a name makes a column the labels."""
+    """The columns of obs that are labels, batches or outcomes.
+
+    They are chosen by name and never by their values, since obs also holds clusterings and quality metrics.
+    """
     obs: dict[str, Any] = {}
     for source in sources.values():
         single_cell.add_columns(obs, source.obs)

@@ -1,4 +1,4 @@
-"""From paths to variables: which files are meant, what format each has, and whether it is whole."""
+"""From paths to variables: listing the files, detecting their formats, and calling the readers."""
 
 from __future__ import annotations
 
@@ -69,7 +69,8 @@ def _folder_files(folder: Path, notes: list[str]) -> list[Path]:
     if not files:
         text = [path for path in visible if path.is_file() and path.suffix.lower() in _TEXT_SUFFIXES]
         files = [path for path in text if not path.name.lower().startswith(("readme", "licen"))]
-    # Beside data that is whole without them, workbooks and archives are more likely reports and copies.
+    # Workbooks, Parquet and compressed tables are often reports or copies, so they are read only if the
+    # folder has too little other data.
     if not files or (
         len(files) == 1 and files[0].suffix.lower() in (".npy", ".csv", ".tsv", *_TEXT_SUFFIXES)
     ):
@@ -132,7 +133,7 @@ def _stem(path: Path) -> str:
 
 
 def _parts(kinds: dict[Path, str]) -> dict[Path, list[Path]]:
-    """The files of each source, under the first of them. Only Parquet has several."""
+    """Group the files by source, keyed by each source's first file. Only a Parquet table has several."""
     sources: dict[object, list[Path]] = {}
     for path, kind in kinds.items():
         table = table_of_part(path) if kind == "Parquet" else None
@@ -156,7 +157,7 @@ def _array_variables(
 
 
 def _format(path: Path) -> str:
-    """By content first, for suffixes and even MATLAB's header text can mislead."""
+    """Detect the format, by content first, since suffixes and even MATLAB's header text can mislead."""
     if path.is_dir():
         return "Zarr" if zarr_stores.is_store(path) else "cellranger multi"
     with path.open("rb") as file:
@@ -175,7 +176,7 @@ def _format(path: Path) -> str:
     if suffix in (".pkl", ".pickle", ".joblib") or (start[0] == 0x80 and start[1:2] in b"\2\3\4\5"):
         raise numpy_files.pickled(str(path))
     if _HDF5 in (start[:8], start[512:520]):
-        from .cells import hdf5_kind  # only here is h5py worth importing
+        from .cells import hdf5_kind  # imported late, so that other formats do not load h5py
 
         return hdf5_kind(path)
     if suffix in (".h5ad", ".h5mu"):

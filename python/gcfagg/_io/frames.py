@@ -18,7 +18,7 @@ from .options import Options
 
 
 def read_frames(sources: list[Source], schema: Schema) -> tuple[list[TableSchema], list[str]]:
-    """Make a matrix of each source that is a DataFrame. Returns how they were read, and the notes."""
+    """Replace each source's DataFrame or Series by a matrix. Returns the tables' schemas, and the notes."""
     frames = {
         own: pd.DataFrame(own.value) for own in sources if isinstance(own.value, pd.DataFrame | pd.Series)
     }

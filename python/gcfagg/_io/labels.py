@@ -1,4 +1,4 @@
-"""The known classes and the batches, in the many shapes in which they are stored."""
+"""Reading labels and batches from the many forms in which files store them."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def as_labels(value: Any) -> np.ndarray | None:
 
 
 def _per_row(matrix: View, read: Callable[[np.ndarray], np.ndarray | None]) -> np.ndarray | None:
-    """Read a few rows at a time, for this is also asked of large sparse and memory-mapped views."""
+    """Apply `read` to blocks of rows, since the matrix may be a large view. None if any block gives None."""
     step, parts = max(1, _BLOCK_CELLS // matrix.shape[1]), []
     for start in range(0, matrix.shape[0], step):
         if (part := read(dense(matrix[start : start + step]))) is None:
@@ -68,12 +68,12 @@ def _from_cell(cell: list[Any]) -> np.ndarray | None:
 
 
 def has_classes(labels: Sequence[Any] | np.ndarray) -> bool:
-    """Few enough distinct values to be classes, rather than ids or measurements."""
+    """Whether there are few enough distinct values for classes, rather than ids or measurements."""
     return 2 <= len(set(labels)) <= min(len(labels) / 2, max(20, 4 * math.sqrt(len(labels))))
 
 
 def label_counts(variables: list[Variable]) -> set[int]:
-    """The numbers of samples that these would be labels for."""
+    """The lengths of the variables that can be read as labels, other than 1."""
     return {len(labels) for v in variables if (labels := as_labels(v.value)) is not None} - {1}
 
 
@@ -108,7 +108,10 @@ def choose(
 
 
 def _fitting(candidates: list[Variable], data: Views, *, asked: bool) -> dict[Variable, list[Any]]:
-    """Those that have a value for each sample. A telling name wins over telling values."""
+    """The candidates that match the samples, with their values.
+
+    Those that were asked for or are named like labels win over those whose values merely look like classes.
+    """
     fitting, problems = {}, {}
     for variable in candidates:
         try:
@@ -144,7 +147,7 @@ def _per_sample(variable: Variable, data: Views) -> list[Any]:
 
 
 def _merge(distinct: list[tuple[list[Any], list[Variable]]], labels: list[Any], variable: Variable) -> None:
-    """Add the labels, unless they repeat, rename or complete some that are there."""
+    """Append the labels to `distinct`, or merge them into an entry that they equal, rename or complete."""
     for known, held in distinct:
         pairs = set(zip(known, labels, strict=True))
         if all(a is None or b is None or a == b for a, b in pairs):

@@ -1,4 +1,4 @@
-"""`load`: the way in for files."""
+"""`load`, the entry point for files."""
 
 from __future__ import annotations
 
@@ -107,14 +107,14 @@ def load(
 
 
 def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **given: Any) -> Reading:
-    """As `load`, and also where each part came from."""
+    """Like `load`, but the result also records where each part of the data came from."""
     notes: list[str] = []
     files = list_files(path_or_paths, notes)
     options = Options.parse(given, Schema() if schema is None else read_schema(schema))
     paths = [path_or_paths] if isinstance(path_or_paths, str | os.PathLike) else path_or_paths
     options.named_files.extend(Path(path).expanduser() for path in paths)
     for role in BESIDE_VIEWS:
-        if role not in options.remembered:  # a schema opens no file
+        if role not in options.remembered:  # a schema must not cause other files to be opened
             _add_side_file(files, options, role)
     variables, tables = read_files(files, options, notes)
     check_kept(tables, variables, options)
@@ -128,7 +128,10 @@ def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **
 
 
 def _without_absent(options: Options, variables: list[Variable]) -> Options:
-    """New files may have other names, and need have no labels, batches or mask."""
+    """Drop the schema's options that name something these files lack.
+
+    New files may have other names, and need not have labels, batches or a mask.
+    """
     absent: dict[str, Any] = {}
     for name in options.remembered.intersection(BESIDE_VIEWS):
         if not all(matching(variables, wanted) for wanted in options.wanted(name)):
@@ -141,7 +144,7 @@ def _without_absent(options: Options, variables: list[Variable]) -> Options:
 
 
 def _add_side_file(files: list[Path], options: Options, role: str) -> None:
-    """If labels=, mask= or batch= names a file, read it too, and keep it out of the views."""
+    """If the option for `role` names a file, add it to `files` as a side file, which gives no views."""
     if not options.wanted(role):
         return
     wanted, *others = options.wanted(role)
@@ -149,7 +152,7 @@ def _add_side_file(files: list[Path], options: Options, role: str) -> None:
     for text, inner in ((wanted, ""), (before, after)):
         outside = Path(text).expanduser()
         given = [path for path in files if path.resolve() == outside.resolve() or text == path.name]
-        if not given and role != "describe":  # churn.csv is likelier to hold churn among its features
+        if not given and role != "describe":  # describe="churn" usually means a column, not churn.csv
             given = [path for path in files if text == path.stem and len(files) > 1]
         if given and inner and not options.is_side_file(given[0]):
             return  # one variable of a data file

@@ -16,7 +16,10 @@ from .variable import Variable, having, several
 def apply_mask(
     data: Views, asked: list[Variable], others: list[Variable], every_view: list[str], fold: int | None
 ) -> list[Variable]:
-    """Hide what the mask says is missing, and return its variable. Its columns stand for `every_view`."""
+    """Find the mask and apply it to `data.present`. Returns a list of its variable, or an empty one.
+
+    `every_view` names the views that the mask's columns stand for.
+    """
     if fold is not None and not (asked := asked or having(others, "mask")):
         raise DataError(f"{option('fold')} chooses among masks, but there are none. Give {option('mask')}.")
     held = {v: masks for v in asked or others if (masks := _masks_for(v, data, every_view))}
@@ -47,7 +50,7 @@ def _fold(variable: Variable, masks: list[np.ndarray], fold: int | None) -> np.n
 
 
 def _is_meant(variable: Variable, masks: list[np.ndarray], data: Views) -> bool:
-    """Whether a mask that nobody asked for is clearly the file's own."""
+    """Whether to apply a mask that no option names. A doubtful one gets a note instead."""
     if all(mask.all() for mask in masks):
         return False
     if any(len(scan_cells(view, np.ones(len(data), bool)).blank_rows) for view in data.views):
@@ -93,7 +96,7 @@ def _masks(value: Any, n: int, n_views: int) -> list[np.ndarray]:
 
 
 def _from_vectors(vectors: list[np.ndarray], n: int) -> list[np.ndarray]:
-    """One vector per view: of 0 and 1, or of MATLAB's row numbers."""
+    """Build a mask from one vector per view, of either 0/1 flags or MATLAB's 1-based row numbers."""
     if all(len(vector) == n and is_binary(vector) for vector in vectors):
         return [np.column_stack(vectors).astype(bool)]
     rows = np.arange(1, n + 1)

@@ -1,4 +1,4 @@
-"""`Views` and `as_views`: the way in for data in memory."""
+"""`Views` and `as_views`, the entry points for data in memory."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ def as_views(
 
 
 def _named_columns(views: Any, batch: Any) -> str | list[str] | None:
-    """A list of text is the samples' batches, unless it names a column."""
+    """The column or columns that `batch` names, or None if it holds the batch values themselves."""
     if isinstance(batch, str):
         return batch
     if not isinstance(batch, list | tuple) or not all(isinstance(name, str) for name in batch):
@@ -155,7 +155,7 @@ def _with_shapes_checked(data: _data.Views) -> _data.Views:
 def _gathered(
     views: Any, column: str | list[str] | None, schema: Schema, request: cells.Request
 ) -> tuple[_data.Views, Any]:
-    """The views joined, and the values of the columns of batches."""
+    """Join the views, and return them with the values of the batch column or columns, if any."""
     is_alone, batch = cells.is_cells(views), None
     if is_alone:
         found = cells.choose(views, replace(request, columns=as_list(column)))

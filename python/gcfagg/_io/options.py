@@ -1,4 +1,4 @@
-"""The options of `load`, in one spelling each."""
+"""Validating and normalising the options of `load`."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from .._data.spelling import folded
 from .sizes import SizeLimit
 
 NONE = "none"
-# Each is a role, and the option that names what has it.
+# The roles of variables that are not views. Each is also the name of the option that assigns it.
 BESIDE_VIEWS = ("labels", "batch", "describe", "mask")
-# A schema's columns hold what the other options said.
+# The options that a schema stores as such. The effect of the others is recorded in its columns.
 _OF_WHOLE_FILES = ("views", *BESIDE_VIEWS, "fold", "layer", "samples_in", "header", "encoding")
 
 
@@ -36,7 +36,7 @@ def _whole_number(value: Any, name: str) -> int | None:
 
 
 def _groups(value: Mapping[str, Any] | str | Sequence[str] | None, _: str) -> dict[str, list[str]]:
-    """From a dict, or from words such as spend=food,rent."""
+    """Parse `groups` from a dict, or from strings such as spend=food,rent."""
     if isinstance(value, Mapping):  # in a list, a name may hold a comma
         pairs = [
             (name, _names(own, name) if isinstance(own, str) else list(map(str, own)))
@@ -82,7 +82,7 @@ def _yes_or_no(value: bool | str | None, name: str) -> bool | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each option is annotated with the function that checks its value, and gives it one spelling."""
+    """The options of `load`. Each is annotated with the function that validates and normalises its value."""
 
     views: Annotated[list[str], _names]
     labels: Annotated[str | None, _name_or_none]
@@ -104,10 +104,10 @@ class Options:
     widths: Annotated[list[int] | None, lambda value, _: None if value is None else list(value)]
     inherited: Annotated[bool, lambda value, _: bool(value)]  # from a model of format 1 or 2
     schema: Schema
-    limit: SizeLimit  # of max_bytes, which no schema can raise
-    remembered: set[str]  # the options that only the schema gives, which these files may have no use for
-    named_files: list[Path] = field(default_factory=list)  # not those found in a folder
-    # Where labels, batch or mask names a file: its path, and the VARIABLE of FILE:VARIABLE or ''.
+    limit: SizeLimit  # from the argument max_bytes, never from a schema
+    remembered: set[str]  # the options that come from the schema, which may not apply to these files
+    named_files: list[Path] = field(default_factory=list)  # the paths as given, not a folder's contents
+    # By role, where its option names a file: the path, and the VARIABLE of FILE:VARIABLE or ''.
     side_files: dict[str, tuple[Path, str]] = field(default_factory=dict)
 
     @classmethod
@@ -129,7 +129,7 @@ class Options:
         )
 
     def for_new_files(self) -> dict[str, Any]:
-        """What was said of whole files, as JSON holds it. Side files are of these samples alone."""
+        """The options to store in the schema, as JSON, without side files, which fit only these samples."""
         given = {name: getattr(self, name) for name in _OF_WHOLE_FILES if name not in self.side_files}
         given["header"] = {True: "yes", False: "no", None: None}[self.header]
         given["inherited"] = self.inherited or None

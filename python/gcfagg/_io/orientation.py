@@ -18,17 +18,17 @@ _MANY_SAMPLES = 50
 
 
 def sample_counts(value: Any) -> set[int]:
-    """The samples run along the first axis or the last."""
+    """The possible numbers of samples: the lengths of the first and last axes."""
     return {value.shape[0], value.shape[-1]} if value.ndim else {1}
 
 
 def is_near(count: int, n: int) -> bool:
-    """So close to n that a difference is a fault, rather than the sign of another kind of variable."""
+    """Whether `count` is so close to `n` that a difference suggests lost rows, not an unrelated variable."""
     return abs(count - n) <= max(1, n / 10)
 
 
 def orient(views: list[Variable], known_counts: set[int], options: Options) -> list[Variable]:
-    """The views with samples in rows. Those that are passed in learn whether they were turned."""
+    """Copies of the views with samples in rows. Sets `is_turned` on the originals of those transposed."""
     values = [_at_least_2d(view, v, options) for v, view in enumerate(views)]
     turned = _turned(views, values, known_counts, options)
     for view, is_turned in zip(views, turned, strict=True):
@@ -60,7 +60,7 @@ def _turned(views: list[Variable], values: list[Any], known_counts: set[int], op
     elif len(counts) == 1:
         _check_not_just_equal_widths(views, values, min(counts))
     n = min(counts) if len(counts) == 1 else _among_equal_shapes(views, values)
-    # A square view follows the others, when they agree.
+    # A square view takes the orientation of the others, if they agree.
     cell_mates = [
         item for view in views if view.cell for item in view.cell.value if getattr(item, "ndim", 0) > 1
     ]
@@ -73,7 +73,7 @@ def _turned(views: list[Variable], values: list[Any], known_counts: set[int], op
 
 
 def _check_not_just_equal_widths(views: list[Variable], values: list[Any], n: int) -> None:
-    """100 x 20 beside 99 x 20 is more likely a lost row than 20 samples in columns."""
+    """Refuse to transpose on equal widths alone: 100 x 20 beside 99 x 20 is more likely a lost row."""
     rows = [value.shape[0] for value in values]
     if n in rows or (n > max(rows) and all(value.ndim == 2 for value in values)):
         return
@@ -104,5 +104,5 @@ def _among_equal_shapes(views: list[Variable], values: list[Any]) -> int:
 def _in_rows(value: Any, turned: bool) -> Any:
     if turned:
         value = value.T if value.ndim == 2 else value.reshape(-1, value.shape[-1]).T
-    # Training reads rows, which MATLAB's order scatters through memory.
+    # Training reads rows, which are not contiguous in MATLAB's column-major order.
     return value if sparse.issparse(value) or isinstance(value, np.memmap) else np.ascontiguousarray(value)

@@ -1,4 +1,4 @@
-"""The columns that `describe` names, typed like any other and lined up with the samples."""
+"""Outcomes: the columns that `describe` names, typed like features and aligned with the samples."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ from .options import Options
 from .variable import Variable, having, matching
 
 OTHER = "(other)"
-_BLANK = NO_LABEL - {"none"}  # which is an answer, as in "complications: none"
+_BLANK = NO_LABEL - {"none"}  # "none" is a real answer, as in "complications: none"
 
 
 def outcome_values(table: Table, j: int) -> np.ndarray:
-    """Floats for amounts, and text for categories, with NaN for blanks."""
+    """A column's values: floats for numbers and text for categories, with NaN for blanks."""
     sheet, column = table.sheet, table.columns[j]
     if column.type == "category":
         return _categories(sheet.text(j))
@@ -45,7 +45,7 @@ def outcome_values(table: Table, j: int) -> np.ndarray:
 
 
 def _as_answers(numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Yes and no, or true and false, in their commonest spellings. Any other numbers are unchanged."""
+    """Turn a yes/no or true/false column back into text, in its commonest spellings. Others stay numbers."""
     counts = Counter(cells[~np.isnan(numbers)].tolist())
     if not counts or not all(folded(cell) in FLAGS for cell in counts):
         return numbers
@@ -54,7 +54,7 @@ def _as_answers(numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 def _categories(cells: np.ndarray) -> np.ndarray:
-    """Those too rare to be features, which may be people's names, are pooled if there are several."""
+    """Each cell's category. If several are too rare to be features, they are pooled: they may be names."""
     codes, distinct = pd.factorize(cells)
     sizes = zip(distinct, np.bincount(codes).tolist(), strict=True)
     counts = Counter({cell: n for cell, n in sizes if cell.casefold() not in _BLANK and not is_error(cell)})
@@ -66,7 +66,7 @@ def _categories(cells: np.ndarray) -> np.ndarray:
 
 
 def typed(cells: pd.Series) -> np.ndarray:
-    """As `outcome_values`, for a column that comes from no file's table."""
+    """Like `outcome_values`, for a Series instead of a column of a file's table."""
     sheet = Sheet("describe", kind="DataFrame", lines=cells.index.to_numpy())
     table = Table.of(sheet.take_frame((cells.astype(str) if cells.dtype == bool else cells).to_frame()))
     table.decide([0], "describe", "given")
@@ -75,7 +75,7 @@ def typed(cells: pd.Series) -> np.ndarray:
 
 
 def named(variables: list[Variable], wanted: str) -> list[Variable]:
-    """A column comes before a table of the same name."""
+    """The variables that a name in `describe` means. A column wins over a table of the same name."""
     if found := matching(having(variables, "describe"), wanted) or matching(variables, wanted):
         return found
     held = [
@@ -87,7 +87,7 @@ def named(variables: list[Variable], wanted: str) -> list[Variable]:
 
 
 def of_variables(variables: list[Variable], data: Views) -> pd.DataFrame | None:
-    """A column that several tables have is one outcome."""
+    """The variables as a DataFrame of outcomes. Columns of the same name in several tables are merged."""
     found: dict[str, pd.Series] = {}
     for variable in variables:
         name = variable.short_name if variable.is_file else variable.key
@@ -104,12 +104,12 @@ def of_variables(variables: list[Variable], data: Views) -> pd.DataFrame | None:
 
 
 def of_frame(given: Any, data: Views) -> pd.DataFrame:
-    """From a Series, a DataFrame or one value for each sample. An index of ids is matched to the samples'."""
+    """Outcomes from a Series, a DataFrame or a value per sample. An index of ids is joined to the samples."""
     frame = pd.DataFrame({"outcome": given} if np.ndim(given) == 1 and not hasattr(given, "name") else given)
     index = frame.index.tolist()
     only_counts = index == list(range(len(index))) and set(index) != set(given_ids(data).tolist())
     if data._has_sample_ids and isinstance(data.sample_ids[0], str):
-        index = list(map(str, index))  # as files give them
+        index = list(map(str, index))  # ids read from files are strings
     ids = None if only_counts and len(index) == len(given_ids(data)) else index
     return _as_frame(
         {str(name): _by_sample(typed(cells), ids, data, repr(name)) for name, cells in frame.items()}
@@ -124,7 +124,7 @@ def _as_column(variable: Variable) -> pd.Series:
 
 
 def _by_sample(values: np.ndarray, ids: list[Any] | None, data: Views, owner: str) -> pd.Series:
-    """A sample that the ids lack is a blank."""
+    """Align the values with the samples, by id or else by position. A sample not in `ids` gets NaN."""
     if ids is None or not (data._has_sample_ids or are_rows_in_another_order(ids, data)):
         if len(values) != len(given_ids(data)):
             raise DataError(f"{owner} has {len(values):,} values for {len(given_ids(data)):,} samples.")

@@ -1,7 +1,7 @@
-"""What each variable is, by its name and its values, unless its table's schema has said so.
+"""Inferring each variable's role from its name and values, unless its table's schema has set it.
 
-A role is `view`, `labels`, `batch`, `mask` or `ids`; `classes`, which are the labels if nothing else is; or
-empty, which leaves a variable to be chosen as a view.
+A role is `view`, `labels`, `batch`, `describe`, `mask` or `ids`; `classes`, for a variable that becomes the
+labels if nothing else does; or empty, for one that may still be chosen as a view.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ _MOST_CLASSES = 100  # in a one-hot matrix whose name says nothing
 
 
 def find_role(variable: Variable) -> str:
-    """The first that fits."""
     name, value, is_view = variable.short_name, variable.value, variable.role == "view"
     if variable.role not in ("", "view", "classes"):
         return variable.role
@@ -38,7 +37,7 @@ def find_role(variable: Variable) -> str:
 
 
 def _is_named_mask(variable: Variable) -> bool:
-    """Named like a mask, and made of 0 and 1 or of lists of row numbers."""
+    """Whether the variable is named like a mask, and holds 0/1 values or lists of row numbers."""
     items = [item.value for item in variable.items()]
     if not items or not names.is_mask(variable.short_name):
         return False
@@ -48,7 +47,7 @@ def _is_named_mask(variable: Variable) -> bool:
 
 
 def _are_folds(items: object) -> bool:
-    """A cell of n x V masks, whatever its name: alike in shape, and with every sample in some view."""
+    """Whether this is a cell array of n x V masks of one shape, in which every sample has some view."""
     return (
         isinstance(items, list)
         and len(items) > 1

@@ -30,17 +30,17 @@ class SizeLimit:
             )
 
     def add_array(self, shape: Iterable[int], itemsize: int, path: Path) -> None:
-        """An axis or an item of no length does not make the other axes free."""
+        """Count a dense array. A length or item size of 0 counts as 1, so it cannot hide huge other axes."""
         self.add(math.prod(max(1, int(length)) for length in shape) * max(1, itemsize), path)
 
     def add_chunked(self, shape: Sequence[int], chunks: Sequence[int], dtype: np.dtype, path: Path) -> None:
-        """A chunk is unpacked whole, even where it is larger than its array."""
+        """Count a chunked array, or one chunk if that is larger, since a chunk is always unpacked whole."""
         self.add_array(
             max(shape, chunks, key=math.prod), dtype.itemsize + _OBJECT_BYTES * dtype.hasobject, path
         )
 
     def add_sparse(self, shape: Iterable[int], path: Path) -> None:
-        """Empty rows and columns cost nothing in a file, but a number each in memory."""
+        """Count 8 bytes for each row and column of a sparse matrix, which cost memory even when empty."""
         self.add(8 * sum(max(0, int(length)) for length in shape), path)
 
 

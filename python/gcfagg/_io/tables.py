@@ -1,4 +1,4 @@
-"""From files of tables to variables: a matrix for each view, and the columns of labels and batches apart."""
+"""From tables to variables: a matrix for each view, and each column of labels, batches or outcomes."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ from .variable import Variable, matching
 def wanted_sheets(
     read: Callable[[IsWanted], list[Sheet]], arrays: list[Variable], options: Options
 ) -> list[Sheet]:
-    """With `views`, the other tables are read only for what those lack, so they cannot get in the way."""
+    """Read the sheets that the options need.
+
+    With `views`, another table is read only if it is named like labels, metadata or a mask, or if something
+    that an option names has not been found. So an unrelated table cannot cause an error.
+    """
     if not options.views:
         return read(lambda sheet: True)
     roles = [role for role in BESIDE_VIEWS if role not in options.side_files]
@@ -61,7 +65,7 @@ def infer_tables(
 
 
 def check_all_known(tables: list[Table], view_names: list[str], schema: Schema) -> None:
-    """Where a schema lists every column, a view must be one of its tables."""
+    """If the schema lists every table and column, refuse a view whose table matches none of its tables."""
     is_whole = all(own.has_header and own.other_columns == "refuse" for own in schema.tables)
     if not (schema.tables and is_whole and set(schema.widths) <= set(view_columns(schema))):
         return
@@ -75,7 +79,10 @@ def check_all_known(tables: list[Table], view_names: list[str], schema: Schema) 
 
 
 def check_kept(tables: list[Table], variables: list[Variable], options: Options) -> None:
-    """keep_columns may also name a view, or a feature of single-cell data, so it is checked last."""
+    """Check that the names in `keep_columns` exist.
+
+    This runs after all files are read, since a name may also be a view, or a feature of single-cell data.
+    """
     if not tables or "keep_columns" in options.remembered:
         return
     for wanted in options.keep_columns:
@@ -107,7 +114,7 @@ def table_variables(table: Table, options: Options) -> list[Variable]:
 def _view(whole: Variable, table: Table) -> Variable:
     matrix, encoded = table.encode(whole.name)
     features = [name for j in table.views[whole.name] for name in table.columns[j].features]
-    # One that is no more than a matrix may yet turn out to be one-hot labels, or a mask.
+    # A plain table of numbers may yet turn out to be one-hot labels or a mask, so its role stays open.
     is_settled = encoded or table.known or table.having("labels") or whole.name != table.sheet.name
     return replace(
         whole,

@@ -1,4 +1,4 @@
-"""A named thing found in a file, before it is known to be a view, labels or a mask."""
+"""Variables: the named values found in files, which may become views, labels or masks."""
 
 from __future__ import annotations
 
@@ -23,29 +23,29 @@ class Unreadable:
 
 @dataclass(eq=False, kw_only=True)
 class Variable(Source):
-    """Its value is an array, a sparse matrix, a list (a MATLAB cell) or Unreadable."""
+    """A named value in a file: an array, a sparse matrix, a list (a MATLAB cell array) or `Unreadable`."""
 
     path: Path
     key: str = ""  # its name inside the file
-    role: str = ""  # one of those in `roles`
-    is_file: bool = False  # all that its file holds, so the user meant it to be used
+    role: str = ""  # one of the roles that roles.py describes
+    is_file: bool = False  # it is the whole content of its file, so the user meant it to be used
     is_turned: bool = False  # its file has the samples in columns
-    position: str = ""  # "first" or "last", for a column that stands there
-    column: Column | None = None  # in the schema, for a column of labels or batches
+    position: str = ""  # "first" or "last" for a table's first or last column
+    column: Column | None = None  # its entry in the schema, for a column of labels, batches or outcomes
     cell: Variable | None = None
 
     @property
     def is_table(self) -> bool:
-        """Single-cell data too has a row for each sample, whatever its shape."""
+        """Whether the rows are known to be the samples, as in a table or single-cell data."""
         return self.origin in ("table", "modality")
 
     @property
     def short_name(self) -> str:
-        """Without the file or struct that holds it."""
+        """The name without the prefix of the file or struct that holds the variable."""
         return self.name if self.is_file else re.split(r"[:.]", self.name)[-1]
 
     def items(self) -> list[Variable]:
-        """A cell's items, or else the variable itself."""
+        """The items of a cell array, or else the variable itself."""
         if not isinstance(self.value, list):
             return [self]
         return [

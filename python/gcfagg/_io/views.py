@@ -14,7 +14,7 @@ from .orientation import is_near, sample_counts
 from .variable import Variable, having, require, several
 
 _MOST_STACKED = 12
-_LARGEST_IMAGE_SIDE = 64  # squares larger than this, and so few, are graphs
+_LARGEST_IMAGE_SIDE = 64  # a few larger square matrices are taken for graphs, one per view, not images
 
 
 def named_views(variables: list[Variable], wanted: list[str]) -> list[Variable]:
@@ -31,7 +31,10 @@ def named_views(variables: list[Variable], wanted: list[str]) -> list[Variable]:
 
 
 def find_views(variables: list[Variable], known_counts: set[int], widths: list[int] | None) -> list[Variable]:
-    """A cell of views, or else the loose matrices. `known_counts` are the lengths of the named labels."""
+    """Find the views: a cell array's items, or else separate matrices.
+
+    `known_counts` are the lengths of the variables that are known to be labels.
+    """
     # One sample's counts look like classes; only the expected widths tell them apart.
     items = [item for v in having(variables, "", "view", "classes") for item in v.items()]
     vectors = [] if any(is_matrix(v.value) for v in items) else [v for v in items if is_vector(v.value)]
@@ -59,7 +62,7 @@ def _is_stack_for(shape: tuple[int, ...], known_counts: set[int]) -> bool:
 
 
 def unstack(views: list[Variable]) -> list[Variable]:
-    """A lone V x n x d or n x d x V array holds the views side by side."""
+    """Split a lone V x n x d or n x d x V array into its V views."""
     if len(views) != 1 or views[0].value.ndim != 3:
         return views
     stack = views[0].value
@@ -82,7 +85,7 @@ def _one_cell(cells: list[Variable], known_counts: set[int]) -> list[Variable]:
 
 
 def check_no_labels_among(views: list[Variable]) -> None:
-    """Some files keep the labels in the cell, after the views."""
+    """Refuse a cell array's item that looks like labels, since some files store them after the views."""
     if not any(is_matrix(view.value) for view in views):
         return
     for view in views:
@@ -95,7 +98,7 @@ def check_no_labels_among(views: list[Variable]) -> None:
 
 
 def _numbered(loose: list[Variable]) -> list[Variable]:
-    """X1, X2, ... or view_0, view_1, ..."""
+    """The one family of numbered variables, such as X1, X2, ... or view_0, view_1, ..., in order."""
     families: dict[str, list[Variable]] = {}
     for variable in loose:
         if names.is_numbered_view(variable.short_name):
@@ -118,6 +121,6 @@ def _alike_in_length(loose: list[Variable], known_counts: set[int]) -> list[Vari
         return [v for v in loose if len(views) < 2 or v in views + near]
     if any(len(group) == len(views) and group != views for group in groups.values()):
         raise several(loose, "sets of variables", "views")
-    # With a column for each of the other matrices, 0 and 1 are more likely a mask than a view.
+    # A binary matrix with a column for each of the other matrices is more likely a mask than a view.
     masks = [v for v in views if sorted(v.value.shape) == sorted((n, len(views) - 1)) and is_binary(v.value)]
     return [v for v in views if v not in masks] if len(masks) == 1 and len(views) > 2 and n > 10 else views

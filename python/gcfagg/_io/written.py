@@ -1,4 +1,4 @@
-"""The cells of tables that the views do not hold as they were written, for a copy of the user's data."""
+"""Keeping the original cells that the views do not preserve, so that the user's tables can be written out."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,14 @@ from .infer import Table
 
 
 def written_columns(tables: list[Table], data: Views) -> list[Written]:
-    """Those that are in no view, such as labels, and those whose features would lose something."""
+    """The columns to keep as written: those in no view, such as labels, and those whose encoding is lossy."""
     in_views = view_columns(data.schema)
     used = {id(column) for view in data.view_names for column in in_views.get(view, [])}
     found = []
     for table in tables:
         views = [view for view in table.views if view in data.view_names]
         columns = [
-            (column.name, np.array(cells))  # a copy, which lets the rest of the file go
+            (column.name, np.array(cells))  # a copy, so that the rest of the table can be freed
             for column, cells in zip(table.columns, table.sheet.columns, strict=True)
             if views and column.role != "key" and (id(column) not in used or _is_lossy(column, cells))
         ]
@@ -31,7 +31,7 @@ def written_columns(tables: list[Table], data: Views) -> list[Written]:
 
 
 def written_cells(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """Those of the view's table by name, for some of the samples that have the view."""
+    """Yield the name and original cells of each kept column of a view's table. `rows` must have the view."""
     for table in data._written:
         if data.view_names[view] in table.views:
             places = given_rows(data)[rows]
@@ -42,7 +42,7 @@ def written_cells(data: Views, view: int, rows: np.ndarray) -> Iterator[tuple[st
 
 
 def _is_lossy(column: Column, cells: np.ndarray) -> bool:
-    """A date such as 9999-12-31 is read as an empty cell, and a number drops the zeros of 007."""
+    """Whether encoding may lose information: 9999-12-31 becomes a missing value, and 007 becomes 7."""
     if column.type == "number" and cells.dtype == object:
         return bool(SPELLED_DIGITS.search("\n" + "\n".join(as_text(cells))))
     return column.type == "date"

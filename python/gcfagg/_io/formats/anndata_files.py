@@ -1,4 +1,4 @@
-"""AnnData and MuData in .h5ad, .h5mu and .zarr. anndata decodes each part, and only those that are used."""
+"""AnnData and MuData in .h5ad, .h5mu and .zarr. Each element is decoded only when it is needed."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .checks import checked
 
 
 def holds(file: Any) -> bool:
-    """By what it calls itself or, before anndata 0.8, by the tables that every such file has."""
+    """Whether this is AnnData or MuData, by its encoding-type or, before anndata 0.8, by its obs and var."""
     return file.attrs.get("encoding-type") in ("anndata", "MuData") or all(
         table is not None and ("_index" in table.attrs or _is_records(table))
         for table in map(file.get, ("obs", "var"))
@@ -37,8 +37,8 @@ def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
         warnings.simplefilter("ignore", anndata.OldFormatWarning)
         if not _is_records(file["obs"]):
             return unpack(_stored(file, partial(hdf5.declare, limit=limit, path=path)), request)
-        hdf5.declare(file, limit, path)  # before anndata 0.7, whose parts cannot be decoded one by one
-        warnings.simplefilter("ignore", FutureWarning)  # on graphs that it moves out of uns
+        hdf5.declare(file, limit, path)  # files from before anndata 0.7 can only be read whole
+        warnings.simplefilter("ignore", FutureWarning)  # anndata warns as it moves graphs out of uns
         data = anndata.read_h5ad(path)
         for matrix in (data.X, getattr(data.raw, "X", None), *data.layers.values()):
             checked(matrix)
@@ -69,7 +69,7 @@ def _stored(group: Any, declare: Callable[[Any], None]) -> _StoredAnnData | _Sto
 
 
 def _member(group: Any, name: str) -> Any:
-    """An absent group is an empty one."""
+    """A member of the group, or an empty dict if there is none of that name."""
     if name not in group:
         return {}
     return hdf5.member(group, name) if isinstance(group, h5py.Group) else group[name]
@@ -93,7 +93,7 @@ class _Parts(Mapping[str, Any]):
         return name in self._group
 
     def get(self, name: str, default: Any = None) -> Any:
-        """Mapping's own would take a damaged member, which raises KeyError too, for an absent one."""
+        """Overridden because `Mapping.get` would mistake a damaged member's KeyError for absence."""
         if name not in self:
             return default
         return self[name]
@@ -107,7 +107,7 @@ class _Parts(Mapping[str, Any]):
 
 
 class _StoredAnnData:
-    """Stands for the AnnData in a group."""
+    """A lazy stand-in for the AnnData that is stored in a group."""
 
     def __init__(self, group: Any, decode: Callable[[Any], Any]) -> None:
         self._group, self._decode, self._parts = group, decode, _Parts(group, decode)
@@ -121,7 +121,7 @@ class _StoredAnnData:
 
     @cached_property
     def raw(self) -> _StoredAnnData | None:
-        group = _member(self._group, "raw")  # or an array that stands for None
+        group = _member(self._group, "raw")  # may also be an array that encodes None
         return _StoredAnnData(group, self._decode) if hasattr(group, "keys") and "X" in group else None
 
 

@@ -38,7 +38,7 @@ def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
         declare(group, limit, path)
         n_features, n_cells = map(int, group["shape"][()])
         limit.add_sparse((n_features, n_cells), path)
-        # They are stored in 64 bits, which scipy would keep.
+        # The indices are stored in 64 bits, and scipy would not narrow them.
         index = np.int32 if max(len(group["data"]), n_features) < 2**31 else np.int64
         parts = group["data"][()], group["indices"].astype(index)[()], group["indptr"].astype(index)[()]
         matrix = checked(sparse.csr_matrix(parts, shape=(n_cells, n_features)))
@@ -49,7 +49,7 @@ def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
 
 
 def read_samples(folder: Path, request: Request, limit: SizeLimit) -> Cells:
-    """The samples of one run, one below the other, with each cell's in the column `sample`."""
+    """Concatenate the samples of a cellranger multi run. The obs column `sample` names each cell's sample."""
     samples = {}
     for name, path in sample_matrices(folder).items():
         with blaming(path, "Cell Ranger"):

@@ -13,10 +13,10 @@ _FILTERED = re.compile(r"(.*?)(sample_)?(filtered_(feature|peak)_bc_matrix|cell_
 
 
 def without_by_products(paths: list[Path]) -> list[Path]:
-    """Of a folder's entries, each run's filtered matrix stands for all that begin with the run's name."""
+    """Keep each run's filtered matrix, and drop the folder's other entries that have the run's prefix."""
     if samples := [path for path in paths if path.name == SAMPLES]:
         return samples
-    runs = {match[1]: path for path in sorted(paths) if (match := _FILTERED.fullmatch(path.name))}  # .h5 last
+    runs = {match[1]: path for path in sorted(paths) if (match := _FILTERED.fullmatch(path.name))}  # .h5 wins
     return [path for path in paths if path in runs.values() or not path.name.startswith(tuple(runs))]
 
 
@@ -26,7 +26,7 @@ def is_output(path: Path) -> bool:
 
 
 def sample_matrices(folder: Path) -> dict[str, Path]:
-    """For each sample of cellranger multi, its .h5 or .mtx file. Up to version 9 that is under count."""
+    """Each cellranger multi sample's .h5 or .mtx file. Up to version 9, it is in the subfolder `count`."""
     found = {}
     for sample in sorted(path for path in folder.iterdir() if path.is_dir()):
         outputs = [path for path in (*sample.glob("*"), *sample.glob("count/*")) if is_output(path)]

@@ -1,4 +1,4 @@
-"""What every reader must know of a file's contents before it trusts them."""
+"""Helpers that the readers share, mostly to guard against damaged files."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from ..._data.errors import DataError
 
 
 def checked(matrix: Any) -> Any:
-    """scipy's compiled code follows a sparse matrix's indices blindly, so a damaged one would crash it."""
+    """Validate a sparse matrix's indices, since scipy's compiled code would crash on damaged ones."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
 
 
 def as_sparse_arrays(reader: Callable[..., Any]) -> dict[str, bool]:
-    """The option for a reader of scipy's. Version 1.18 warns without it, and those before 1.15 lack it."""
+    """`spmatrix=False`, if scipy's reader takes it. scipy 1.18 warns without it, and before 1.15 lacks it."""
     return {"spmatrix": False} if "spmatrix" in inspect.signature(reader).parameters else {}
 
 
 @contextmanager
 def blaming(path: Path, kind: str) -> Iterator[None]:
-    """Turn a library's complaint into an error that names the file."""
+    """Turn a library's exception into an error that names the file."""
     try:
         yield
     except (DataError, PermissionError):

@@ -24,7 +24,7 @@ from .headers import SAMPLE_ROWS, Row, read_top
 from .sheet import Sheet
 from .text import Text
 
-_SEPARATORS = ("\t", ";", "|", ",")  # the later ones also occur inside cells
+_SEPARATORS = ("\t", ";", "|", ",")  # by preference, since the later ones also occur inside cells
 _NO_SEPARATOR = "\x1f"  # for a single column
 _SAMPLE_CELLS, _FEWEST_ROWS = 8000, 12
 _MISSING = ["", "NA", "NaN", "nan", "NULL"]  # rarer spellings leave their column as text
@@ -65,7 +65,7 @@ def _records(text: Text, separator: str) -> Iterator[tuple[int, Row]]:
 
 
 def _head(sheet: Sheet, text: Text, options: Options) -> dict[int, Row]:
-    """The first rows that hold something, by line."""
+    """The first non-empty rows, by line number."""
     head, n_cells = dict[int, Row](), 0
     for line, cells in _records(text, sheet.separator):
         if any(row := list(map(str.strip, cells))) and (head or not row[0].startswith("sep=")):
@@ -86,7 +86,10 @@ def _head(sheet: Sheet, text: Text, options: Options) -> dict[int, Row]:
 
 
 def _separator(sample: list[str], decimal: str | None) -> str:
-    """The one that splits the most lines alike. One that is usual inside cells must do clearly better."""
+    """Guess the separator: the one that splits the most lines into the same number of cells.
+
+    One that is common inside cells, such as the comma, must do clearly better than a rarer one.
+    """
     unquoted = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in sample]
     is_decimal = decimal == "," and all(line.count(",") <= 1 for line in sample)
     best, best_lines, best_cuts = "", 0, 0
@@ -105,7 +108,10 @@ def _separator(sample: list[str], decimal: str | None) -> str:
 
 
 def _read_even(parser: _Parser, text: Text, skipped: int) -> bool:
-    """Read the rows if each is one line of the right width. pandas refuses long ones, but pads the short."""
+    """Parse the text directly, and return whether each row was one line of the right width.
+
+    pandas refuses long rows but silently pads short ones, so those are detected by counting the separators.
+    """
     sheet, width = parser.sheet, parser.width
     top, n_rows = list(islice(text.lines(), skipped)), text.n_lines - skipped
     if width * n_rows > text.size + 1 or any(line.count('"') % 2 for line in top):
@@ -126,7 +132,10 @@ def _read_even(parser: _Parser, text: Text, skipped: int) -> bool:
 
 
 def _evened(sheet: Sheet, text: Text, skipped: int, width: int, limit: SizeLimit) -> bytes:
-    """The rows written anew at one width. They may differ only in empty cells at the end. Sets `lines`."""
+    """Rewrite the rows as CSV of one width, and set `sheet.lines`.
+
+    Apart from remarks, rows may differ in length only by empty cells at the end.
+    """
     writer, lines = csv.writer(even := io.StringIO(), delimiter=sheet.separator, lineterminator="\n"), []
     used = max((j for j, cell in enumerate(sheet.header or [], 1) if cell), default=0)
     first_of_length: dict[int, int] = {}
@@ -158,7 +167,7 @@ def _is_remark(cells: Row, separator: str) -> bool:
 
 
 class _Parser:
-    """pandas converts the columns that begin with plain amounts. The rest stay as they were written."""
+    """Parses with pandas, converting only the columns whose first rows are plain numbers."""
 
     def __init__(
         self, sheet: Sheet, samples: list[tuple[str, ...]], options: Options, *, has_spaces: bool
@@ -195,7 +204,7 @@ class _Parser:
     def read(self, source: Path | bytes, skipped: int = 0) -> None:
         frame = self._frame(source, skiprows=skipped)
         are_text = (pd.api.types.infer_dtype(frame[j]) == "string" for j in self.texts if j in frame)
-        if not all(are_text):  # a long run of ids was all digits
+        if not all(are_text):  # pandas made numbers of a long run of ids that were all digits
             frame[self.texts] = self._frame(source, skiprows=skipped, usecols=self.texts, dtype=object)
         self.sheet.columns = [_plain(cells) for _, cells in frame.items()]
 

@@ -26,7 +26,7 @@ def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
 
 
 def declare(node: h5py.Group | h5py.Dataset, limit: SizeLimit, path: Path, depth: int = 0) -> None:
-    """Count what reading a data set, or all of a group, would take."""
+    """Add the unpacked size of a dataset, or of a whole group, to `limit`. External storage is refused."""
     if depth > _DEEPEST:
         raise ValueError("its groups are nested too deeply")
     if isinstance(node, h5py.Group):
@@ -45,7 +45,7 @@ def member(group: h5py.Group, name: str) -> Any:
 
 
 def _members(group: h5py.Group, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
-    """A struct's fields become variables of their own."""
+    """Yield the name and node of each variable. A struct's fields become variables of their own."""
     for name in group:
         if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
             continue
@@ -57,7 +57,7 @@ def _members(group: h5py.Group, prefix: str, depth: int) -> Iterator[tuple[str, 
 
 
 def _declare_variable(node: Any, limit: SizeLimit, path: Path, depth: int) -> None:
-    """Count all that `_convert` reads, each part before it is opened."""
+    """Add all that `_convert` will read to `limit`, counting each part before it is opened."""
     if depth > _DEEPEST:
         raise ValueError("its cells are nested too deeply")
     if _is_sparse(node):

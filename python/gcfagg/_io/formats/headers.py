@@ -1,4 +1,4 @@
-"""Where a table begins, in text and workbooks alike: below any titles, and with or without a header."""
+"""Detecting title lines and the header row, in text files and workbooks alike."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ def usual_width(rows: Iterable[Row]) -> int:
 
 
 def read_top(sheet: Sheet, rows: list[Row], options: Options, notes: list[str]) -> tuple[int, int]:
-    """From the first rows that hold something: how many stand above the samples, and the table's width."""
+    """Set the sheet's header from its first non-empty rows.
+
+    Returns the number of title and header rows, and the table's width.
+    """
     tables = options.schema.tables
     headers = (
         i for i, row in enumerate(rows[:SAMPLE_ROWS]) if any(_is_header_of(own, row) for own in tables)
@@ -68,12 +71,12 @@ def _is_header_of(table: TableSchema, row: Row) -> bool:
 
 
 def _is_title(rows: list[Row], width: int) -> bool:
-    """Whether the first of these rows stands above the table."""
+    """Whether the first of these rows is a title above the table."""
     row = rows[0]
     words, *later = ([cell for cell in cells if cell] for cells in rows)
     if not is_text(words[0]):
         return False
-    if width == 1:  # above a header that shows itself
+    if width == 1:  # in a single column, a title needs a recognisable header below it
         below = later[0][0]
         above_classes = (
             " " in words[0] and words not in later and later.count(later[0]) == 1 < later.count(later[-1])
@@ -82,7 +85,7 @@ def _is_title(rows: list[Row], width: int) -> bool:
     if len(row) == 1 or len(row) < width - 1 or (words[0].startswith("# ") and len(row) != width):
         return True
     if len(words) == width - 1 and (len(row) < width or not row[0]):
-        # A header that leaves the ids unnamed, unless a header or measurements follow where the ids belong.
+        # A header with no heading for the ids, unless the next row is a header or starts with a measurement.
         above_header = all(map(is_text, later[0])) and not all(map(is_text, later[-1]))
         return above_header or (bool(row[0]) and is_number(later[0][0]) and not later[0][0].isdigit())
     # Padded to the table's width, a title resembles a sample with empty cells.
@@ -94,7 +97,7 @@ def _is_title(rows: list[Row], width: int) -> bool:
 
 
 def _is_header(first: Row, body: list[Row]) -> bool | None:
-    """None where only the other files can tell."""
+    """Whether the first row is a header, or None if only the other files' row counts can tell."""
     if not body:
         is_words = all(is_text(cell) for cell in first if cell)
         return is_words and (len(first) > 1 or names.is_label_column(first[0]))
@@ -105,7 +108,7 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
     numeric = [j for j, cells in enumerate(columns) if _is_mostly_numbers(cells[:SAMPLE_ROWS])]
     if not numeric:
         return not any(first[j] in cells for j, cells in enumerate(columns) if len(set(cells)) < len(cells))
-    # A heading such as 25% stands above numbers of another kind.
+    # A cell such as 25% counts as a heading if the numbers below it have no unit.
     worded = sum(
         is_text(first[j]) or bool(unit(first[j]) and not any(map(unit, columns[j]))) for j in numeric
     )
@@ -116,7 +119,7 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
 
 
 def _is_header_of_numbers(first: Row, body: list[Row], places: list[int]) -> bool | None:
-    """One that counts the columns, or that rises as years and wavelengths do."""
+    """Whether a row of numbers is a header: it counts the columns, or rises as years and wavelengths do."""
     cells = [first[j] for j in places]
     counted = enumerate(cells, 1 if cells[:1] == ["1"] else 0)
     run = len(list(takewhile(lambda item: item[1] == str(item[0]), counted)))

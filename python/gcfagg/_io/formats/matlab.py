@@ -19,7 +19,7 @@ from .checks import as_sparse_arrays, checked
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
-_SPARSE = 5  # among the classes of matrices
+_SPARSE = 5  # the array class of sparse matrices
 _MOST_STRUCT_ITEMS = 64
 _SPARSE_KIND = as_sparse_arrays(loadmat)
 
@@ -41,7 +41,7 @@ def read(path: Path, limit: SizeLimit, notes: list[str]) -> dict[str, Any]:
 
 
 def _unpacked(file: BinaryIO, path: Path, limit: SizeLimit, notes: list[str]) -> io.BytesIO:
-    """The file without compression or stray bytes, once all that it declares has been counted."""
+    """The file decompressed and without trailing bytes. Declared sizes are added to `limit` first."""
     file.seek(0)
     plain, header = io.BytesIO(), file.read(_HEADER_BYTES)
     plain.write(header)
@@ -64,7 +64,7 @@ def _unpacked(file: BinaryIO, path: Path, limit: SizeLimit, notes: list[str]) ->
 def _variables(
     file: BinaryIO, tag: struct.Struct, path: Path, limit: SizeLimit, notes: list[str]
 ) -> list[tuple[int, int]]:
-    """Where each variable starts, and its length unpacked."""
+    """Each variable's offset in the file, and its decompressed length."""
     size, end, found = path.stat().st_size, _HEADER_BYTES, []
     while end < size:
         file.seek(start := end)
@@ -85,7 +85,7 @@ def _variables(
 
 
 def _declare_matrix(contents: memoryview, tag: struct.Struct, limit: SizeLimit, path: Path) -> None:
-    """Count the shapes that scipy allocates before it looks for their values, at any depth of cells."""
+    """Add to `limit` the arrays that scipy allocates before it reads their values, in nested cells too."""
     order, parts = tag.format[0], list(_elements(contents, tag))
     if len(parts) < 2:  # an empty cell
         return
@@ -114,7 +114,7 @@ def _elements(contents: memoryview, tag: struct.Struct) -> Iterator[tuple[int, m
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A struct's fields become variables of their own."""
+    """Yield a variable's name and value or, for a struct, those of each of its fields."""
     if type(value) is not np.ndarray or not value.dtype.names or not 0 < value.size <= _MOST_STRUCT_ITEMS:
         yield name, _convert(value)
         return

@@ -18,7 +18,7 @@ from .checks import as_sparse_arrays, blaming
 
 _MATRIX = re.compile(r"(.*?)(matrix)?\.mtx(\.gz)?", re.IGNORECASE)
 _FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
-GENES = "Gene Expression"  # all that there was before Cell Ranger 3
+GENES = "Gene Expression"  # the only feature type before Cell Ranger 3
 _LINE_BYTES = 64  # a name costs this much as a Python string, however short it is
 
 
@@ -27,7 +27,7 @@ def is_matrix_file(path: Path) -> bool:
 
 
 def names_of(paths: list[Path]) -> dict[Path, str]:
-    """GEO puts a sample's name before matrix.mtx, where Cell Ranger gives it a folder."""
+    """A name for each matrix: its file's prefix, as on GEO, or else its folder's name, as in Cell Ranger."""
     names = {path: _prefix(path).rstrip("._-") or path.absolute().parent.name for path in paths}
     return names if len(set(names.values())) == len(paths) else {path: str(path) for path in paths}
 
@@ -37,7 +37,7 @@ def _prefix(path: Path) -> str:
 
 
 def companions(path: Path) -> list[Path | None]:
-    """The files that name a matrix's cells, and its features."""
+    """The barcodes file and the features file beside a matrix, with None for one that is absent."""
     beside = {other.name.casefold().removesuffix(".gz"): other for other in sorted(path.parent.iterdir())}
     prefix = _prefix(path).casefold()
     return [
@@ -47,7 +47,7 @@ def companions(path: Path) -> list[Path | None]:
 
 
 def without_companions(paths: list[Path]) -> list[Path]:
-    """A matrix file stands for all three."""
+    """Drop the barcodes and features files that belong to a matrix, since they are read with it."""
     taken = [other for path in paths if is_matrix_file(path) for other in companions(path)]
     return [path for path in paths if path not in taken]
 
@@ -79,7 +79,7 @@ def read(path: Path, request: Request, limit: SizeLimit) -> Cells:
 
 
 def _rows(path: Path, limit: SizeLimit) -> list[list[str]]:
-    """Counted as they are unpacked, since gzip declares no size that can be trusted."""
+    """Read a TSV file, adding to `limit` as it is unpacked, since gzip declares no reliable size."""
     with blaming(path, "tsv"), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         content = io.BytesIO()
         while block := file.read(1 << 16):

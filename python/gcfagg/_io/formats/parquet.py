@@ -19,7 +19,7 @@ from .checks import blaming
 from .sheet import Sheet, first_nested
 
 _BLOCK_ROWS = 4096
-# As Spark, Dask, Arrow, DuckDB, Hive and Hugging Face name them.
+# The names of part files, as Spark, Dask, Arrow, DuckDB, Hive and Hugging Face write them.
 _PART = re.compile(
     r"(?P<table>.*?)[-_.]?((part|chunk|shard)[-_.]?\d+.*|\d+-of-\d+.*)|data_\d+|0\d*(_\d+)?|[-\da-f]{32,}.*",
     re.IGNORECASE,
@@ -66,7 +66,7 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
 
 
 def _few_at_a_time(sizes: dict[str, int]) -> Iterator[list[str]]:
-    """First no field, which stands for the index."""
+    """Yield batches of fields that fit in memory. The first is empty, and stands for the index."""
     fields, total = list[str](), np.inf
     for field, size in sizes.items():
         if spool.is_large(total := total + size):
@@ -77,7 +77,7 @@ def _few_at_a_time(sizes: dict[str, int]) -> Iterator[list[str]]:
 
 
 def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tuple[str, np.ndarray]]:
-    """The headings and cells of those fields or, if there are none, of the index that pandas saved."""
+    """The headings and cells of `fields` or, if it is empty, of the index that pandas saved."""
     if len(fields) == 1 and (vectors := _vectors(parts, fields[0])) is not None:
         return [(f"{fields[0]}_{j}".strip(), cells) for j, cells in enumerate(vectors.T)]
     frames = [part.read(fields) for part in parts]
@@ -92,7 +92,7 @@ def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tu
 
 
 def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:
-    """A large column of equally long vectors, such as embeddings, read in blocks of rows."""
+    """Read a large column of equally long float vectors into a temporary memory map. None for any other."""
     if not spool.is_large(sum(part.sizes[field] for part in parts)):
         return None
     kinds = [own.type for part in parts for own in part.schema if own.name == field]
@@ -111,7 +111,7 @@ def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:
 
 
 def _mapped(columns: Iterable[tuple[str, np.ndarray]]) -> list[tuple[str, np.ndarray]]:
-    """With the columns of numbers moved, one by one, into a temporary memory map."""
+    """Move the numeric columns, one at a time, into a temporary memory map."""
     with spool.Spool() as file:
         places = [
             (
@@ -134,7 +134,7 @@ def _counts_rows(index: pd.Index, n_parts: int) -> bool:
 
 
 class _Part:
-    """One file. What it declares is counted when this is made, and so before any file is unpacked."""
+    """One Parquet file. The constructor adds its declared size to the limit, before any part is unpacked."""
 
     def __init__(self, path: Path, limit: SizeLimit) -> None:
         self.path, self._parquet = path, import_extra("pyarrow.parquet", "office", "Reading Parquet")
@@ -155,7 +155,7 @@ class _Part:
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
-        # Repeated text is stored once, and is to stay so. Without a buffer, a row group is read whole.
+        # Dictionary-encoded text stays encoded. Without a buffer, pyarrow would read a row group whole.
         options = {"read_dictionary": self._texts, "buffer_size": 2**20, "pre_buffer": False}
         with (
             blaming(self.path, "Parquet"),
@@ -164,7 +164,7 @@ class _Part:
             yield file
 
     def read(self, fields: list[str]) -> pd.DataFrame:
-        """Those fields or, if there are none, the index."""
+        """Read `fields` or, if it is empty, the index."""
         wanted = set(fields) or set(self._owners) - set(self.sizes)
         places = [j for j, field in enumerate(self._owners) if field in wanted]  # names can be ambiguous
         with self.opened() as file:
@@ -172,7 +172,7 @@ class _Part:
 
 
 def _flattened(cells: pd.Series) -> Iterator[pd.Series]:
-    """A column of vectors or records becomes one column for each of their places or fields."""
+    """Expand a column of vectors or records into one column for each element or field."""
     if (first := first_nested(cells)) is None:
         yield cells
         return

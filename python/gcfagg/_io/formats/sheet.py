@@ -1,4 +1,4 @@
-"""A table's cells with the types that its file declares, and where each of them stands."""
+"""`Sheet`: a table's cells with the types that its file declares, and their locations for error messages."""
 
 from __future__ import annotations
 
@@ -18,22 +18,27 @@ UNCALCULATED = "=?"  # stands for a workbook's formula that has no result
 
 @dataclass(eq=False)
 class Sheet:
-    """A column is an array of numbers or of times; or of objects: text, "" for none, and perhaps numbers."""
+    """A table as it was read, before its columns have roles.
+
+    Each column is an array of numbers, of datetimes, or of objects. The objects are text, with "" for an
+    empty cell, and may include numbers.
+    """
 
     name: str
     path: Path = field(default_factory=Path)
     kind: str = "text"  # or workbook, Parquet, DataFrame
-    is_one_of_several: bool = False  # in its workbook
+    is_one_of_several: bool = False  # its workbook has other sheets
     header: list[str] | None = None
     above: list[str] | None = None  # the row over the header
     below: list[str] = field(default_factory=list)  # the first words of each row of units or questions
-    possible_header: list[str] | None = None  # the first row, where only other files can tell
+    # The first row, if only other files can tell whether it is a header.
+    possible_header: list[str] | None = None
     columns: list[np.ndarray] = field(default_factory=list)
-    categorical: set[str] = field(default_factory=set)  # the headings of columns that are declared so
+    categorical: set[str] = field(default_factory=set)  # the columns declared as unordered categoricals
     lines: np.ndarray = field(default_factory=lambda: np.arange(0))  # each row's number in the file
     gaps: list[int] = field(default_factory=list)  # the lines that hold only separators
     separator: str = ""
-    decimal: str | None = None  # the mark that its first rows prove
+    decimal: str | None = None  # the decimal mark, if it is given or the first rows show it
     is_turned: bool = False
 
     def __len__(self) -> int:
@@ -59,7 +64,7 @@ class Sheet:
         return as_text(self.columns[j])
 
     def heading(self, j: int) -> str:
-        """Empty unless the header gives more than a number."""
+        """The column's heading, or "" if it has none or the heading is a number."""
         return self.header[j] if self.header and not is_plain_number(self.header[j]) else ""
 
     def column_text(self, j: int) -> str:
@@ -75,7 +80,7 @@ class Sheet:
         return self.place(j, int((self.text(j) == cell).argmax()))
 
     def keep_lines(self, lines: np.ndarray) -> None:
-        """A line that is not a row yet becomes an empty one."""
+        """Keep the rows with these line numbers. A line that has no row gets an empty one."""
         rows = pd.Index(self.lines).get_indexer(lines)
         self.columns, self.lines = [cells[rows] for cells in self.columns], lines
         for j, cells in enumerate(self.columns if (rows < 0).any() else []):
@@ -109,7 +114,7 @@ class Sheet:
         ]
 
     def drop_blanks(self, used: set[int]) -> Sheet:
-        """Empty rows become gaps, and empty columns go unless they are among `used`."""
+        """Drop the empty rows, recording them in `gaps`, and the empty columns that are not in `used`."""
         kept = [j for j, cells in enumerate(self.columns) if j in used or not is_blank(cells).all()]
         self.columns = [self.columns[j] for j in kept]
         self.header, self.above, self.possible_header = (
@@ -124,7 +129,7 @@ class Sheet:
         return self
 
 
-IsWanted = Callable[[Sheet], bool]  # asked before its cells are read
+IsWanted = Callable[[Sheet], bool]  # whether to read a sheet, decided before its cells are loaded
 
 
 def first_nested(cells: pd.Series) -> Any:

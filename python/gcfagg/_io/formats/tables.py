@@ -28,7 +28,7 @@ _HELD_BEFORE_COUNTED = 64 << 20
 def read_sheets(
     paths: list[Path], kind: str, name: str, is_wanted: IsWanted, options: Options, notes: list[str]
 ) -> list[Sheet]:
-    """Only Parquet has several paths."""
+    """Read the wanted tables of one file. Only Parquet has several `paths`, the parts of one table."""
     path, limit = paths[0], options.limit
     if kind == "workbook":
         return read_workbook(path, name, is_wanted, options, notes)
@@ -42,7 +42,7 @@ def read_sheets(
     else:
         with blaming(path, kind):
             text = Text(_unzipped(path, limit) if kind == "zip" else _unpacked(path, kind, limit))
-    # A schema's encoding is for the files that need one.
+    # An encoding that comes from the schema applies only to files that are not UTF-8.
     if not text.is_utf8 or (options.encoding and "encoding" not in options.remembered):
         text = text.recoded(options.encoding, path)
     return [read_delimited(Sheet(name, path), text, options, notes)]
@@ -72,7 +72,7 @@ def _unzipped(path: Path, limit: SizeLimit) -> bytes:
 
 
 def _unpacked(path: Path, kind: str, limit: SizeLimit) -> bytes:
-    """These declare no size to rely on, so a large one is measured before it is held."""
+    """Decompress gzip, bzip2 or xz. They declare no reliable size, so a first pass measures large data."""
     with _OPENERS[kind](path) as file:
         chunks, size = [_start(file, path)], 0
         limit.add(len(chunks[0]), path)

@@ -18,7 +18,7 @@ _QUOTED = re.compile(rb'"[^"]*"')
 
 
 class Text:
-    """A file is left on the disk, since pandas reads only a path on several threads."""
+    """Text from bytes or a file. A file stays on disk, since pandas uses several threads only for a path."""
 
     def __init__(self, source: Path | bytes) -> None:
         self.source, self.is_utf8, self.n_lines, self.size = source, True, 0, 0
@@ -33,7 +33,7 @@ class Text:
         self.n_lines += not block.endswith((b"\n", b"\r"))
 
     def recoded(self, encoding: str | None, path: Path) -> Text:
-        """In UTF-8, from the encoding given, or else from the one that a byte-order mark names."""
+        """Convert to UTF-8 from `encoding`, or else from the encoding that the first bytes indicate."""
         stored = b"".join(self._blocks())
         encoding = encoding or json.detect_encoding(stored)
         try:
@@ -59,7 +59,7 @@ class Text:
         return sum(_count(_QUOTED.sub(b"", block), character) for block in self._blocks())
 
     def _blocks(self) -> Iterator[bytes]:
-        """Of whole lines."""
+        """Yield blocks of bytes that end at line ends."""
         with self._opened() as file:
             while block := file.read(_BLOCK):
                 yield block + file.readline()

@@ -77,10 +77,10 @@ def _typed(cells: list[Any]) -> np.ndarray:
 
 
 def _grid(page: Any, xml: bytes, options: Options, path: Path) -> dict[int, list[Any]]:
-    """The rows that hold something, by number, all of one width."""
+    """The non-empty rows by row number, padded to one width."""
     from openpyxl.utils import coordinate_to_tuple
 
-    page.reset_dimensions()  # the declared ones are often wrong
+    page.reset_dimensions()  # the declared dimensions are often wrong
     rows: dict[int, list[Any]] = {}
     for number, cells in enumerate(page.iter_rows(), 1):
         options.limit.add(8 * len(cells) + 1, path)
@@ -101,7 +101,7 @@ def _grid(page: Any, xml: bytes, options: Options, path: Path) -> dict[int, list
     for cell in _NO_RESULT.findall(xml) if b"<f" in xml else []:
         row, column = coordinate_to_tuple(cell.decode())
         put(row, column, UNCALCULATED)
-    for corner, last in _MERGED.findall(xml):  # a cell that spans several rows holds for each of them
+    for corner, last in _MERGED.findall(xml):  # repeat a merged cell's value in each row that it spans
         top, column = coordinate_to_tuple(corner.decode())
         options.limit.add(8 * max(0, int(last) - top), path)
         for row in range(top + 1, min(int(last), number) + 1) if len(rows.get(top, ())) >= column else []:

@@ -10,7 +10,7 @@ from ..._data.errors import DataError, import_extra
 from ..sizes import SizeLimit
 
 _DEEPEST = 6  # links can form loops
-# A store names the code that decodes it, and one of the choices is pickle.
+# An allowlist, since a store names the codecs that decode it, and pickle is one of the choices.
 _CODECS = {"blosc", "zstd", "gzip", "zlib", "lz4", "bz2", "lzma", "crc32c"}
 _CODECS |= {"bytes", "transpose", "sharding_indexed", "vlen-utf8", "vlen-bytes"}
 
@@ -21,11 +21,11 @@ def is_store(path: Path) -> bool:
 
 def open_store(path: Path) -> Any:
     zarr = import_extra("zarr", "single-cell", f"Reading {path.name}")
-    return zarr.open_group(path, mode="r", use_consolidated=False)  # which may be out of date
+    return zarr.open_group(path, mode="r", use_consolidated=False)  # consolidated metadata may be stale
 
 
 def declare(node: Any, limit: SizeLimit, path: Path, depth: int = 0) -> None:
-    """Count what reading an array, or all of a group, would take."""
+    """Add the unpacked size of an array, or of a whole group, to `limit`. Unknown codecs are refused."""
     if depth > _DEEPEST:
         raise ValueError("its groups are nested too deeply")
     if hasattr(node, "members"):
@@ -41,7 +41,7 @@ def declare(node: Any, limit: SizeLimit, path: Path, depth: int = 0) -> None:
 
 
 def _codecs(settings: dict[str, Any]) -> Iterator[str]:
-    """In Zarr's formats 2 and 3. A shard lists its own."""
+    """The codecs that an array's metadata names, in Zarr format 2 or 3, including those inside shards."""
     for key in ("filters", "codecs", "index_codecs"):
         for codec in settings.get(key) or ():
             yield codec.get("id") or codec["name"]

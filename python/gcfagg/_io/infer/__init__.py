@@ -30,7 +30,7 @@ FOR_FILES = (
     notation.find_number_formats,
     notation.find_date_formats,
 )
-# A DataFrame has its header, its rows and its key, the index, and its columns are meant as features.
+# A DataFrame's header, rows and key (its index) need no inference, and its columns are meant as features.
 FOR_FRAMES = (
     given.name_columns,
     known.apply_schema,

@@ -10,7 +10,7 @@ from ..._data.dates import is_date
 from ..._data.spelling import folded
 from ..formats.sheet import Sheet
 
-GIVEN, NAMED, FIRST, SHARED, ROW_NUMBERS = range(5)  # the evidence for a key, from the strongest
+GIVEN, NAMED, FIRST, SHARED, ROW_NUMBERS = range(5)  # kinds of evidence for a key, strongest first
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Candidate:
     sheet: Sheet
     j: int
     evidence: int
-    only_counts: bool = False  # the rows, as other tables do too
+    only_counts: bool = False  # it merely numbers the rows, and so does not identify the samples
 
     @cached_property
     def heading(self) -> str:
@@ -38,13 +38,13 @@ class Candidate:
 
     @cached_property
     def numbers(self) -> list[int]:
-        """Empty unless all are whole numbers."""
+        """The ids as integers, or an empty list unless all of them are digits."""
         are_digits = all(map(str.isdecimal, self.ids)) and max(map(len, self.ids), default=0) < 100
         return list(map(int, self.ids)) if are_digits else []
 
     @cached_property
     def start(self) -> int | None:
-        """0 or 1, if the column counts the rows from there."""
+        """0 or 1 if the column numbers the rows consecutively from there, and otherwise None."""
         first = self.numbers[0] if self.numbers else None
         return (
             first if first in (0, 1) and self.numbers == list(range(first, first + len(self.ids))) else None
@@ -56,12 +56,12 @@ class Candidate:
 
     @cached_property
     def may_coincide(self) -> bool:
-        """Serial numbers and dates recur in unrelated tables too."""
+        """Whether the values are serial numbers or dates, which unrelated tables may share by chance."""
         is_serial = self.numbers and max(self.numbers) - min(self.numbers) < 2 * len(self.distinct)
         return bool(is_serial) or self.are_dates
 
     def share_if_equal(self, other: Candidate) -> None:
-        """Tables often list the same ids in the same order, which need be hashed only once."""
+        """Reuse the other's list and set of ids if they are equal, as is common, to hash them only once."""
         if self.evidence < SHARED and other.evidence < SHARED and self.ids == other.ids:
             self.ids, self.distinct = other.ids, other.distinct
 
@@ -73,7 +73,7 @@ class Candidate:
         )
 
     def is_alike(self, other: Candidate) -> bool:
-        """Whether values that the two columns share mean the same."""
+        """Whether a value that occurs in both columns means the same thing in each."""
         if self.heading == other.heading and (self.heading or self.ids == other.ids):
             return True
         if not (self.may_coincide or other.may_coincide):

@@ -42,7 +42,10 @@ def _are_classes(cells: np.ndarray) -> bool:
 
 
 def _are_amounts(cells: np.ndarray) -> bool:
-    """Numbers are classes if they are few, or counted off. A sales target is neither."""
+    """Whether a column holds quantities, such as a sales target, rather than classes.
+
+    Numbers are classes if they have few distinct values, or are roughly consecutive integers from 0 or 1.
+    """
     if holds_words(cells) or len(cells) < 2 * ENOUGH_ROWS:
         return False
     distinct = pd.unique(values := label_values(cells))
@@ -69,7 +72,7 @@ def refuse_ids_and_labels(job: Job) -> None:
 
 
 def find_outcomes(job: Job) -> None:
-    """All of a file that `describe` names, and amounts that were given as labels."""
+    """Mark as outcomes all columns of a file that `describe` names, and labels that hold quantities."""
     path, inner = job.options.side_files.get("describe", (None, ""))
     for table in job.tables:
         if table.sheet.path == path and not inner:
@@ -82,7 +85,10 @@ def find_outcomes(job: Job) -> None:
 
 
 def find_label_tables(job: Job) -> None:
-    """A table lists classes if its name says so, or if it is only words and no view is lacking."""
+    """Find the tables that hold labels instead of a view.
+
+    The evidence is the table's name, or that it holds only text while other tables supply the views.
+    """
     options, mask = job.options, job.options.side_files.get("mask", (None,))[0]
     undecided = [table for table in job.tables if table.sheet.path != mask and not job.is_chosen(table)]
     for table in undecided:
@@ -112,7 +118,7 @@ def _is_one_hot(table: Table) -> bool:
 
 
 def _is_only_words(table: Table) -> bool:
-    """Doses such as 10% count as words, unless they are too many to be classes."""
+    """Whether all undecided columns are text. Values such as 10% count as text if they look like classes."""
 
     def is_words(cells: np.ndarray) -> bool:
         sample = set(as_text(some(cells)))
@@ -157,7 +163,10 @@ def find_named_labels(job: Job) -> None:
 
 
 def find_unnamed_labels(job: Job) -> None:
-    """Classes that recur in another table describe the sample. Alone among measurements they are in doubt."""
+    """Mark a column as labels if another table has the same classes for the same samples.
+
+    A lone column of a few whole numbers among measurements is ambiguous, and gets an error or a note.
+    """
     views = [table for table in job.tables if table.is_view and table.undecided()]
     if job.fits_widths(spare=1) and not job.fits_widths():  # too few rows may not show classes
         last = {table: table.undecided()[-1] for table in views}
@@ -184,7 +193,10 @@ def _may_repeat(cells: np.ndarray) -> bool:
 
 
 def _among_measurements(table: Table) -> list[int]:
-    """Columns of a few whole numbers: at an end beside measurements, or the only whole numbers of all."""
+    """The columns of a few whole numbers that stand out among measurements.
+
+    Such a column is first or last beside fractional columns, or is the table's only one of whole numbers.
+    """
     columns, features = table.sheet.columns, table.having(None, "feature")
     if len(table.sheet) < 2 * ENOUGH_ROWS or len(features) < 2 or not table.undecided():
         return []

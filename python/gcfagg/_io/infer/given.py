@@ -1,4 +1,4 @@
-"""The columns' names, and what the options say of them."""
+"""Rules that name the columns, apply the options to them, and group the features into views."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def name_columns(job: Job) -> None:
 
 
 def _distinct(header: list[str], above: list[str]) -> list[str]:
-    """A heading that repeats is told apart by the one above it, as under merged cells, or by a number."""
+    """Make repeated headings unique, with the heading above them, as under merged cells, or with a number."""
     repeated = {name for name, count in Counter(header).items() if count > 1 and name}
     is_title = len(set(above) - {""}) < 2
     if not repeated and is_title:
@@ -82,7 +82,7 @@ def require_column(tables: list[Table], wanted: str, option_name: str) -> None:
 
 
 def close_roles(job: Job) -> None:
-    """Whatever is still open is a feature, unless the groups leave it out."""
+    """Make the undecided columns features, and form the views. A feature in none of `groups` is ignored."""
     for table in job.tables:
         table.decide(table.undecided(), "feature", "")
     for name, patterns in job.options.groups.items():

@@ -1,4 +1,4 @@
-"""Checks on the keys that were found, since a wrong join gives plausible clusters of nothing."""
+"""Checks on the keys that were found, since a wrong join gives plausible but meaningless clusters."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .table import Job, Table
 
 
 def check_keys(job: Job) -> None:
-    """A key names each row once, and a column that could be one is no feature in silence."""
+    """Refuse empty or duplicate ids, a final row of totals, and a column that could be ids or a feature."""
     every = [own for table in job.tables for own in table.candidates]
     for table in job.tables:
         sheet = table.sheet
@@ -67,10 +67,10 @@ def check_joins(job: Job) -> None:
     keyed = {table: table.key for table in job.tables if table.key}
     counters = [key for key in keyed.values() if key.evidence == ROW_NUMBERS and key.start is not None]
     if len(counters) == len(job.tables) and len({len(key.ids) for key in counters}) > 1:
-        for table, key in keyed.items():  # they say nothing of which row a shorter table lacks
+        for table, key in keyed.items():  # row numbers do not show which row a shorter table lacks
             table.key, table.columns[key.j].role = None, "ignored"
         return
-    if job.options.inherited:  # its release accepted the join, and kept no key
+    if job.options.inherited:  # the release that fitted the model accepted this join, and stored no key
         return
     for one, other in combinations(keyed.values(), 2):
         if GIVEN not in (one.evidence, other.evidence):
@@ -104,7 +104,7 @@ def _check_not_by_chance(one: Candidate, other: Candidate) -> None:
             f"do. To pair the rows in order, give 'none' for {option('id_column')}; to pair equal numbers, "
             "give 'first'."
         )
-    # As birthplace and residence do, two first columns of names may draw on one list.
+    # Two unrelated first columns may share their values, as birthplace and residence do.
     are_two_lists = (
         one.evidence == other.evidence == FIRST
         and len({one.heading, other.heading} - {""}) == 2
@@ -132,7 +132,7 @@ def _check_no_rival(table: Table, key: Candidate, other: Table, theirs: Candidat
         if rival is key or not is_ids or not (rival.is_unique or refers_to_other):
             continue
         twins = [own for own in other.candidates if own.heading == rival.heading and own.is_unique]
-        if not twins and not names.id_owner(theirs.heading):  # a bare id may be what the rival refers to
+        if not twins and not names.id_owner(theirs.heading):  # such as customer_id referring to a bare id
             twins = [theirs]
         for twin in filter(rival.joins, twins):
             if not rival.is_unique:

@@ -1,4 +1,4 @@
-"""Each table's key: the column of sample ids, which is what the tables share."""
+"""Choosing each table's key: the column of sample ids, by which the tables are joined."""
 
 from __future__ import annotations
 
@@ -55,7 +55,11 @@ def find_keys(job: Job) -> None:
 
 
 def _weakness(own: Candidate, partners: list[Candidate]) -> tuple[int, ...]:
-    """The key joins the most tables, under one heading if it can. Whole numbers need a name to prevail."""
+    """A sort key for candidates, best first.
+
+    The best joins the most tables, preferably under one heading. Whole numbers rank lower unless their
+    heading is named like ids.
+    """
     joined = {other.sheet for other in partners if not other.only_counts}
     namesakes = {other.sheet for other in partners if other.heading == own.heading}
     is_weak = own.evidence == SHARED and bool(own.numbers)
@@ -93,7 +97,7 @@ def _candidates(job: Job, table: Table) -> list[Candidate]:
 
 
 def _are_names(table: Table, is_inherited: bool) -> bool:
-    """Mostly distinct words, or digits with leading zeros. Dates and sentences are features."""
+    """Whether the first column has mostly distinct words or zero-padded digits, not dates or sentences."""
     cells, heading = table.sheet.columns[0], table.sheet.heading(0)
     if cells.dtype != object or names.is_label_column(heading) or names.is_code_column(heading):
         return False
@@ -106,7 +110,7 @@ def _are_names(table: Table, is_inherited: bool) -> bool:
 
 
 def drop_side_sheets(job: Job) -> None:
-    """A workbook's notes and pivot tables, whose rows pair with those of no other table."""
+    """Drop a workbook's sheets of notes and pivot tables, whose rows match those of no other table."""
 
     def pair(one: Table, other: Table) -> bool:
         if one.key and other.key:

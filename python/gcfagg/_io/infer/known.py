@@ -1,4 +1,4 @@
-"""Applying a schema: which of its tables each sheet is, and where its columns stand there."""
+"""Applying a schema: matching each sheet to one of the schema's tables, and then matching their columns."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .table import Job, Table
 
 
 def apply_schema(job: Job) -> None:
-    """New files often have new names, so a table is known by its columns first."""
+    """Match each table to one in the schema, by columns before name, since new files are often renamed."""
     tables, claimed = job.options.schema.tables, set[int]()
     for table in job.tables:
         is_namesake = [folded(known.name) == folded(table.sheet.name) for known in tables]
@@ -29,7 +29,7 @@ def apply_schema(job: Job) -> None:
 
 
 def _likeness(table: Table, known: TableSchema, is_namesake: bool) -> float:
-    """Zero if the table is another one. Without a header, only the number of columns can tell."""
+    """Score how well the table matches `known`; 0 is no match. Without a header, only the width counts."""
     if known.other_columns == "infer" and is_namesake:
         return 2
     if not known.has_header or table.sheet.header is None:
@@ -73,7 +73,7 @@ def _apply(job: Job, table: Table, known: TableSchema) -> None:
     for view, wanted in views.items():
         places = [place_of[id(column)] for column in wanted if id(column) in place_of]
         absent = [c.name for c in wanted if id(c) not in place_of and c.role != "ignored"]
-        # A group may be absent as a whole, but not in part. The model judges what a wide view lacks.
+        # A group may be absent as a whole, but not in part. The model checks a wide view's columns.
         if absent and (places or not view) and not (places and is_wide(wanted)):
             raise _mismatch(table, absent)
         if view and (places := [j for j in places if table.columns[j].is_in_view]):
@@ -81,7 +81,7 @@ def _apply(job: Job, table: Table, known: TableSchema) -> None:
 
 
 def _places(table: Table, columns: list[Column]) -> dict[int, Column]:
-    """The columns that the table has, by their place in it. A name that repeats is matched in order."""
+    """Map the table's column indices to the schema's `columns`. Repeated names are matched in order."""
     places: dict[int, int] = {}
     for spell in (str, _loosely):
         free: dict[str, list[int]] = {}
@@ -94,7 +94,7 @@ def _places(table: Table, columns: list[Column]) -> dict[int, Column]:
 
 
 def close_unlisted(job: Job) -> None:
-    """A column that the schema does not list may be a key or labels. Otherwise the schema says what it is."""
+    """Apply the schema's `other_columns` to the unlisted columns that did not become a key or labels."""
     for table in job.tables:
         others = table.known.other_columns if table.known else "infer"
         is_open = table.known and any(map(is_wide, table.known.views().values()))

@@ -1,4 +1,4 @@
-"""How numbers and dates are written. What the cells prove wins, and a schema settles the rest."""
+"""Inferring the formats of numbers and dates. Unambiguous cells win, and a schema settles the rest."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _FORMATS = {(".", False): "1234.5", (",", False): "1234,5", (".", True): "1,234.
 
 
 def find_number_formats(job: Job) -> None:
-    """A table has one decimal mark, and a column one unit."""
+    """Set each numeric column's format and unit. A table has one decimal mark, and a column one unit."""
     for table in job.tables:
         sheet = table.sheet
         places = [j for j in table.having("feature", "describe") if table.columns[j].type == "number"]
@@ -69,7 +69,7 @@ def _decimal_mark(table: Table, written: dict[int, list[str]]) -> str:
 
 
 def _settled(table: Table, j: int, cell: str, mark: str) -> str:
-    """The decimal mark where the cells, such as 1.234, do not show it."""
+    """Choose the decimal mark for an ambiguous cell such as 1.234, by the schema or by convention."""
     sheet = table.sheet
     for column in (table.columns[j], *table.columns):
         if mark in (column.format or ""):
@@ -85,7 +85,10 @@ def _settled(table: Table, j: int, cell: str, mark: str) -> str:
 
 
 def _find_unit(sheet: Sheet, j: int, column: Column, cells: list[str]) -> None:
-    """15% is 15, so 0.2 beside it is in doubt, and so is a plain number in its place in a later file."""
+    """Set the column's unit, and refuse mixed units or a unit other than the schema's.
+
+    15% is read as 15, so 0.2 in the same column is ambiguous, and so are plain numbers there in a later file.
+    """
     units = {}
     if unit("".join(cells)):
         units = {unit(cell): cell for cell in cells[::-1] if unit(cell) and is_number(cell)}

@@ -1,4 +1,4 @@
-"""Which rows are samples: not a header, units, footnotes or totals, and perhaps not the empty rows."""
+"""Deciding which rows are samples, as opposed to headers, units, footnotes, totals and empty rows."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def settle_headers(job: Job) -> None:
 
 
 def drop_other_rows(job: Job) -> None:
-    """Whatever another table has as a sample is one."""
+    """Drop rows of headings, footnotes and summaries, unless another table has a sample of that name."""
     found = {_Rows(table.sheet): list[int]() for table in job.tables if len(table.sheet) > 1}
     for own, rows in found.items():
         rows += sorted({*own.headings(job.options), *own.footnotes()})
@@ -67,7 +67,7 @@ def drop_other_rows(job: Job) -> None:
 
 
 class _Rows:
-    """A row is known by its name, which is its id or first words, and by what it has where numbers belong."""
+    """Classifies a sheet's rows by their names (ids or first words) and their cells in numeric columns."""
 
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
@@ -97,7 +97,7 @@ class _Rows:
         return any(is_limit(cell) or is_number(cell) for cell in self.cells(row, self.numeric))
 
     def headings(self, options: Options) -> list[int]:
-        """Units or questions below the header, and the header again where files were joined end to end."""
+        """The rows of units or questions below the header, and repeated headers in concatenated files."""
         sheet, top = self.sheet, range(min(len(self.sheet) - 1, _TOP_ROWS))
         if sheet.header is None:
             return []
@@ -107,20 +107,25 @@ class _Rows:
         lower = [cell_text(cells[0]) for cells in sheet.columns] if rows else sheet.header
         if len(set(zip(sheet.header, lower, strict=True))) > len(set(sheet.header)):
             sheet.above, sheet.header = sheet.header, lower  # the upper row only grouped the columns
-        is_all_text = len(self.texts) == min(sheet.width, _COLUMNS)  # as a second header would make it
+        # A repeated header makes all columns text.
+        is_all_text = len(self.texts) == min(sheet.width, _COLUMNS)
         heading = sheet.header[self.key] if self.key is not None and is_all_text else ""
         again = np.flatnonzero(self.names == heading).tolist() if heading else []
         return rows + [row for row in again if not self.has_number(row)]
 
     def _is_heading(self, row: int, known: set[str], options: Options) -> bool:
-        """Its name breaks the others' pattern, if they have one, and its cells do not suit their columns."""
+        """Whether the row is part of the header.
+
+        Its name must break the pattern of the ids, if they have one, and its cells must not suit their
+        columns.
+        """
         if self.has_number(row) or (self.odd is not None and row not in self.odd):
             return False
         dated = [j for j in self.worded if is_date(cell_text(self.sheet.columns[j][len(self.sheet) // 2]))]
         words = [
             cell for cell in self.cells(row, self.numeric + dated) if is_text(cell) and not is_date(cell)
         ]
-        is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # by dashes
+        is_ruled = self.odd is not None and all(map(is_missing, self.cells(row, self.texts)))  # all dashes
         if words or is_ruled or names.is_id_column(self.names[row]) or self.first_words(row) in known:
             return True
         if options.header or self._recurs(row) or len(self.cells(row, self.worded)) < len(self.worded):
@@ -137,7 +142,7 @@ class _Rows:
         return False
 
     def _recurs(self, row: int) -> bool:
-        """Whether another row has any of its words."""
+        """Whether any of the row's text cells occurs again in its column."""
         columns = (self.sheet.columns[j] for j in self.texts if j not in self.numeric)
         return any(cells[row] != "" and np.count_nonzero(cells == cells[row]) > 1 for cells in columns)
 
@@ -146,7 +151,7 @@ class _Rows:
         return list(takewhile(self._is_footnote, range(last, max(0, last - _LAST_ROWS), -1)))
 
     def _is_footnote(self, row: int) -> bool:
-        """A row that fills in a category or a date is a sample, although it has no number."""
+        """Whether the row is a footnote. One with a category or a date is a sample, even without numbers."""
         words = self.first_words(row)
         if self.has_number(row) or self.sheet.width == 1 or not is_text(words) or self._recurs(row):
             return False
@@ -173,13 +178,13 @@ class _Rows:
 
 
 def _share_of_singles(cells: np.ndarray) -> float:
-    """The chance that a sample's value is one that no other has."""
+    """The probability that a sample's value is unique in its column: a smoothed Good-Turing estimate."""
     counts = np.bincount(pd.factorize(cells[_TOP_ROWS:])[0])
     return (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
 
 
 def _odd_rows(ids: np.ndarray) -> list[int] | None:
-    """Where the ids follow a pattern, such as s1 or 2041, the few rows that break it."""
+    """The rows whose ids break the others' pattern, such as s1 or 2041. None if there is no pattern."""
     shapes = [_DIGITS.sub("0", word) for word in some(ids)]
     usual = {own for own in set(shapes) if "0" in own and shapes.count(own) > min(3, len(shapes) / 4)}
     if not usual or sum(own in usual for own in shapes) < min(len(shapes) / 2, len(shapes) - _LAST_ROWS // 2):
@@ -189,15 +194,15 @@ def _odd_rows(ids: np.ndarray) -> list[int] | None:
         return {row for row in rows if _DIGITS.sub("0", ids[row]) not in usual and not is_number(ids[row])}
 
     odd = odd_among([*range(len(ids))[:_TOP_ROWS], *range(len(ids))[-_LAST_ROWS:]])
-    if odd or len(ids) < _LONG_TABLE:  # one that has subtotals also ends with one
+    if odd or len(ids) < _LONG_TABLE:  # a table with subtotals also ends with one
         odd |= odd_among(row for row, word in enumerate(ids) if not _DIGITS.search(word))
     return sorted(odd)[-200:]
 
 
 def restore_gaps(job: Job) -> None:
-    """Without ids, keep rows of bare separators, which is how pandas writes a missing view, if counts agree.
+    """In tables without ids, restore rows of bare separators as missing views, if the row counts agree.
 
-    Dropping them there would pair the rows of different samples.
+    That is how pandas writes a missing view, and dropping such rows would pair the rows of different samples.
     """
     sheets, counts = [table.sheet for table in job.tables if table.ids is None], job.array_lengths
     if not any(sheet.gaps for sheet in sheets):

@@ -1,4 +1,4 @@
-"""Totals, means and the like, which are known by their values and so in any language."""
+"""Detecting rows of totals, means and the like by their values, which works in any language."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .table import ENOUGH_ROWS
 _SUMMARY_WORD = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 _STATISTIC_WORD = re.compile(r"(min(imum)?|max(imum)?|median|sd|std|count|n)[.:]?", re.IGNORECASE)
 _MOST_AT_THE_END = 6
-# How unlikely the agreement must be, for a row whose id stands out and for one whose id says nothing.
+# A summary row's chance of matching by accident must be below these: if its id is odd, and if it is not.
 _CHANCE_IF_ODD, _CHANCE_OTHERWISE = 0.02, 1e-5
 
 
@@ -24,7 +24,7 @@ def is_summary_word(name: str) -> bool:
 
 
 def summary_rows(columns: list[np.ndarray], names: np.ndarray, rows: np.ndarray, odd: list[int]) -> list[int]:
-    """Those of `rows` that sum up others. They have odd names, or are the last."""
+    """The summary rows: among `odd`, whose ids break the pattern, or else at the table's end."""
     if not odd:
         return _at_the_end(columns, names, rows)
     numbers = _Numbers(columns)
@@ -38,14 +38,14 @@ def summary_rows(columns: list[np.ndarray], names: np.ndarray, rows: np.ndarray,
         for part in parts if chance >= _CHANCE_IF_ODD else []:
             chance = min(chance, _Statistics(numbers, part).chance(row))
         is_named = chance < np.inf and (is_summary_word(names[row]) or _STATISTIC_WORD.fullmatch(names[row]))
-        # Below a summary that closes the table stand others, of kinds that are not known here.
+        # Odd rows below the table's final summary are taken for statistics of other kinds.
         if chance < _CHANCE_IF_ODD or is_named or (found and len(body) and found[-1] > body[-1]):
             found.append(row)
     return found
 
 
 def _at_the_end(columns: list[np.ndarray], names: np.ndarray, rows: np.ndarray) -> list[int]:
-    """Two columns are looked at first, which spares most tables the rest."""
+    """The summary rows at the table's end. A quick test on two columns rules out most tables."""
     counts = range(min(_MOST_AT_THE_END, len(rows) - 2), 0, -1)
     probes = [_values(columns[j])[rows] for j in {len(columns) // 2, len(columns) - 1}]
     counts_left = [count for count in counts if any(_may_sum_up(probe, count) for probe in probes)]
@@ -85,7 +85,7 @@ class _Numbers:
         self.dtype = np.result_type(np.float16, *(_values(cells[:1]).dtype for cells in self.columns))
 
     def by_column(self, summary: Callable[[np.ndarray, slice], np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """`summary` takes those rows of a range of columns, and has the columns on its last axis."""
+        """Apply `summary(values, columns)` to `rows` of each block of columns, and join on the last axis."""
         found = []
         for part in dense_blocks(len(self.columns), max(1, len(rows))):
             body = np.array([cells[rows] for cells in self.columns[part]], self.dtype)
@@ -94,7 +94,7 @@ class _Numbers:
 
 
 def _usual_statistics(body: np.ndarray, with_ranks: bool) -> np.ndarray:
-    """The sum, the mean and the standard deviation come first."""
+    """The statistics that a summary may hold, one per row. Sum, mean and standard deviation come first."""
     count = (body == body).sum(axis=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # about columns without values
@@ -113,7 +113,7 @@ class _Statistics:
         self.mean, self.deviation = self.known[1:3]
 
     def chance(self, place: int) -> float:
-        """The probability that a sample matches a statistic as closely as that row. Infinite if none fits."""
+        """The probability that a sample matches a statistic as closely as row `place`; inf for no match."""
         row = self.numbers.by_column(lambda body, _: body[0], np.array([place]))
         rounding = _rounding(row)
         telling = (row == row) & ((self.deviation > 0) | (abs(row - self.mean) > rounding))

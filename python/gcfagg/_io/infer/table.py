@@ -23,13 +23,13 @@ ENOUGH_ROWS = 5  # with fewer, any column can look like ids or classes
 @dataclass(eq=False)
 class Table:
     sheet: Sheet
-    columns: list[Column] = field(default_factory=list)  # one for each of the sheet's
-    known: TableSchema | None = None  # what a schema says of it
-    known_places: list[int] = field(default_factory=list)  # of that one's columns
-    views: dict[str, list[int]] = field(default_factory=dict)  # the columns of each, in order
-    candidates: list[Candidate] = field(default_factory=list)  # for its key
+    columns: list[Column] = field(default_factory=list)  # one for each column of the sheet
+    known: TableSchema | None = None  # the schema's table that this one matches
+    known_places: list[int] = field(default_factory=list)  # the indices of the columns that `known` lists
+    views: dict[str, list[int]] = field(default_factory=dict)  # each view's column indices, in order
+    candidates: list[Candidate] = field(default_factory=list)  # the columns that could be the key
     key: Candidate | None = None
-    is_view: bool = True  # and not a list of the samples' classes
+    is_view: bool = True  # False for a table of labels
 
     @classmethod
     def of(cls, sheet: Sheet) -> Table:
@@ -47,15 +47,15 @@ class Table:
         return self.having(None)
 
     def unlisted(self) -> list[int]:
-        """The open columns that no schema lists."""
+        """The undecided columns that the schema does not list."""
         return sorted(set(self.undecided()) - set(self.known_places))
 
     def order(self) -> list[int]:
-        """That of the schema by which it is read, and else its own."""
+        """The column indices in the schema's order, followed by any others in the sheet's order."""
         return list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
 
     def decide(self, places: Iterable[int], role: str, reason: str) -> None:
-        """An earlier decision stands."""
+        """Give these columns a role and a reason, unless they have a role already."""
         for column in (self.columns[j] for j in places):
             if column.role is None:
                 column.role, column.reason = role, reason
@@ -64,11 +64,11 @@ class Table:
         return "last" if j == self.sheet.width - 1 else "first" if j == 0 else ""
 
     def word(self, j: int) -> str:
-        """What an option calls the column."""
+        """The name by which an option can refer to the column."""
         return self.sheet.heading(j) or self.position(j) or f"column{j + 1}"
 
     def choice(self, j: int) -> str:
-        """The same, for this table alone: 'last' would mean the last column of every table."""
+        """The column as 'TABLE:COLUMN', for messages: a bare 'last' would mean that of every table."""
         return f"'{self.sheet.name}:{self.word(j)}'"
 
     def named(self, wanted: str) -> list[int]:
@@ -104,7 +104,7 @@ class Table:
 
 @dataclass
 class Job:
-    """Tables are read together, for one often settles what another leaves open."""
+    """The tables that are read together, since one often resolves an ambiguity in another."""
 
     tables: list[Table]
     options: Options
@@ -113,7 +113,7 @@ class Job:
 
     @property
     def array_lengths(self) -> set[int]:
-        """The numbers of samples that those allow."""
+        """The possible numbers of samples of the matrices in other files."""
         return {n for shape in self.array_shapes for n in shape}
 
     def run(self, rules: Sequence[Callable[[Job], None]]) -> Job:
@@ -128,13 +128,16 @@ class Job:
         return any(matching([stand_in(table.sheet)], wanted) for wanted in self.options.views)
 
     def fits_widths(self, spare: int = 0) -> bool:
-        """Whether the views have as many features as the caller expects, so that none is second-guessed."""
+        """Whether the views have the expected widths, in which case no feature is suspected to be a label.
+
+        `spare` is the number of extra columns to expect in each table.
+        """
         expected = Counter(self.options.widths or [])
         found = Counter(len(own.having(None, "feature")) - spare for own in self.tables if own.is_view)
         return bool(expected) and (expected <= found or found <= expected)
 
     def shared_headings(self, table: Table) -> list[int]:
-        """The open columns that another table has too, if they are too few to be its measurements."""
+        """The undecided columns whose headings another table has too. None if over three: those are data."""
         elsewhere = {folded(name) for other in self.others(table) for name in other.sheet.header or []}
         shared = [j for j in table.undecided() if folded(table.columns[j].name) in elsewhere]
         shared = [j for j in shared if table.sheet.heading(j)]
@@ -142,5 +145,5 @@ class Job:
 
 
 def stand_in(sheet: Sheet) -> Variable:
-    """For asking whether an option names the table."""
+    """A placeholder variable for the sheet, to test with `matching` whether an option names it."""
     return Variable(sheet.name, path=sheet.path, is_file=True)

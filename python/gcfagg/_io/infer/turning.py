@@ -1,4 +1,4 @@
-"""Tables with a column for each sample, as those of genes often are."""
+"""Detecting and transposing tables that have a column for each sample, as gene tables often do."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from .table import Job
 
 
 def turn_tables(job: Job) -> None:
-    """Labels, masks and clinical values have a row for each sample, whichever way the other tables lie."""
+    """Transpose the tables if `samples_in` is "columns", except those that already list the samples in rows.
+
+    Labels, masks and clinical values have a row for each sample, however the other tables are laid out.
+    """
     if job.options.samples_in != "columns":
         return
     sheets = [table.sheet for table in job.tables if len(table.sheet)]
@@ -40,7 +43,7 @@ def turn_tables(job: Job) -> None:
 
 
 def _turn(sheet: Sheet, notes: list[str]) -> None:
-    """The first column becomes the header. Those that follow and describe the genes too are left out."""
+    """Transpose the sheet. The first column becomes the header, and further gene annotations are dropped."""
 
     def describes_genes(j: int) -> bool:
         heading = sheet.heading(j)
@@ -50,7 +53,7 @@ def _turn(sheet: Sheet, notes: list[str]) -> None:
     n_names = len(list(takewhile(describes_genes, range(sheet.width - 1))))
     shapes = [re.sub(r"\d+", "0", heading) for heading in (sheet.header or [])[:3]]
     if not n_names and shapes and (not shapes[0] or shapes[0] != shapes[-1] == shapes[len(shapes) // 2]):
-        n_names = 1  # genes that go by numbers, under a heading that is not a sample's
+        n_names = 1  # numeric gene ids, under a heading unlike those of the samples
     if n_names > 1:
         left_out = listing(map(sheet.column_text, range(1, n_names)))
         notes.append(f"{sheet.title}: left out {left_out}, as not samples.")
@@ -68,7 +71,7 @@ def _turn(sheet: Sheet, notes: list[str]) -> None:
 
 
 def check_rows_are_samples(job: Job) -> None:
-    """Tables with a row for each gene have the same columns, and would be joined by gene, or not at all."""
+    """Refuse tables that seem to have a row for each gene, which would be joined by gene or not at all."""
     if job.options.samples_in or job.options.widths:
         return
     sheets = [table.sheet for table in job.tables if not job.options.views or job.is_chosen(table)]

@@ -65,14 +65,17 @@ def _find_type(table: Table, j: int) -> None:
 
 
 def _keep_for_a_model(table: Table, places: list[int]) -> None:
-    """A few new samples need a view, which a fitted model will encode in its own way. `fit` refuses it."""
+    """Keep columns of only rare values as categories, when the view would otherwise have no feature.
+
+    A few new samples may have no common value, yet a fitted model can encode them. `fit` refuses such a view.
+    """
     for j in places:
         column = table.columns[j]
         column.role, column.type, column.levels = "feature", "category", sorted(_counts(table.sheet, j))
 
 
 def _type_of(table: Table, j: int) -> tuple[str, str]:
-    """The first that fits, with the reason. It does not depend on the order of the rows."""
+    """The column's type, and the reason for it. The result does not depend on the order of the rows."""
     sheet, cells = table.sheet, table.sheet.columns[j]
     if cells.dtype.kind == "M":
         return "date", "stored as dates"
@@ -106,7 +109,10 @@ def _type_of(table: Table, j: int) -> tuple[str, str]:
 
 
 def _are_codes(sheet: Sheet, j: int) -> bool:
-    """Digits with leading zeros, or under a heading such as zip. Two digits may be a month or an hour."""
+    """Whether the numbers are codes: under a heading such as zip, or zero-padded to three digits or more.
+
+    Two digits with a leading zero may be a month or an hour.
+    """
     cells = sheet.columns[j]
     if names.is_code_column(sheet.heading(j)):
         return is_discrete(cells)
@@ -140,7 +146,7 @@ def categories(counts: Counter[str]) -> list[str]:
 
 
 def _common_words(counts: Counter[str]) -> list[str]:
-    """Not the parts of email addresses, which recur although each address is one person's."""
+    """The vocabulary of a text column. Email addresses are skipped: their parts recur, but are personal."""
     texts: Counter[str] = Counter()
     for cell, count in counts.items():
         found = words(" ".join(part for part in cell.split() if "@" not in part) if "@" in cell else cell)
