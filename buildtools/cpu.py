@@ -15,7 +15,7 @@ _X86_FOR_TESTS = {"avx2_wide": (16, ["-mavx2", "-mfma", "-Wno-psabi"])}
 
 
 def _targets_x86() -> bool:
-    """Asked of the compiler, which may build for another processor than this one."""
+    """Whether the compiler targets x86-64. It may be a cross-compiler, so the host's type does not tell."""
     command = [*host_compiler(), "-dM", "-E", "-x", "c++", "-"]
     return b"__x86_64__" in subprocess.run(command, input=b"", capture_output=True).stdout
 
@@ -27,15 +27,17 @@ def kernels_unit(name: str, flags: Sequence[str]) -> Unit:
 
 
 def build(target: Path, scratch: Path, *, for_tests: bool = False, flags: Sequence[str] = ()) -> None:
-    """`for_tests` adds AVX-512's vector width in AVX2 instructions, for processors without AVX-512.
+    """Builds the CPU module at `target`.
 
-    `flags` are for the kernels and the linker. A sanitizer would double the time that pybind11 takes.
+    `for_tests` adds a variant with AVX-512's vector width in AVX2 instructions, for processors without
+    AVX-512. `flags` go to the kernels and the linker but not to the bindings, whose compile time a sanitizer
+    would double.
     """
     instruction_sets, defines = list(_PORTABLE), []
     if _targets_x86():
         instruction_sets += [*_X86, *(_X86_FOR_TESTS if for_tests else [])]
         defines = ["-DGCFAGG_X86", *(["-DGCFAGG_AVX2_WIDE"] if for_tests else [])]
-    bindings = [*host_command(), *binding_flags(), _NO_FUSING, *defines]  # which hold the node moves
+    bindings = [*host_command(), *binding_flags(), _NO_FUSING, *defines]
     units = [
         Unit("bindings", SOURCES / "cpu/bindings.cpp", bindings),
         Unit("team", SOURCES / "cpu/team.cpp", [*host_command(), *flags]),

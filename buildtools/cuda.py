@@ -22,14 +22,17 @@ def find_nvcc() -> str:
 
 
 def toolkit_root(nvcc: str) -> Path:
-    """Asked of nvcc itself, because the one on the PATH may be a wrapper script."""
+    """The CUDA toolkit's folder, as nvcc reports it, because the nvcc on the PATH may be a wrapper script."""
     plan = subprocess.run([nvcc, "--dryrun", "-c", "probe.cu"], capture_output=True, text=True).stderr
     top = re.search(r"^#\$ TOP=(.*)$", plan, re.MULTILINE)
     return Path(top[1] if top else Path(nvcc).parent.parent).resolve()
 
 
 def architecture_flag() -> str:
-    """Older cards in the list are left to the fallback: such lists are often set for a whole machine."""
+    """nvcc's -gencode flag for TORCH_CUDA_ARCH_LIST.
+
+    Entries below 8.0 are skipped, and use the fallback, because the list is often set machine-wide.
+    """
     listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").strip() or _DEFAULT_ARCHITECTURES
     numbers, with_ptx = set(), False
     for entry in re.findall(r"[^;,\s]+", listed):
@@ -57,5 +60,5 @@ def build(target: Path, scratch: Path) -> None:
     units.append(Unit("bindings", SOURCES / "cuda/bindings.cpp", [*host_command(), *binding_flags()]))
     root = toolkit_root(nvcc)
     libraries = [f"-L{root}/lib64", f"-L{root}/lib", "-lcudart_static", "-ldl", "-lrt", "-lpthread"]
-    # Hidden, so that this copy of the runtime and torch's never take each other's calls.
+    # Hide the static CUDA runtime's symbols, so that they never clash with those of torch's copy.
     build_module(units, [*libraries, "-Wl,--exclude-libs,ALL"], target, scratch)

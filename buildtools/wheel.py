@@ -21,7 +21,7 @@ def _run(*words: str | Path, environment: dict[str, str] | None = None) -> None:
 
 
 def _build_environment(compiler: Path) -> dict[str, str]:
-    # The compiler's C++ library is newer than the platform's, so each module holds a hidden copy of its part.
+    # The compiler's libstdc++ is newer than the platform's, so link it statically and hide its symbols.
     command = [str(compiler), "-static-libstdc++", "-Wl,--exclude-libs,ALL"]
     required = {"GCFAGG_REQUIRE_CPU": "1", "GCFAGG_REQUIRE_CUDA": "1"}
     return required | os.environ | {"CXX": shlex.join(command), "NVCC_CCBIN": str(compiler)}

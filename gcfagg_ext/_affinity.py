@@ -1,4 +1,4 @@
-"""Pair weights S that the loss kernels compute inside each tile, from narrow factors or from labels."""
+"""Pair weights S that the loss kernels compute inside each tile, from low-rank factors or from labels."""
 
 import torch
 from torch import Tensor

@@ -15,7 +15,7 @@ _NO_AFFINITY = (0, 0, 0.0, 0.0)
 
 
 def matrix(x: Tensor | None) -> tuple[int, int, int, int]:
-    """The last two dimensions of `x`. None, or a tensor with no elements, is absent."""
+    """Describe the last two dimensions of `x` as a `Matrix`. None or an empty tensor gives a null one."""
     if x is None or x.numel() == 0:
         return (0, 0, 0, 0)
     return (x.data_ptr(), DTYPES.index(x.dtype), x.stride(-2), x.stride(-1))
@@ -33,7 +33,7 @@ def structure(
 
 
 def logit_gradient_dtype(S: Tensor) -> torch.dtype:
-    """On a GPU. Its entries go as 1 / n, and float16 would lose them."""
+    """The dtype of the logits' gradient on a GPU. Its entries scale as 1 / n, and would underflow float16."""
     return S.dtype if S.dtype == torch.bfloat16 else torch.float32
 
 
@@ -43,7 +43,7 @@ def affinity_map(floor: float) -> tuple[float, float]:
 
 
 def _pair_rule(pairs: Tensor | None, floor: float | None) -> tuple[object, ...]:
-    """A stored S, an affinity, and the addresses of the labels and the groups."""
+    """The loss's pair arguments: a stored S, an affinity, and the addresses of the labels and the groups."""
     if pairs is not None and floor is not None:
         return (matrix(None), (pairs.data_ptr(), pairs.shape[1], *affinity_map(floor)), 0, 0)
     if pairs is not None and pairs.dtype is torch.int32:
@@ -52,7 +52,10 @@ def _pair_rule(pairs: Tensor | None, floor: float | None) -> tuple[object, ...]:
 
 
 def readable(pairs: Tensor | None, floor: float | None) -> Tensor | None:
-    """A stored S may have any strides, but factors and tags must be contiguous, and factors in float32."""
+    """Convert `pairs` for the kernels: factors and tags become contiguous, and factors float32.
+
+    A stored S may have any strides.
+    """
     if pairs is None or (floor is None and pairs.is_floating_point()):
         return pairs
     return (pairs if floor is None else pairs.float()).contiguous()
@@ -68,7 +71,11 @@ def loss(
     first_row: int,
     floor: float | None = None,
 ) -> tuple[object, ...]:
-    """`pairs` is `readable` and the other tensors are contiguous. The caller keeps them all alive."""
+    """Describe a `Loss` of csrc/problem.h.
+
+    `pairs` must come from `readable`, and the other tensors must be contiguous. The caller keeps them all
+    alive.
+    """
     sizes = (*views.shape, first_row, statistics.shape[1])
     tensors = (matrix(views), matrix(consensus), *_pair_rule(pairs, floor), statistics.data_ptr())
     return (LOSS_KINDS.index(kind), *sizes, temperature, *tensors)
@@ -83,7 +90,7 @@ def statistics_height(views: Tensor, kind: str) -> int:
 
 
 def empty_loss_results(views: Tensor, kind: str, rows: int) -> tuple[Tensor, Tensor]:
-    """Room for the losses and the statistics."""
+    """Allocate the losses, and the statistics that the backward pass needs."""
     return (
         views.new_empty(rows, dtype=torch.float32),
         views.new_empty((statistics_height(views, kind), rows), dtype=torch.float32),
@@ -97,7 +104,7 @@ def empty_loss_gradients(
     needs: list[bool],
     room_for: Callable[[Tensor], Tensor] = lambda x: x.new_empty(x.shape),
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Contiguous room for each gradient that is needed, and a tensor with no elements for each other."""
+    """Allocate a contiguous tensor for each gradient that is needed, and an empty tensor for the others."""
     return (
         room_for(views) if needs[0] else views.new_empty(0),
         room_for(consensus) if needs[1] else views.new_empty(0),

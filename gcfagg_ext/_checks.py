@@ -42,7 +42,7 @@ def seed(x: object, device: torch.device) -> None:
 
 
 def temperature(x: object, beside: str, features: Tensor) -> float | Tensor:
-    """A tensor's value is not checked, as that would wait for the device."""
+    """Check a temperature. A tensor's value is not checked, as that would synchronise the device."""
     if not isinstance(x, Tensor):
         x = number("temperature", x)
         if x < 1e-30:

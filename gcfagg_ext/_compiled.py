@@ -6,7 +6,7 @@ from typing import Any
 
 
 def load(name: str) -> tuple[Any, str | None]:
-    """The module `name` of this package and None, or None and the reason."""
+    """Import this package's module `name`. Returns (module, None), or (None, why it is unavailable)."""
     try:
         return import_module(f"{__package__}.{name}"), None
     except ModuleNotFoundError:

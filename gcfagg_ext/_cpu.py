@@ -9,7 +9,7 @@ from torch import Tensor
 from . import _arguments, _compiled, _cpu_memory, _threads
 from ._formulas import dropout_threshold
 
-_KEPT_PRODUCT_FLOATS = 7 * 2**20  # past this, memory traffic costs what recomputing does
+_KEPT_PRODUCT_FLOATS = 7 * 2**20  # beyond this, saving the products is no faster than recomputing them
 # As in csrc/cpu/.
 _LINE_FLOATS = 16
 _LARGEST_TILE = 128
@@ -40,7 +40,7 @@ def obstacle(device: torch.device) -> str | None:
 
 
 def _result(shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
-    """Room for something that will be written whole."""
+    """Allocate an uninitialised result, which the caller must overwrite in full."""
     if _cpu_memory.results_are_private():
         result = _cpu_memory.recycled(shape, dtype)
     else:
@@ -50,14 +50,15 @@ def _result(shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tenso
 
 
 def _plain(x: Tensor) -> Tensor:
-    """As contiguous float32. Asking first is much quicker than a conversion that does nothing."""
+    """`x` as contiguous float32. The test is much faster than a conversion that does nothing."""
     return x if x.dtype is torch.float32 and x.is_contiguous() else x.float().contiguous()
 
 
 def dropped_width(columns: int, dropout_p: float) -> int:
-    """Of a `DroppedRow` of csrc/cpu/dropped_row.h, in words.
+    """The width of a `DroppedRow` (csrc/cpu/dropped_row.h), in 32-bit words.
 
-    By Chernoff's bound, the chance that a row drops 96 more than 1.5 times its mean is below 1e-27.
+    It has room for 1.5 times the expected number of dropped entries, plus 96. By Chernoff's bound, a row
+    exceeds that with a probability below 1e-27.
     """
     return 1 + (columns + 31) // 32 + columns * (dropout_threshold(dropout_p) // 2**16 + 1) * 3 // 2**17 + 97
 
@@ -65,7 +66,7 @@ def dropped_width(columns: int, dropout_p: float) -> int:
 def structure_forward(
     q: Tensor, k: Tensor, seed: Tensor | None, scale: float, dropout_p: float, first_row: int
 ) -> tuple[Tensor, Tensor]:
-    """S, and what dropout took from it."""
+    """Return S, and each row's dropout mask and dropped probabilities for the backward pass."""
     S = torch.mm(q.float(), k.float().T, out=_result((q.shape[0], k.shape[0])))
     width = 0 if seed is None else dropped_width(S.shape[1], dropout_p)
     dropped = _result((S.shape[0], width), torch.int32)
@@ -75,17 +76,17 @@ def structure_forward(
 
 
 def structure_backward(grad: Tensor, S: Tensor, dropped: Tensor, scale: float) -> Tensor:
-    """Without dropout, `dropped` is S again."""
+    """The gradient of q @ k.T, from that of S. Without dropout, pass S as `dropped`."""
     grad = grad.float() if grad.stride(1) == 1 else grad.float().contiguous()
     S, dropped, result = _plain(S), dropped.contiguous(), _cpu_memory.recycled(S.shape)
     taken = (0, 0) if dropped.is_floating_point() else (dropped.data_ptr(), dropped.shape[1])
     arguments = (_arguments.structure(S.shape, scale), _arguments.matrix(grad), S.data_ptr(), *taken)
     kernels.structure_backward(*arguments, result.data_ptr(), torch.get_num_threads())
-    return result  # in float32: these entries go as 1 / n, and float16 would lose them
+    return result  # in float32: these entries scale as 1 / n, and would underflow float16
 
 
 def kept_height(views: Tensor, kind: str, rows: int) -> int:
-    """Room for `KeptProducts` of csrc/cpu/loss/pair_tiles.h, with a column for each anchor, or zero."""
+    """The floats per anchor for `KeptProducts` (csrc/cpu/loss/pair_tiles.h), or 0 to recompute products."""
     view_count, samples, _ = views.shape
     terms = {"symmetric": 3 * view_count + 1, "within": 1, "both_ways": 2}.get(kind, view_count)
     # Mirrored losses have only the pairs of tiles on and above the diagonal.
@@ -97,12 +98,12 @@ def kept_height(views: Tensor, kind: str, rows: int) -> int:
 
 
 def statistics_height(views: Tensor, kind: str, rows: int) -> int:
-    """The kept products travel to the backward pass at the end of the statistics."""
+    """The number of rows of the statistics, including the products saved after them for the backward pass."""
     return _arguments.statistics_height(views, kind) + kept_height(views, kind, rows)
 
 
 def _kept_products(statistics: Tensor, views: Tensor, kind: str) -> int:
-    """Their address, or zero."""
+    """The address of the saved products within `statistics`, or 0 if there are none."""
     (height, rows), proper = statistics.shape, _arguments.statistics_height(views, kind)
     lines = -(-proper * rows // _LINE_FLOATS)
     return statistics.data_ptr() + 4 * _LINE_FLOATS * lines if height > proper else 0

@@ -1,7 +1,7 @@
-"""Memory for the CPU kernels.
+"""A buffer pool for the CPU kernels.
 
-Buffers of a few MiB do badly in malloc's heap: either they go back to the system after each call, and
-faulting them in again costs a fifth of a kernel's time, or they fragment it until streaming saves nothing.
+malloc handles buffers of a few MiB badly. Either it returns them to the system after each call, and the page
+faults cost a fifth of a kernel's time, or they fragment its heap until streaming saves no memory.
 """
 
 import math
@@ -33,7 +33,7 @@ _thread = _Thread()
 
 @contextmanager
 def private_results() -> Iterator[None]:
-    """Lets the kernels' results be recycled too. Users must not get those: they cannot be resized."""
+    """Takes the kernels' results from the pool too. They cannot be resized, so they must not reach users."""
     _thread.private = True
     try:
         yield
@@ -46,7 +46,7 @@ def results_are_private() -> bool:
 
 
 def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
-    """An uninitialised tensor. A middling one's pages are used again once nothing refers to it."""
+    """An uninitialised tensor. Mid-sized ones come from the pool, and return to it when they are freed."""
     count = math.prod(shape)
     if not _SMALLEST_RECYCLED_BYTES <= count * dtype.itemsize <= _LARGEST_RECYCLED_BYTES:
         return torch.empty(shape, dtype=dtype, device="cpu")
@@ -64,7 +64,7 @@ def recycled(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor
 
 
 def workspace(floats: int) -> Tensor:
-    """Room for one call of a kernel. Each thread keeps a small one, to spare quick calls the allocation."""
+    """Scratch memory for one kernel call. Each thread keeps a small buffer, to save allocations."""
     if 4 * floats > _LARGEST_KEPT_WORKSPACE_BYTES:
         return recycled([floats])
     if _thread.workspace is None:
@@ -73,6 +73,6 @@ def workspace(floats: int) -> Tensor:
 
 
 def release() -> None:
-    """Gives back the idle buffers and this thread's workspace."""
+    """Frees the pool's idle buffers and this thread's workspace."""
     _thread.workspace = None
     _idle.clear()

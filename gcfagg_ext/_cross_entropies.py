@@ -199,7 +199,7 @@ def info_nce_loss(
 
 
 def _features(named: dict[str, Tensor], temperature: object, normalize: bool, reduction: str) -> list[Tensor]:
-    """Checks what all four losses take, and gives the features in one dtype."""
+    """Checks the arguments that the four losses share. Returns the features in one dtype."""
     for name, x in named.items():
         _checks.tensor(name, x, "rows", "d")
     dtype = _checks.common_dtype(named)
@@ -211,7 +211,7 @@ def _features(named: dict[str, Tensor], temperature: object, normalize: bool, re
 
 
 def _unit_rows(x: Tensor) -> Tensor:
-    """torch's `normalize`, whose division would take several more passes to differentiate."""
+    """Like torch's `normalize`, but without its division, whose backward takes several more passes."""
     return x * x.square().sum(dim=1, keepdim=True).clamp(min=1e-24).rsqrt()
 
 
@@ -220,7 +220,11 @@ def _numbered(rows: Tensor, first: int = 0) -> Tensor:
 
 
 def _existing(targets: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
-    """The targets held within `keys`, and which of them were. Any other raises, if values can be read."""
+    """Returns the targets clamped to the rows of `keys`, and a mask of those that were in range.
+
+    A target out of range raises, except on the meta device and during compilation or CUDA graph capture,
+    where values cannot be read.
+    """
     if targets.dtype == torch.bool:
         raise TypeError("targets must be row numbers of keys, not booleans")
     targets = targets.long()
@@ -246,7 +250,7 @@ def _loss(
     own: Tensor,
     reduction: str,
 ) -> Tensor:
-    """The loss of a kind of csrc/problem.h, for the anchors that are this rank's `own` rows."""
+    """The loss `kind` (a `LossKind` of csrc/problem.h), with this rank's rows, `own`, as the anchors."""
     if isinstance(temperature, Tensor):
         # The kernels take a number. Rescaled features give the same logits, and autograd finds τ's gradient.
         anchors, others = _widened(anchors), None if others is None else _widened(others)

@@ -16,7 +16,7 @@ _verdicts: dict[torch.device, str | DeadContextError | None] = {}
 
 
 def obstacle(device: torch.device) -> str | None:
-    """Why `device` has no usable kernel, with the cure, or None."""
+    """Why the kernels cannot run on `device` and how to fix that, or None if they can."""
     if module is None:
         return _load_failure
     if device not in _verdicts:
@@ -31,7 +31,8 @@ def obstacle(device: torch.device) -> str | None:
 
 
 def _trial(device: torch.device) -> str | DeadContextError | None:
-    torch.get_device_module(device).synchronize(device)  # an earlier fault is not the kernels'
+    # So that an earlier error is not blamed on the kernels.
+    torch.get_device_module(device).synchronize(device)
     try:
         return _why_unloadable(device) or _cuda_self_check.failure(sys.modules[__name__], device)
     except DeadContextError as error:
@@ -76,7 +77,7 @@ def allows_tf32() -> bool:
 
 
 def _launch(launcher: Callable[..., None], like: Tensor, *arguments: Any) -> None:
-    # Safe to drop before the kernels have run: torch reuses them only for later work on this stream.
+    # Safe to free before the kernels have run: torch reuses the memory only for later work on this stream.
     workspaces: list[Tensor] = []
 
     def lend(floats: int) -> int:

@@ -12,33 +12,35 @@ from torch import Tensor
 from . import _formulas
 
 _SAMPLES, _WIDTH = 72, 40  # of S
-# The kind, what says how pairs count, and the views, samples, width and range of rows, of losses that take
-# the kernels' different paths.
+# Cases that cover the kernels' code paths: (kind, source of the pair weights, views, samples, width, rows).
 _LOSS_CASES = (
-    ("symmetric", "S", 2, 196, 8, range(196)),  # two blocks of rows, whole and ragged tiles, and mirrors
+    ("symmetric", "S", 2, 196, 8, range(196)),  # two row blocks; full, partial and mirrored tiles
     ("symmetric", "S", 1, 19, 168, range(19)),  # two slabs of features, and rows of S that are not aligned
-    ("printed", "S", 1, 2120, 8, range(150, 170)),  # more tiles than shares, and rows around a range
+    ("printed", "S", 1, 2120, 8, range(150, 170)),  # several tiles per thread block; a range of rows
     ("spectral", "S", 3, 72, 40, range(72)),
     ("symmetric", "factors", 1, 72, 8, range(72)),
     ("spectral", "labels", 1, 72, 8, range(20, 50)),
     ("within", "labels", 0, 136, 8, range(136)),
     ("both_ways", "labels", 1, 72, 40, range(20, 50)),
-    ("one_way", "groups", 1, 2120, 8, range(12)),  # more shares than a warp has lanes
+    ("one_way", "groups", 1, 2120, 8, range(12)),  # more column splits than a warp has lanes
 )
 _RANK, _FLOOR, _LABELS = 40, 0.25, 5
 _SCALE, _DROPOUT, _TEMPERATURE = 2.0, 0.25, 0.5
-# As shares of a result's largest entry: several roundings, and far less than a misplaced value would give.
+# Relative to a result's largest entry: several rounding errors, but far less than a misplaced value causes.
 _TOLERANCES = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
 
 Comparison = tuple[str, Sequence[Tensor], Sequence[Tensor]]
 
 
 class DeadContextError(RuntimeError):
-    """A kernel's fault has ended this process's use of the device, so nothing can fall back."""
+    """A kernel has crashed the CUDA context, so even the torch fallback cannot use the device."""
 
 
 def failure(kernels: ModuleType, device: torch.device) -> str | None:
-    """What went wrong, with the cure, or None. Raises `DeadContextError` if the device did not survive."""
+    """Runs the self-check. Returns what failed and what to do about it, or None if it passed.
+
+    Raises `DeadContextError` if the check crashed the CUDA context.
+    """
     # A new thread is outside the caller's tracing, transforms, autocast and gradient mode.
     with ThreadPoolExecutor(1) as thread:
         try:

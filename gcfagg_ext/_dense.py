@@ -1,4 +1,4 @@
-"""Autograd Functions over the kernels, for an S that is held whole, or that the kernels do without."""
+"""Autograd Functions over the kernels, for an S that is stored, computed inside the kernel, or absent."""
 
 from collections.abc import Callable
 from typing import Any
@@ -52,8 +52,11 @@ class DenseLosses(torch.autograd.Function):
 
 
 def _quick_apply(function: Any) -> Callable[..., Any]:
-    """`function.apply`. torch inspects each call of a Function with `setup_context`, which shows on a small
-    batch. Only torch.func needs that form, so other calls go to a twin without it."""
+    """A `function.apply` with less overhead.
+
+    torch inspects the arguments on each call of a Function that has `setup_context`, which is noticeable on a
+    small batch. Only torch.func needs that form, so other calls use an equivalent Function without it.
+    """
 
     def forward(ctx: Any, *inputs: Any) -> Any:
         output = function.forward(*inputs)

@@ -13,7 +13,7 @@ Group = Any  # a torch.distributed.ProcessGroup, a name that some builds of torc
 
 
 class Shares:
-    """How many rows of `x` each rank owns. Making one is a collective call."""
+    """How many rows of `x` each rank owns. The constructor is a collective call."""
 
     def __init__(self, x: Tensor, group: Group) -> None:
         if not (dist.is_available() and isinstance(group, dist.ProcessGroup)):
@@ -57,7 +57,7 @@ class _Gather(torch.autograd.Function):
         padded[: shares.rows] = x
         parts = [torch.empty_like(padded) for _ in shares.counts]
         dist.all_gather(parts, padded, group=shares.group)
-        with without_autocast(x):  # which refuses to join the half type that it does not use
+        with without_autocast(x):  # under autocast, `cat` rejects the other half-precision dtype
             return torch.cat([part[:count] for part, count in zip(parts, shares.counts, strict=True)])
 
     @staticmethod

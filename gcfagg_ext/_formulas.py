@@ -1,4 +1,4 @@
-"""The public formulas with the kernels' arguments and dropout: the fallback, and the second derivatives."""
+"""Adapts `formulas` to the kernels' arguments and dropout, for the fallback and for second derivatives."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ def mix_bits(x: Tensor) -> Tensor:
 
 
 def dropout_mask(seed: Tensor, rows: Tensor, columns: int, dropout_p: float) -> Tensor:
-    """True where an entry of the given global rows is kept. The twin of csrc/dropout.h."""
+    """True where dropout keeps an entry of the given global rows. It must match csrc/dropout.h."""
     high = (seed >> 32) & _WORD
     row_keys = mix_bits((mix_bits((rows ^ seed) & _WORD) + high) & _WORD)
     column_keys = mix_bits(torch.arange(columns, device=seed.device) ^ high)
@@ -58,8 +58,9 @@ def losses(
 ) -> Tensor:
     """The loss of each sample in [first_row, first_row + rows), against all samples.
 
-    `pairs` says how each pair counts. With a `floor` it holds every sample's factors. In int32, it is the
-    `Tags` of csrc/problem.h: a row of labels, and perhaps one of groups. Otherwise it is those rows of S.
+    `pairs` defines the pair weights. With a `floor`, it holds every sample's affinity factors. If it is
+    int32, it holds the `Tags` of csrc/problem.h: a row of labels, and optionally a row of groups. Otherwise
+    it holds these samples' rows of S.
     """
     own, S = slice(first_row, first_row + rows), pairs
     if pairs is not None and kind in CROSS_ENTROPIES:

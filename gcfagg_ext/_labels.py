@@ -1,4 +1,4 @@
-"""Turns any integer labels into the 32-bit ones that the kernels compare, without waiting for the device."""
+"""Maps integer labels to the int32 codes that the kernels compare, without synchronising the device."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ def codes(labels: Tensor) -> Tensor:
 
 
 def count_shared(label_codes: Tensor) -> Tensor:
-    """How many of the `codes` occur more than once."""
+    """The number of samples that share their code with at least one other sample."""
     ordered = label_codes.sort().values
     first = torch.searchsorted(ordered, ordered)
     return (torch.searchsorted(ordered, ordered, right=True) - first > 1).sum()

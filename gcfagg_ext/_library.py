@@ -19,7 +19,7 @@ _library = torch.library.Library("gcfagg", "DEF")
 def _define(
     name: str, schema: str, shapes: Callable[..., Any], run: Callable[..., Any] | None = None
 ) -> Callable[..., Any]:
-    """`run` defaults to the function of that name in the device's module."""
+    """Registers the operator `name`. `run` defaults to the function of that name in the device's module."""
 
     def on_its_device(first: Tensor, *others: Any) -> Any:
         return getattr(DEVICES[first.device.type], name)(first, *others)
@@ -76,7 +76,7 @@ loss_forward = _define(
     " SymInt rows, bool mean=False, float? floor=None) -> (Tensor, Tensor)",
     _loss_shapes,
 )
-# A `grad` with no dimensions is that of the mean.
+# A scalar `grad` is the gradient of the mean loss.
 loss_backward = _define(
     "loss_backward",
     "(Tensor grad, Tensor views, Tensor consensus, Tensor? pairs, Tensor statistics, str kind,"

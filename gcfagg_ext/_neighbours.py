@@ -1,7 +1,7 @@
 """Exact nearest neighbours.
 
-Products of centred rows only rule points out, by a bound that allows for their rounding. The rest are ranked
-by their summed squared differences in float64, so no result depends on how the work was cut up.
+Dot products of centred rows only prune candidates, by a bound that allows for rounding. The remaining points
+are ranked by their squared distances in float64, so the result does not depend on the block sizes.
 """
 
 import numbers
@@ -50,10 +50,10 @@ def neighbours(queries: Tensor, points: Tensor, k: int) -> tuple[Tensor, Tensor]
         if not torch.stack(rows.aminmax()).isfinite().all():
             raise ValueError(f"{name} must be finite, but holds NaN or infinity")
 
-    # A median, so that a few far points do not move it away from all the others.
+    # Centre on a median, which outliers cannot pull away from the bulk of the points.
     centre = points[:: max(1, len(points) // _CENTRE_SAMPLES)].sort(dim=0).values
     centre = centre[len(centre) // 2]
-    # Other devices have no kernel of their own, so torch is no fallback there.
+    # Only the CPU has a kernel. Elsewhere torch is the normal path, so there is no fallback warning.
     search = _fused if queries.is_cpu and _backend.use_kernels(queries) else _in_blocks
     distances, indices = search(queries, points, centre, int(k))
     return distances.to(queries.device, dtype), indices.to(queries.device)
@@ -74,10 +74,14 @@ def _fused(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Ten
 
 
 def _in_blocks(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Shortlists in float32. Queries that this leaves in doubt get ever longer shortlists in float64."""
+    """Shortlists candidates in float32, and ranks them in float64.
+
+    A query whose shortlist may have missed a neighbour is retried in float64, with a longer shortlist each
+    time.
+    """
     if queries.device.type == "mps":  # which has no float64
         queries, points, centre = queries.cpu(), points.cpu(), centre.cpu()
-    # The order of a sum on a GPU depends on its row's alignment, and duplicates must tie.
+    # A GPU's summation order depends on a row's alignment. Pad the rows, so that duplicates tie exactly.
     queries, points, centre = (pad(rows, (0, -len(centre) % 4)) for rows in (queries, points, centre))
     corners = torch.stack([*queries.aminmax(dim=0), *points.aminmax(dim=0)]).double()
     reach = (corners - centre).abs().amax().clamp(min=torch.finfo(torch.float64).tiny)
@@ -87,7 +91,7 @@ def _in_blocks(queries: Tensor, points: Tensor, centre: Tensor, k: int) -> tuple
     dtype, length = torch.float32, k + _SPARE_CANDIDATES
     while len(unsettled):
         shortlists, length, doubts = _Shortlists(points, centre, reach, dtype), min(length, len(points)), []
-        row_bytes = len(points) * dtype.itemsize + 32 * (points.shape[1] + length)  # bounds, and the rest
+        row_bytes = len(points) * dtype.itemsize + 32 * (points.shape[1] + length)
         for rows in unsettled.split(_rows_per_block(points, row_bytes)):
             block = queries[rows].double()
             found, least_left_out = shortlists.of(block, length)
@@ -107,7 +111,7 @@ class _Shortlists:
 
     def __init__(self, points: Tensor, centre: Tensor, reach: Tensor, dtype: torch.dtype) -> None:
         self._centre, self._reach, self._dtype = centre, reach, dtype
-        # Errors as a share of |query|² + |point|², even if sums round toward zero, as in tensor cores.
+        # Bounds the error relative to |query|² + |point|², even if sums round toward zero (tensor cores).
         roundings, limits = 3 * points.shape[1] + 16, torch.finfo(dtype)
         factor_error = _factor_error(points.device) if dtype == torch.float32 else 0
         self._shrink = 1 - roundings * limits.eps - 3 * factor_error
@@ -116,7 +120,7 @@ class _Shortlists:
         self._norms = norms.to(dtype)
 
     def of(self, queries: Tensor, length: int) -> tuple[Tensor, Tensor]:
-        """The shortlisted row numbers in order, and the least squared distance that any other can have."""
+        """Each shortlist's sorted row numbers, and a lower bound on any other point's squared distance."""
         queries, norms = self._scaled(queries)
         with torch.autocast(queries.device.type, enabled=False):
             bounds = torch.addmm(self._norms, queries, self._points.T, alpha=-2)
@@ -130,9 +134,9 @@ class _Shortlists:
 
 
 def _factor_error(device: torch.device) -> float:
-    """How much of a float32 factor torch's settings let a matrix product drop: TF32's share, or bfloat16's.
+    """The relative error of a float32 matmul's inputs, if torch may round them to TF32 or bfloat16, else 0.
 
-    The settings are read and not changed, since they belong to every thread.
+    torch's precision settings are only read, since changing them would affect every thread.
     """
     if device.type == "cuda":
         return 2**-10 if _cuda.allows_tf32() else 0

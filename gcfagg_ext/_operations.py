@@ -255,7 +255,7 @@ def _checked_features(
 
 
 def _as(dtype: torch.dtype, x: Tensor) -> Tensor:
-    return x if x.dtype == dtype else x.to(dtype)  # asking is much quicker than converting
+    return x if x.dtype == dtype else x.to(dtype)  # the test is much faster than a no-op `to`
 
 
 def _loss(
@@ -283,7 +283,7 @@ def _loss(
     if S is not None:
         _checks.shape("S", S, (rows, samples), "the number of samples")
 
-    # A mean taken within the operation spares autograd a node, which shows on a small batch.
+    # Taking the mean inside the operation saves an autograd node, which is noticeable on a small batch.
     fused_mean = reduction == "mean" and shares is None and not isinstance(temperature, Tensor)
     first_row, native = 0 if shares is None else shares.first_row, use_kernels(consensus)
     _tracing.prepare()

@@ -1,4 +1,4 @@
-"""Autograd Functions for an S that is never whole: each use recomputes it, a panel of rows at a time."""
+"""Autograd Functions for a streamed S: each use recomputes it one block of rows (a panel) at a time."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from ._passes import AffinityPass, Gradients, LossPass, StructurePass, is_differ
 from ._tracing import opaque
 from .formulas import _widened
 
-# Larger panels would use more memory; smaller ones would spend too much on what each panel repeats.
+# Larger panels would use more memory, and smaller ones would add too much per-panel overhead.
 _CPU_PANEL_ENTRIES = 2**22
 _GPU_PANEL_ENTRIES = 2**25
 _FEWEST_PANEL_ROWS = 128
@@ -80,13 +80,16 @@ class _LossUse:
 
 def _added(total: Tensor | None, part: Tensor | None) -> Tensor | None:
     if part is None or total is None:
-        return part if part is None else _widened(part).clone()  # out of recycled memory
+        return part if part is None else _widened(part).clone()  # copies it out of the buffer pool
     return total + part if torch.is_grad_enabled() else total.add_(part)
 
 
 def _placed(whole: Any, part: Any, rows: slice, count: int) -> Any:
-    """Writes a panel's rows into the whole. Parts kept in a list would pin the freed panels between them
-    in malloc's heap, and memory would grow with the square of n after all."""
+    """Writes a panel's rows into `whole`, which is allocated on first use.
+
+    Collecting the parts in a list would fragment malloc's heap between the freed panels, and memory would
+    still grow as n².
+    """
     if part is not None:
         whole = part.new_empty((count, *part.shape[1:])) if whole is None else whole
         whole[rows] = part
@@ -102,7 +105,10 @@ def _gradients(
     grad: Tensor,
     saved_of: Callable[[slice, Tensor], Tensor],
 ) -> Gradients:
-    """Of q, k and the two operands. `saved_of(rows, S)` is what the use's forward pass saved for a panel."""
+    """The gradients of q, k and the two operands, accumulated over the panels.
+
+    `saved_of(rows, S)` returns what the forward pass of `use` saved for a panel.
+    """
     q, k, *operands = (x for x in inputs if x is not None)
     needs_of_use = (*needs[2 : 2 + len(operands)], needs[0] or needs[1])
 
@@ -173,8 +179,10 @@ class _StreamedUse(torch.autograd.Function):
 
 
 class _StreamedMean(torch.autograd.Function):
-    """A mean loss, whose incoming gradient is known but for a factor. So the forward pass takes the gradients
-    while it has each panel, and S is computed once instead of twice."""
+    """A mean loss that computes its gradients in the forward pass, so that S is computed once, not twice.
+
+    The incoming gradient is a scalar, so the backward pass only has to scale them.
+    """
 
     @staticmethod
     def forward(
@@ -210,7 +218,7 @@ class _StreamedMean(torch.autograd.Function):
             return (None,) * 8
         seed, *saved = ctx.saved_tensors
         inputs, gradients = saved[:4], saved[4:]
-        if is_differentiated(grad):  # the formulas then serve, and need no statistics
+        if is_differentiated(grad):  # higher derivatives use the formulas, which need no statistics
             plan, rows = ctx.plan._replace(native=False), inputs[0].shape[0]
             each, needs = (grad / rows).expand(rows), ctx.needs_input_grad[3:7]
             return (
@@ -235,7 +243,7 @@ def use_in_panels(
     if loss is None:
         return _StreamedUse.apply(_AggregateUse(), plan, seed, *inputs)[0]
     use, needs = _LossUse(LossPass(*loss)), tuple(x.requires_grad for x in inputs)
-    # Small float16 gradients survive only by the factor that a loss scaler will send.
+    # `_StreamedMean` runs before a loss scaler's factor arrives, so float16 gradients would underflow.
     has_float16 = any(x.dtype == torch.float16 for x in inputs)
     if use.plan.mean and any(needs) and torch.is_grad_enabled() and not has_float16:
         return _StreamedMean.apply(use, plan, seed, *inputs, needs)[0]

@@ -46,12 +46,12 @@ class StructurePass(NamedTuple):
     first_row: int
 
     def formula(self, q: Tensor, k: Tensor, seed: Tensor | None, rows: Tensor | None = None) -> Tensor:
-        """`rows` numbers those of `q` from `first_row`, if they do not follow each other."""
+        """S in plain torch. If q's rows are not consecutive, `rows` gives their offsets from `first_row`."""
         rows = torch.arange(q.shape[0], device=q.device) if rows is None else rows
         return _formulas.structure(q, k, seed, self.scale, self.dropout_p, rows + self.first_row)
 
     def forward(self, q: Tensor, k: Tensor, seed: Tensor | None) -> tuple[Tensor, Tensor]:
-        """S, and what `backward` needs of its values before dropout."""
+        """Returns S, and the values from before dropout that `backward` needs."""
         if self.native:
             return _library.structure_forward(q, k, seed, self.scale, self.dropout_p, self.first_row)
         return self.formula(q, k, seed), q.new_empty(0)

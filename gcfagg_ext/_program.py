@@ -20,14 +20,16 @@ _KINDS = (
 FUNCTIONS = ("identity", "relu", "exp", "log", "sqrt", "reciprocal")
 
 _LINE_FLOATS = 16
-_COST_WORTH_A_WORKER = 60_000  # a cost counts the multiplications that a product would do in that time
-_CUT_AT = 8  # units: pieces then share no cache line of a column, and suit the product's blocks of rows
+_COST_WORTH_A_WORKER = 60_000  # costs are run times, measured in a matrix product's multiplications
+# Work is split at multiples of this many units, so that pieces share no cache line of a column and align with
+# the matrix product's row blocks.
+_CUT_AT = 8
 
 Operands = Sequence[Tensor | None]
 
 
 class _Region(NamedTuple):
-    """Memory from `start` to `end`, in which every `pitch` bytes begin with `width` that are used."""
+    """The address range of a strided matrix: from `start` to `end`, `width` bytes out of every `pitch`."""
 
     start: int
     end: int
@@ -63,13 +65,13 @@ class Program:
     def __init__(self) -> None:
         self.kernels = _cpu.kernels
         self.operations: list[_Operation] = []
-        # Within a stage, operations with near places go to one worker, whose cache holds what they need.
+        # Within a stage, operations with nearby `place` values go to the same worker, for cache locality.
         self.place = 0
         self._uses: dict[int, list[tuple[_Region, bool, int]]] = defaultdict(list)  # by storage
 
     @staticmethod
     def matrix(rows: int, columns: int) -> Tensor:
-        """Wide rows lie an odd number of cache lines apart, so that a column spreads over the cache."""
+        """Allocates a matrix. Wide rows take an odd number of cache lines, to avoid conflict misses."""
         pitch = columns if columns < _LINE_FLOATS else (-(-columns // _LINE_FLOATS) | 1) * _LINE_FLOATS
         return torch.empty_strided((rows, columns), (pitch, 1), dtype=torch.float32, device="cpu")
 
@@ -83,7 +85,11 @@ class Program:
         written: Sequence[int] = (0,),
         units: int | None = None,
     ) -> None:
-        """`written` numbers the operands that it changes. `units` defaults to the first one's rows."""
+        """Schedules an operation in the first stage after all those that it conflicts with in memory.
+
+        `written` holds the indices of the operands that it modifies. `units`, the number of work items,
+        defaults to the first operand's rows.
+        """
         uses = [
             (self._uses[x.untyped_storage().data_ptr()], _Region.of(x), number in written)
             for number, x in enumerate(operands)
@@ -110,7 +116,7 @@ class Program:
         gate: Tensor | None = None,
         relu: bool = False,
     ) -> Tensor:
-        """a @ b + addend, then a ReLU, or zero where `gate`, a ReLU's output, is."""
+        """a @ b + addend, with an optional ReLU. It is zeroed where `gate`, a ReLU's output, is zero."""
         (rows, depth), columns = a.shape, b.shape[1]
         assert (*result.shape, b.shape[0]) == (rows, columns, depth)
         others = _expanded(result, addend, gate, strides=(1,))
@@ -130,13 +136,13 @@ class Program:
         addend: Tensor | None = None,
         gate: Tensor | None = None,
     ) -> Tensor:
-        """function(scale * x + shift) * factor + addend, with broadcasting, and zero where `gate` is."""
+        """function(scale * x + shift) * factor + addend, with broadcasting, zeroed where `gate` is zero."""
         inputs = _expanded(result, x, factor, addend, gate, strides=(0, 1))
         self.add("map", [result, *inputs], [FUNCTIONS.index(function), scale, shift], cost=row_cost(result))
         return result
 
     def compiled(self, workers: int) -> Callable[[int, int], None]:
-        """A function of the first step's number and the count of steps. No bit depends on `workers`."""
+        """Returns `run(first_step, n_steps)`. Its results are bit-identical for any number of `workers`."""
         operations = [
             (_KINDS.index(each.kind), each.units, list(map(_described, each.operands)), list(each.numbers))
             for each in self.operations
@@ -145,7 +151,7 @@ class Program:
         return lambda first, steps: self.kernels.take_steps(program, first, steps)
 
     def _stages(self, workers: int) -> list[list[list[tuple[int, int, int]]]]:
-        """Each stage's shares, and each share's pieces: an operation's number, and a range of its units."""
+        """The schedule: for each stage and worker, a list of (operation number, first unit, end unit)."""
         by_stage = defaultdict(list)
         for number, operation in enumerate(self.operations):
             by_stage[operation.stage if workers > 1 else number].append((operation.place, number))
@@ -159,7 +165,7 @@ class Program:
         return stages
 
     def _shared_out(self, numbers: list[int], workers: int) -> list[list[tuple[int, int, int]]]:
-        """Lays the operations end to end, and cuts that line into shares of equal cost."""
+        """Splits the operations' units, in order, into consecutive shares of about equal cost."""
         total, before = sum(self.operations[number].cost for number in numbers), 0
         count = max(1, min(workers, total // _COST_WORTH_A_WORKER))
         shares: list[list[tuple[int, int, int]]] = [[] for _ in range(count)]
@@ -177,7 +183,7 @@ class Program:
 
 
 def row_cost(x: Tensor) -> int:
-    """Of one pass over its rows."""
+    """The cost of one pass over the rows of `x`."""
     return 8 * x.shape[0] * (x.shape[1] + _LINE_FLOATS)
 
 

@@ -1,4 +1,4 @@
-"""The handle that stands for an S which is not stored."""
+"""The handle for a streamed S, which is recomputed on each use and never stored."""
 
 from collections.abc import Sequence
 from numbers import Integral

@@ -1,4 +1,7 @@
-"""Writes a `Program` from a formula: each layer adds its own operation now, and its derivative's later."""
+"""Reverse-mode automatic differentiation that emits a `Program`.
+
+Each layer adds its forward operation when it is called, and its backward operations in `Tape.backward`.
+"""
 
 from __future__ import annotations
 
@@ -21,14 +24,14 @@ class Value:
 
     def __init__(self, tape: Tape, data: Tensor, *, learns: bool = False) -> None:
         self.tape, self.data, self.learns = tape, data, learns
-        self.gradient: Tensor | None = None  # as far as it has been summed
-        self.home: Tensor | None = None  # where a parameter's gradient belongs
-        self.gate: Tensor | None = None  # a ReLU's output, which whatever adds to the gradient applies
+        self.gradient: Tensor | None = None  # the contributions summed so far
+        self.home: Tensor | None = None  # a parameter's slice of the flat gradient tensor
+        self.gate: Tensor | None = None  # a ReLU's output, which masks every contribution to the gradient
         self.transpose: Value | None = None
 
     @property
     def T(self) -> Value:
-        """For products only."""
+        """The transpose, which may be used only as an operand of a matrix product."""
         value = Value(self.tape, self.data.T, learns=self.learns)
         value.transpose = self
         return value
@@ -57,7 +60,7 @@ class Value:
 
 
 class Affinity(NamedTuple):
-    """The S of `gcfagg_ext.affinity`, for factors that do not learn."""
+    """The S of `gcfagg_ext.affinity`, for factors that need no gradient."""
 
     factors: Value
     floor: float
@@ -77,7 +80,7 @@ class Tape:
         return Value(self, torch.full((rows, columns), number, dtype=torch.float32, device="cpu"))
 
     def parameter(self, tensor: Tensor) -> Value:
-        """A vector becomes one row. It learns if it lies in one of the flat tensors."""
+        """Wraps a parameter, a vector as one row. It gets a gradient if it is part of a `trained` tensor."""
         key = (tensor.data_ptr(), tensor.shape)
         if key not in self._parameters:
             value = self._parameters[key] = Value(self, tensor.detach().view(-1, tensor.shape[-1]))
@@ -91,7 +94,7 @@ class Tape:
         return self._parameters[key]
 
     def backward(self, terms: Sequence[Value]) -> None:
-        """Leaves the gradient of the terms' sum in the flat tensors, and zeros where it does not reach."""
+        """Emits the backward pass of the terms' sum. Parameters that it does not reach get zero gradients."""
         for _, gradients in self._trained:
             gradients.zero_()
         for term in terms:
@@ -115,7 +118,7 @@ class Tape:
         return value
 
     def multiply_add(self, x: Value, factor: Value | None, addend: Value | None) -> Value:
-        """The other two are broadcast to the shape of `x`."""
+        """x * factor + addend, where `factor` and `addend` are broadcast to the shape of `x`."""
         result = self._like(x.data)
         self.program.map(result, x.data, factor=_data(factor), addend=_data(addend))
 
@@ -151,7 +154,7 @@ class Tape:
     def normalise(
         self, x: Value, *, centre: bool = False, weight: float = 1.0, epsilon: float = 0.0, least: float = 0.0
     ) -> Value:
-        """Each row, centred if asked, over the root of max(weight * its squared length + epsilon, least)."""
+        """Divides each row, centred if asked, by sqrt(max(weight * its squared norm + epsilon, least))."""
         y, statistics = self._like(x.data), self.program.matrix(x.data.shape[0], 2)
         numbers, cost = [centre, weight, epsilon, least], 2 * row_cost(y)
         self.program.add("normalise", [y, statistics, x.data], numbers, cost=cost, written=(0, 1))
@@ -176,7 +179,7 @@ class Tape:
         return self._record(y, [logits], derivative)
 
     def join(self, parts: Sequence[Value], dim: int) -> Value:
-        """Contiguous, as the losses need."""
+        """Concatenates the parts into a contiguous matrix, as the loss kernels need."""
         sizes, shape = [part.data.shape[dim] for part in parts], list(parts[0].data.shape)
         shape[dim] = sum(sizes)
         result = parts[0].data.new_empty(shape)
@@ -246,7 +249,10 @@ class Tape:
         return self.program.matrix(*x.shape)
 
     def _room(self, x: Value) -> Tensor:
-        """For its gradient's next sum. Only a parameter's is overwritten, since others may be shared."""
+        """The buffer for the next partial sum of x's gradient.
+
+        Only a parameter's gradient is updated in place, since other values may share one gradient buffer.
+        """
         return self._like(x.data) if x.home is None else x.home
 
     def _add_product(self, x: Value, a: Tensor, b: Tensor) -> None:

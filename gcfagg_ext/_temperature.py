@@ -1,6 +1,6 @@
-"""SgCL at a temperature that is a tensor, on kernels that take theirs as a number.
+"""SgCL with a tensor temperature τ, on kernels that take the temperature as a number.
 
-⟨a, b⟩ / τ is the product of rescaled features, so autograd finds τ's derivatives without reading τ.
+⟨a, b⟩ / τ is the dot product of rescaled features, so autograd differentiates τ without reading its value.
 """
 
 from collections.abc import Callable
@@ -10,11 +10,11 @@ from torch import Tensor
 
 from .formulas import _widened
 
-# The printed form subtracts e^(1/T) from a sum. For this T that is about the least it can be, so the kernels'
-# logarithm is defined wherever the true one is.
+# The printed form subtracts e^(1/T) inside a logarithm. At this T the term is about 1, its minimum, so the
+# kernels' logarithm is defined wherever the true one is. `losses_at` then corrects for the difference.
 _HIGH_TEMPERATURE = 4096.0
 
-# Each own sample's loss, from the views, the consensus and a temperature.
+# Maps the views, the consensus and a temperature to the losses of this rank's samples.
 Losses = Callable[[Tensor, Tensor, float], Tensor]
 
 
@@ -30,7 +30,7 @@ def losses_at(
 
     factor = temperature.rsqrt() * _HIGH_TEMPERATURE**0.5
     scaled_views, scaled_consensus = views * factor, consensus * factor
-    # A view's loss is (log denominator − positive) / 2. Each has its own denominator, so each takes a call.
+    # A view's loss is (log denominator − positive) / 2. The denominators differ, so each view needs a call.
     found = torch.stack([losses(view, scaled_consensus, _HIGH_TEMPERATURE) for view in scaled_views.split(1)])
     log_denominator = 2 * found + (views[:, own] * consensus[own]).sum(dim=2) / temperature
     share_left = (1 / _HIGH_TEMPERATURE - log_denominator).exp() - (1 / temperature - log_denominator).expm1()

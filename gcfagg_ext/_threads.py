@@ -1,6 +1,6 @@
-"""Lends torch's threads to the kernels, and mends the habits of the libraries that run them.
+"""Runs the kernels on torch's OpenMP threads, and works around problems in OpenMP runtimes and MKL.
 
-GNU OpenMP's idle threads spin for milliseconds, on cores that another process may need. And after a fork it
+GNU OpenMP's idle threads spin for milliseconds, on cores that another process may need. After a fork, it
 waits for threads that the child does not have. So does LLVM's, once scikit-learn has been imported.
 """
 
@@ -15,14 +15,14 @@ from typing import Any
 import torch
 
 _PAUSE_SOFTLY = 1  # omp_pause_soft
-_MOST_CORES_PER_THREAD = 8  # with more, there are cores enough to spin on
+_MOST_CORES_PER_THREAD = 8  # with more cores per thread, spinning is harmless
 _ENTRY_POINTS = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")  # as in csrc/cpu/team.h
 
 
 def _torchs_openmp() -> ctypes.CDLL | None:
-    """Where torch's own calls to OpenMP lead, whatever that library's file is named."""
-    places = [ctypes.CDLL(torch._C.__file__)]  # which also searches all that it depends on
-    if sys.platform == "linux":  # where a global symbol comes first, such as a preloaded library's
+    """The OpenMP runtime that torch's own calls resolve to, whatever its file is named."""
+    places = [ctypes.CDLL(torch._C.__file__)]  # symbol lookup also searches its dependencies
+    if sys.platform == "linux":  # global symbols, such as a preloaded library's, take precedence
         places.insert(0, ctypes.CDLL(None))
     return next((each for each in places if all(hasattr(each, name) for name in _ENTRY_POINTS)), None)
 
@@ -39,9 +39,10 @@ def lend_to(module: Any) -> None:
 
 
 def settle_vector_maths() -> None:
-    """MKL picks its exp, log and sqrt at the first call of any. Threads that race there lose four digits.
+    """Makes MKL initialise its vector maths on a single thread.
 
-    See https://github.com/pytorch/pytorch/issues/188792.
+    MKL picks its exp, log and sqrt at the first call of any of them, and threads that race there can get only
+    four correct digits. See https://github.com/pytorch/pytorch/issues/188792.
     """
     torch.ones(1, dtype=torch.float32, device="cpu").exp()
 
@@ -57,9 +58,10 @@ def survive_forks() -> None:
 
 
 def _do_without_lost_threads() -> None:
-    """LLVM's and Intel's libraries restart theirs, unless this variable, which scikit-learn sets, forbids it.
+    """Limits a forked child to one thread, unless its OpenMP runtime restarts its threads.
 
-    GNU's from before GCC 9 has no way to.
+    LLVM's and Intel's runtimes do, unless KMP_INIT_AT_FORK, which scikit-learn sets, forbids it. GNU's from
+    before GCC 9 cannot.
     """
     restarts = os.environ.get("KMP_INIT_AT_FORK", "true").lower() in {"1", "true", "yes", "on"}
     if _openmp is not None or not restarts:
@@ -68,10 +70,10 @@ def _do_without_lost_threads() -> None:
 
 @contextmanager
 def sharing_cores() -> Iterator[None]:
-    """Within this, idle OpenMP threads sleep after microseconds.
+    """Within this context, idle OpenMP threads spin for only microseconds before they sleep.
 
-    Their patience cannot be set once torch is imported. But it is short while OpenMP has more threads than
-    there are cores (see GOMP_SPINCOUNT in its manual), so a second team of that size is kept asleep.
+    The spin count cannot be set once torch is imported. But GNU OpenMP lowers it while it has more threads
+    than there are cores (see GOMP_SPINCOUNT in its manual), so a second team of that size is kept asleep.
     """
     threads = torch.get_num_threads()
     if _openmp is None or threads == 1 or len(os.sched_getaffinity(0)) > _MOST_CORES_PER_THREAD * threads:
@@ -79,7 +81,7 @@ def sharing_cores() -> Iterator[None]:
         return
     openmp, started, done = _openmp, threading.Event(), threading.Event()
 
-    def keep_a_team() -> None:  # which ends when this thread does
+    def keep_a_team() -> None:  # the team ends when this thread does
         openmp.GOMP_parallel(openmp.omp_get_thread_num, None, openmp.omp_get_num_procs() + 1, 0)
         started.set()
         done.wait()

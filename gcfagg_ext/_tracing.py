@@ -1,9 +1,10 @@
-"""Keeps torch.compile's front end out of the autograd Functions.
+"""Keeps torch.compile's front end, Dynamo, from tracing the autograd Functions.
 
-It would trace each backward pass once, with gradients off, and so give silent zeros for second and
-forward-mode derivatives. The later stages run the Functions as they are, and see the same operators.
+Dynamo would trace each backward pass once, with gradients off, and so silently give zeros for second and
+forward-mode derivatives. The compiler's later stages run the Functions as they are, and see the same
+operators.
 
-The private names of torch that gcfagg uses are all here. Each only saves time, and may be absent.
+The private names of torch that this module uses only save time, and may be absent.
 """
 
 from collections.abc import Callable
@@ -26,7 +27,7 @@ def _compiler_reads(mark: str) -> bool:
 
 
 def run_while_tracing(function: Function) -> Function:
-    """`torch.compiler.assume_constant_result`, without the second that importing the compiler takes."""
+    """Like `torch.compiler.assume_constant_result`, but without the compiler's one-second import."""
     if not _compiler_reads(_CONSTANT_MARK):
         return torch.compiler.assume_constant_result(function)
     setattr(function, _CONSTANT_MARK, True)
@@ -42,7 +43,7 @@ def transforms_may_be_active() -> bool:
 
 
 def opaque(function: Function) -> Function:
-    """Marks a function of tensors and plain values. Call `prepare` before it."""
+    """Hides a function of tensors and plain values from Dynamo. Call `prepare` before using it."""
     _opaque.append(function)
     return function
 

@@ -174,7 +174,7 @@ def spectral_sgcl_losses(
 
 
 def _widened(x: Tensor) -> Tensor:
-    """Half-precision values are summed in float32."""
+    """Promotes half precision to float32, and leaves wider dtypes unchanged."""
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 

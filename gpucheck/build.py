@@ -17,7 +17,7 @@ from . import BUILD, ROOT
 
 
 def _write_metadata() -> None:
-    """gcfagg reads its version from what an installation would have left."""
+    """Writes the package metadata from which gcfagg reads its version, as an installation would."""
     version = re.findall(r'(?m)^version = "(.*)"', (ROOT / "pyproject.toml").read_text("utf-8"))[0]
     folder = BUILD / "gcfagg.dist-info"
     folder.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ Check = tuple[str, Callable[[], object]]
 
 
 def run_checks(checks: Iterable[Check], device: torch.device) -> None:
-    """Goes on after a failure, since each visit to the machine should find every fault. Then exits."""
+    """Runs every check, even after a failure, so that one run finds all faults. Then exits the process."""
     failed = []
     for name, check in checks:
         print(name, end=": ", flush=True)  # first, so that a hang shows where it is
@@ -26,7 +26,7 @@ def run_checks(checks: Iterable[Check], device: torch.device) -> None:
         except Exception:
             print("FAILED", traceback.format_exc(limit=-4), sep="\n")
             failed.append(name)
-            torch.get_device_module(device).synchronize()  # a dead context ends the stage here
+            torch.get_device_module(device).synchronize()  # raises if the CUDA context has crashed
         else:
             print(f"ok, {time.perf_counter() - started:.2f} s")
     sys.exit(f"{len(failed)} failed: {'; '.join(failed)}" if failed else 0)

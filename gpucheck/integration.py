@@ -1,4 +1,4 @@
-"""The kernels with the rest of torch: streams, graph capture, autocast and compilation; and neighbours."""
+"""Checks the kernels with streams, graph capture, autocast and torch.compile, and checks `neighbours`."""
 
 import sys
 import warnings
@@ -50,7 +50,7 @@ def _work_follows_the_current_stream(device: torch.device) -> None:
 
 
 def _a_replay_reads_new_inputs_and_draws_a_new_mask(device: torch.device) -> None:
-    """A capture also fails at any wait for the device, or any allocation outside torch."""
+    """The capture also checks that the step neither synchronises the device nor allocates outside torch."""
     views, consensus = _inputs(device)
     _step(views, consensus, 0.5)
     with _graphs(device):
@@ -85,7 +85,7 @@ def _compilation(device: torch.device, mode: str) -> None:
 
 
 def _exact_neighbours(device: torch.device, precision: str) -> None:
-    """Tight groups, whose distances TF32 blurs, and duplicates at every alignment, in several blocks."""
+    """Checks kNN in several blocks, on groups too tight for TF32 and on duplicates at every alignment."""
     count, k = 20_000 if device.type == "cuda" else 2500, 15
     points = torch.randn(count, 131)
     points[: count // 2] += 100 * torch.randn(50, 131).repeat(count // 100, 1)
@@ -93,7 +93,7 @@ def _exact_neighbours(device: torch.device, precision: str) -> None:
     points, checked = points.to(device), torch.arange(0, count, count // 500)
     torch.set_float32_matmul_precision(precision)
     try:
-        with backend("torch"), torch.autocast(device.type, torch.bfloat16):  # on the CPU too, a GPU's way
+        with backend("torch"), torch.autocast(device.type, torch.bfloat16):  # the GPU's path, also on a CPU
             distances, indices = (found.cpu()[checked] for found in neighbours(points, points, k))
     finally:
         torch.set_float32_matmul_precision("highest")
@@ -105,7 +105,7 @@ def _exact_neighbours(device: torch.device, precision: str) -> None:
 
 
 def _counting_steps(device: torch.device, factor: Callable[[Tensor], Tensor]) -> CapturedSteps:
-    """Each step's loss is its number, times what `factor` makes of the counter."""
+    """Steps whose loss is the step's number times `factor(counter)`."""
     counter = torch.zeros((), device=device)
     return CapturedSteps(
         Mock(side_effect=lambda: {"loss": counter.add_(1) * factor(counter)}, counter=counter)
@@ -117,7 +117,7 @@ def _losses(take: CapturedSteps, steps: int) -> list[float]:
 
 
 def _a_graph_outlives_another(device: torch.device) -> None:
-    ones = torch.ones(16, 2**16, device=device)  # so long a sum is split, in cuBLAS's workspace
+    ones = torch.ones(16, 2**16, device=device)  # cuBLAS splits so long a sum, using its workspace
     with _graphs(device), warnings.catch_warnings():
         warnings.filterwarnings("error", "The training step could not be captured")
         lasting, brief = (_counting_steps(device, lambda _: (ones @ ones.T).mean() / 2**16) for _ in range(2))
@@ -156,7 +156,8 @@ def _checks(device: torch.device) -> Iterator[Check]:
         yield f"neighbours, {precision} precision", partial(_exact_neighbours, device, precision)
     for mode in ("default", "reduce-overhead"):
         yield f"torch.compile, {mode}", partial(_compilation, device, mode)
-    yield "a failed capture", partial(_a_failed_capture_is_survived, device)  # last: it may leave a mess
+    # Last, since a failed capture may corrupt CUDA's state.
+    yield "a failed capture", partial(_a_failed_capture_is_survived, device)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The kernels against float64, up to the sizes that are timed."""
+"""Checks the kernels against float64 references, up to the sizes that are benchmarked."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -85,7 +85,7 @@ def _computed_S(
 
 
 def _cross_entropy(name: str, shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> None:
-    """Unit rows are passed as they are, since normalising would widen half precision to two planes."""
+    """Passes unit rows with `normalize=False`, since normalising would promote half precision to float32."""
     inputs = [normalize(x).to(dtype) for x in paired_inputs(*shape[:2], device)]
     _accurate_and_repeatable(partial(CROSS_ENTROPIES[name], normalize=False, reduction="none"), inputs)
 
@@ -102,7 +102,7 @@ def _structure(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype)
 
 
 def chain(views: Tensor, consensus: Tensor, *, stream: bool = False, dropout_p: float = 0.0) -> Tensor:
-    """All the operations together."""
+    """`structure`, `aggregate` and `sgcl_loss` in sequence."""
     S = structure(views[0], consensus, scale=4.0, dropout_p=dropout_p, stream=stream)
     return sgcl_loss(views, consensus + aggregate(S, consensus), S, reduction="none")
 

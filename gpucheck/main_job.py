@@ -1,4 +1,4 @@
-"""The user's job, by the command line: fit on the device's kernels and save, then predict on a CPU alone."""
+"""An end-to-end check of the command line: fit and save on the device, then predict with only a CPU."""
 
 import sys
 from functools import partial

@@ -24,7 +24,7 @@ _SHORTEST_STAGE_SECONDS = 10
 class Command:
     words: Sequence[object]
     environment: Mapping[str, str] = field(default_factory=dict)
-    # From the command's output, why this machine refused to run it, or None if it did not.
+    # Maps the command's output to the reason why the machine refused to run it, or to None.
     refusal: Callable[[str], str | None] = lambda output: None
 
 
@@ -33,12 +33,12 @@ class Stage:
     name: str
     limit_seconds: float
     commands: Sequence[Command]  # all are run, even if one fails
-    required: bool = False  # always runs, and nothing can run without it
-    lacks: str | None = None  # what this machine would need to run it
+    required: bool = False  # always runs, and later stages run only if it passes
+    lacks: str | None = None  # a missing prerequisite, for which the stage is skipped
 
 
 def run_stages(stages: Sequence[Stage], results: Path, device: str, seconds: float) -> bool:
-    """Whether all passed that this machine can run. Writes summary.json and stages.log in `results`."""
+    """Returns whether every stage passed or was skipped. Writes summary.json and stages.log in `results`."""
     results.mkdir(parents=True, exist_ok=True)
     summary, log = _Summary(results / "summary.json", device), results / "stages.log"
     for stage in stages:
@@ -53,7 +53,7 @@ def run_stages(stages: Sequence[Stage], results: Path, device: str, seconds: flo
             summary.report(stage.name, "not run", reason="no time was left; choose it by name")
             passed = False
         else:
-            summary.record(stage.name, "interrupted")  # which stands if this process is killed
+            summary.record(stage.name, "interrupted")  # remains on record if this process is killed
             outcome, details = _run_stage(stage, started + limit, log)
             summary.report(stage.name, outcome, time.monotonic() - started, **details)
             passed &= outcome in ("passed", "skipped")
@@ -63,7 +63,7 @@ def run_stages(stages: Sequence[Stage], results: Path, device: str, seconds: flo
 
 
 def _run_stage(stage: Stage, deadline: float, log: Path) -> tuple[str, dict[str, str]]:
-    """The outcome and its details. A refusal is no failure, but it neither hides one nor counts as a pass."""
+    """Returns the outcome and its details. A refused command makes the stage "skipped", unless one fails."""
     outcome, details = "passed", {}
     with log.open("ab", buffering=0) as output:
         for command in stage.commands:

@@ -16,6 +16,6 @@ _FINDING = re.compile(
 
 
 def refusal(output: str) -> str | None:
-    """Why the sanitizer would not watch the device, as in some containers and under WSL."""
+    """Why the sanitizer refused to attach to the device, as in some containers and under WSL, or None."""
     refused = _REFUSAL.search(output)
     return f"compute-sanitizer refused: {refused[1]}" if refused and not _FINDING.search(output) else None

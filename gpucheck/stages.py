@@ -18,7 +18,7 @@ def _python(*words: object, **environment: str) -> Command:
 
 
 def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
-    """On the CPU they are a rehearsal, at small sizes."""
+    """All stages for `device`. On the CPU they are a dry run at small sizes."""
     rehearsal = device == "cpu"
 
     def module(name: object, *words: object, **environment: str) -> Command:
@@ -68,7 +68,7 @@ def all_stages(device: str, results: Path, scratch: Path) -> list[Stage]:
 
 
 def _sanitizers(rehearsal: bool) -> Stage:
-    if rehearsal:  # there is nothing for compute-sanitizer to watch, so its workout runs on the CPU's kernels
+    if rehearsal:  # compute-sanitizer needs a GPU, so only run its workload, on the CPU kernels
         code = (
             "import sys; sys.path.append('tests/cuda'); import gcfagg_ext, workout; "
             "workout._cuda = gcfagg_ext._cpu; assert all(x.isfinite().all() for x in workout.run_all('cpu'))"

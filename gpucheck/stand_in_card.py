@@ -1,6 +1,6 @@
-"""What torch keeps for a card around its CUDA graphs: streams, cuBLAS workspaces and memory pools.
+"""Simulates torch's per-GPU state around CUDA graphs: streams, cuBLAS workspaces and memory pools.
 
-It follows ATen's CUDAGraph.cpp and c10's CUDACachingAllocator.cpp, with their faults.
+It follows ATen's CUDAGraph.cpp and c10's CUDACachingAllocator.cpp, including their bugs.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ _POOLED_STREAMS = 32
 
 
 class CleanUp(IntEnum):
-    """How much torch does after a capture that CUDA has rejected. Each later version does more."""
+    """How much torch cleans up after a capture that CUDA has rejected. Later versions of torch do more."""
 
     NOTHING = 0
     ENDS_RECORDING = 1
@@ -31,7 +31,7 @@ class Stream:
     device = torch.device("cpu")
 
     def wait_stream(self, other: "Stream") -> None:
-        """Work on the CPU has finished by the time that it returns."""
+        """Does nothing, since work on the CPU is synchronous."""
 
 
 class Card:

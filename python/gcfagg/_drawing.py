@@ -1,4 +1,4 @@
-"""What the pictures share, so that they stay legible with many samples, many clusters and any name."""
+"""Plotting helpers that keep figures legible with many samples, many clusters and arbitrary names."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 BLUE, ORANGE, PALE = "#3b6fb0", "#d9651e", "#dfe6ef"
 _LONGEST_NAME = 24
-# Dark enough to carry white numbers. Past 20 they repeat, and only the names differ.
+# Dark enough for white labels. The colours repeat after 20 clusters.
 _PALETTE = (
     *("2f6db5", "c85a12", "2b8449", "b8323f", "7652b0", "0f7f8c", "b0408c", "857200", "59667a", "8a5636"),
     *("4b4fc4", "5c7f12", "173a66", "7a1f2b", "14523a", "4a2a75", "a8687a", "3f8fb0", "a37a45", "333333"),
@@ -39,7 +39,7 @@ def per_sample(**arrays: ArrayLike) -> list[np.ndarray]:
 
 
 def literal(name: Any) -> str:
-    """A user's name as matplotlib must be given it: short, printable, and not read as a formula."""
+    """Shorten and escape a name for matplotlib, so that it is printable and not parsed as mathtext."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
     if len(text) > _LONGEST_NAME:  # similar names often differ at the end
         text = f"{text[: _LONGEST_NAME // 2]}…{text[1 - _LONGEST_NAME // 2 :]}"
@@ -47,7 +47,7 @@ def literal(name: Any) -> str:
 
 
 def name_ticks(axis: Axis, names: Iterable[Any], positions: ArrayLike | None = None) -> None:
-    """Name the places on the axis, leaving out those for which there is no room."""
+    """Label the axis's ticks, skipping labels that would overlap."""
     texts = [literal(name) for name in names]
     places = np.arange(len(texts)) if positions is None else np.asarray(positions)
     width, height = np.asarray(axis.axes.bbox.size) / axis.axes.figure.dpi  # inches
@@ -97,7 +97,7 @@ def sample_rows(clusters: np.ndarray, limit: int) -> np.ndarray:
 
 
 def is_right(labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Whether each sample is right under the best one-to-one matching of clusters to classes."""
+    """Whether each sample's cluster is its class, under the best one-to-one (Hungarian) matching."""
     class_codes, cluster_codes = (np.unique(array, return_inverse=True)[1] for array in (labels, clusters))
     counts = contingency_matrix(class_codes, cluster_codes)
     matched = np.zeros(counts.shape, dtype=bool)

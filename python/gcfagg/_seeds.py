@@ -1,4 +1,4 @@
-"""Every random choice is a function of the seed and a name, so nothing keeps a generator's state."""
+"""Derives each random stream from the seed and a name, so that no generator state needs to be kept."""
 
 import hashlib
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def derived_seed(seed: int, *purpose: str | int) -> int:
-    """A 32-bit seed of its own for each purpose."""
+    """An independent 32-bit seed for each purpose, by hashing it with `seed`."""
     return int.from_bytes(hashlib.sha256(repr((seed, *purpose)).encode()).digest()[:4], "little")
 
 
@@ -15,5 +15,5 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
 
 
 def bounded_sample(n_samples: int, limit: int, seed: int, purpose: str) -> np.ndarray:
-    """At most `limit` distinct row numbers, in rising order."""
+    """A sorted random sample of at most `limit` row numbers, without replacement."""
     return np.sort(generator(seed, purpose).choice(n_samples, min(limit, n_samples), replace=False))

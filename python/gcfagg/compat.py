@@ -41,7 +41,7 @@ class TransformerEncoderLayer(AggregationBlock):
 
 
 def _nested_mlp(name: str, widths: Sequence[int]) -> nn.Sequential:
-    """An MLP one level down, under `name`, where the released checkpoints have it."""
+    """An MLP nested under `name`, so that its parameter names match the released checkpoints."""
     outer = nn.Sequential()
     outer.add_module(name, mlp(widths))
     return outer

@@ -77,7 +77,7 @@ def plot_embedding(
     ax = prepare_axes(ax)
     colours = cluster_colours(names)
     size = np.clip(14_000 / len(points), 2, 36)
-    is_heavy = len(points) > 5000  # as vector graphics
+    is_heavy = len(points) > 5000  # too many for vector graphics
     ax.scatter(points[:, 0], points[:, 1], size, colours[codes], linewidths=0, alpha=0.7, rasterized=is_heavy)
     for code, name in enumerate(names):
         across, up = points[codes == code].T
@@ -100,7 +100,7 @@ def plot_embedding(
 
 
 def plot_structure(structure: ArrayLike, clusters: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Draw the structure matrix S, ordered by cluster. On the colour bar, 1 is an even share.
+    """Draw the structure matrix S, ordered by cluster. On the colour bar, 1 is the uniform weight 1 / n.
 
     Args:
         structure: S among the samples, of shape (n, n), as `GCFAgg.structure` returns it.
@@ -431,7 +431,7 @@ def plot_cluster_choice(
     )
     legend_above(ax)
     count_ticks(ax.xaxis, most=12)
-    if counts[-1] > _MOST_ON_A_LINEAR_AXIS:  # the levels thin out as they grow
+    if counts[-1] > _MOST_ON_A_LINEAR_AXIS:  # the candidates get sparser as the count grows
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -160,7 +160,7 @@ def _check_are_cells(data: Any, function: str, instead: str) -> None:
 
 
 def _restricted(data: Views, cells: Any, restrict_to: Any) -> tuple[Views, pd.Series, str]:
-    """The cells of those groups, the other cells' groups, and what the new clusters' names begin with."""
+    """Return the cells that `restrict_to` selects, the other cells' groups, and the new names' prefix."""
     if not isinstance(restrict_to, tuple | list) or len(restrict_to) != 2:
         raise ValueError('restrict_to takes a column of obs and its values, such as ("gcfagg", ["0", "2"]).')
     name, values = restrict_to

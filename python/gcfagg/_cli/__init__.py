@@ -1,4 +1,4 @@
-"""The command line. Each command's module is imported on demand, so that `--help` waits for none."""
+"""The command line. Each command's module is imported on demand, so that `--help` is fast."""
 
 import errno
 import gc
@@ -19,7 +19,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status. Without `argv`, this is the program itself."""
+    """Run one command and return its exit status. Without `argv`, run as the main program, on `sys.argv`."""
     options = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not stop a run
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if options.traceback or not _user_can_mend(error):
             raise
         if isinstance(error, OSError) and error.errno in _NO_ROOM and not error.filename:
-            error.filename = "standard output"  # the files that we write name themselves
+            error.filename = "standard output"  # errors from our own output files carry a file name
             _discard_output()
         print(f"gcfagg: error: {explained(error)}", file=sys.stderr)
         return 1
@@ -50,9 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _lasting_objects() -> Iterator[None]:
-    """Keep the garbage collector from searching what the imports make, then and again at exit.
+    """Keep the garbage collector from scanning the objects that imports create, both now and at exit.
 
-    With torch and scikit-learn, that is over a quarter of the time that it takes to start and stop.
+    With torch and scikit-learn, those scans take over a quarter of the start-up and shutdown time.
     """
     gc.disable()
     try:
@@ -63,7 +63,7 @@ def _lasting_objects() -> Iterator[None]:
 
 
 def _discard_output() -> None:
-    """Python would complain again when it flushes at exit."""
+    """Redirect stdout to the null device, so that Python's flush at exit does not fail again."""
     with suppress(io.UnsupportedOperation):
         descriptor = sys.stdout.fileno()
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -10,7 +10,7 @@ from .outcome import Outcome
 
 
 def check(path: Path, data: Views, options: Namespace) -> None:
-    """Refuse what is known not to fit the format, with advice. A rehearsal finds the rest."""
+    """Raise for known limits of the format. Other failures surface in the dry run before training."""
     if path.suffix.lower() in cell_file.SUFFIXES:
         cell_file.check(path, _sources(options))
     elif path.suffix.lower() == ".xlsx":
@@ -27,4 +27,4 @@ def write(path: Path, outcome: Outcome, options: Namespace) -> None:
 
 
 def _sources(options: Namespace) -> list[Path]:
-    return list_files(options.data, []) if "data" in options else []  # demo has none
+    return list_files(options.data, []) if "data" in options else []  # `demo` has no input files

@@ -35,7 +35,7 @@ _EXAMPLES = {
     "info": ["gcfagg info"],
 }
 
-# Each is an argument of `gcfagg.load`, and is handed to it as typed.
+# Arguments of `gcfagg.load`, which receives their values unchanged.
 READING_OPTIONS: dict[str, dict] = {
     "schema": {
         "metavar": "FILE",
@@ -80,7 +80,7 @@ READING_OPTIONS: dict[str, dict] = {
     "max_bytes": {"metavar": "SIZE", "help": "refuse a file that would unpack to more (default: 4G)"},
 }
 
-# Each is an argument of the estimators, and is handed on only if given, so that their defaults rule.
+# Arguments of the estimators. They are passed only if given, so that the estimators' defaults apply.
 MODEL_OPTIONS: dict[str, dict] = {
     "preset": {
         "type": str.lower,

@@ -30,11 +30,11 @@ def write(path: Path, sources: list[Path], data: Views, model: Any) -> None:
 
     with (
         _pulling_no_columns() if _is_mudata(path) else nullcontext(),
-        # Files written under pandas 3 hold such text, which anndata 0.12 reads but writes only if asked.
+        # Files from pandas 3 hold nullable strings, which anndata 0.12 reads but writes only on request.
         anndata.settings.override(allow_write_nullable_strings=True),
         warnings.catch_warnings(),
     ):
-        warnings.simplefilter("ignore")  # on old layouts and repeated gene names, which stay as they were
+        warnings.simplefilter("ignore")  # about old layouts and duplicate gene names in the input
         cells = _mudata(sources, data) if _is_mudata(path) else anndata.read_h5ad(sources[0])
         annotate(cells, model, "gcfagg")
         cells.write(path)
@@ -45,7 +45,10 @@ def _is_mudata(path: Path) -> bool:
 
 
 def _pulling_no_columns() -> AbstractContextManager[object]:
-    """Each modality's columns stay its own. mudata 0.4 replaced `set_options` with `settings`."""
+    """Keep mudata from copying each modality's columns into the global `obs` and `var`.
+
+    mudata 0.4 replaced `set_options` with `settings`.
+    """
     import mudata
 
     override = mudata.settings.override if hasattr(mudata, "settings") else mudata.set_options
@@ -57,7 +60,7 @@ def _suffixes(sources: list[Path]) -> list[str]:
 
 
 def _mudata(sources: list[Path], data: Views) -> Any:
-    """The user's own files with all that they hold, or else the views that were read."""
+    """A MuData of the complete input files if they are .h5mu or .h5ad, or else one built from the views."""
     import anndata
     import mudata
 

@@ -41,7 +41,7 @@ def run(options: Namespace) -> None:
 
 
 def _rehearse(out: Path, names: Iterable[str]) -> None:
-    """Write the tables with made-up scores, and open the file of runs, which is only ever appended to."""
+    """Check that the results can be written: write tables of dummy scores, and open runs.jsonl to append."""
     run = dict.fromkeys(("missing_rate", "ACC", "NMI", "PUR", "ARI", "seconds"), 0.0)
     lines = summarise(run | {"data": name, "method": "gcfagg"} for name in names)
     new_folders = [folder for folder in (out, *out.parents) if not folder.exists()]
@@ -60,7 +60,7 @@ def _rehearse(out: Path, names: Iterable[str]) -> None:
 
 
 def _data_sets(options: Namespace) -> dict[str, Views]:
-    """Each path is a data set. If none holds several views, they are the views of one, as for `fit`."""
+    """Load each path as a data set. If none has several views, load them as the views of one data set."""
     paths, given = options.data, reading_options(options)
     names = [Path(path).absolute().stem for path in paths]
     found, failures = dict[str, Views](), []

@@ -15,7 +15,7 @@ _PART_ROWS = 2**15
 
 
 def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
-    """labels.csv. Programs may read its columns by position, so new ones go last."""
+    """The table for labels.csv. Programs may read its columns by position, so add new columns last."""
     columns = {
         "id": _id_column(data.sample_ids, data),
         "cluster": assigned.cluster.to_numpy(),
@@ -29,10 +29,11 @@ def labels_table(data: Views, assigned: pd.DataFrame) -> pd.DataFrame:
 
 
 def clusters_table(model: Any, descriptions: Mapping[int, str], names: Mapping[int, str]) -> pd.DataFrame:
-    """clusters.csv. A cluster that the user has not named goes by its description."""
+    """The table for clusters.csv. An unnamed cluster gets its description as its name."""
     numbers, sizes = np.unique(model.labels_, return_counts=True)
     described = [descriptions.get(number, "") for number in numbers]
-    stability = getattr(model, "stability_", np.full(model.n_clusters_, math.nan))  # format 1 has none
+    # Model files of format 1 have no `stability_`.
+    stability = getattr(model, "stability_", np.full(model.n_clusters_, math.nan))
     columns = {
         "cluster": numbers,
         "name": [names.get(number, text) for number, text in zip(numbers, described, strict=True)],
@@ -45,7 +46,7 @@ def clusters_table(model: Any, descriptions: Mapping[int, str], names: Mapping[i
 
 
 def with_blank_rows(table: pd.DataFrame, data: Views) -> pd.DataFrame:
-    """A table by sample, with a line for each blank row too, so that it lines up with the user's file."""
+    """Reinsert the input's blank rows into a per-sample table, so that it lines up with the input file."""
     if data._given is None:
         return table
     columns = {"id": _id_column(given_ids(data), data)}
@@ -57,14 +58,14 @@ def with_blank_rows(table: pd.DataFrame, data: Views) -> pd.DataFrame:
 
 
 def candidates_table(data: Views, levels: OtherLevels) -> Iterator[pd.DataFrame]:
-    """candidates.csv, a part at a time."""
+    """The table for candidates.csv, in chunks of rows."""
     for rows, part in parts_of(data):
         found = {f"k{count}": padded(own, part, NO_CLUSTER) for count, own in levels.labels(rows).items()}
         yield pd.DataFrame({"id": _id_column(given_ids(part), data), **found})
 
 
 def parts_of(data: Views) -> Iterator[tuple[slice, Views]]:
-    """Ranges of the samples, each with no more of their Views than `padded` and `given_ids` need."""
+    """Yield each chunk's slice of the samples, and a stub `Views` for `padded` and `given_ids`."""
     start = 0
     for first in range(0, len(given_ids(data)), _PART_ROWS):
         ids = given_ids(data)[first : first + _PART_ROWS]

@@ -84,7 +84,7 @@ def _data_or_obstacle(stored: StoredRun, options: Namespace, *, needs_data: bool
 
 
 def _summary(stored: StoredRun, model: Any, data: Views | None, options: Namespace) -> dict[str, Any]:
-    """What the run said of its training stays as it was."""
+    """The edited run's run.json. The entries about training are copied unchanged."""
     summary: dict[str, Any] = stored.summary | {
         "clusters": stored.summary["clusters"] | of_clusters(model),
         "edits": list(filter(None, [*stored.summary.get("edits", []), edits.as_typed(options)])),
@@ -138,7 +138,8 @@ def _from_the_folder(stored: StoredRun, model: Any, out: Path, say: Callable[...
         out / folder.LABELS: partial(save_table, table=labels),
         out / folder.CLUSTERS: partial(save_table, table=clusters),
     }
-    if np.array_equal(model.labels_, stored.clusters):  # these go by number, so names do not outdate them
+    # These files refer to clusters by number, so they stay valid after a renaming.
+    if np.array_equal(model.labels_, stored.clusters):
         writers |= _copies(stored, [folder.EXPLANATION, folder.OUTCOMES], out)
     return writers
 
@@ -166,7 +167,7 @@ def _warn_of_gaps(obstacle: str, summary: dict[str, Any], options: Namespace) ->
 
 
 def _warn_of_earlier_annotation(stored: StoredRun, options: Namespace) -> None:
-    """It is neither replaced unasked nor removed, since the user may have worked in it."""
+    """Warn of a stale annotated file. It is left in place, since the user may have edited it."""
     earlier = Path(stored.summary.get("annotated") or "")
     if not earlier.is_file() or (options.annotate and options.annotate.samefile(earlier)):
         return

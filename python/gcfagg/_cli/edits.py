@@ -1,4 +1,4 @@
-"""The options of `gcfagg edit`, applied to a model. All of them number the clusters in the same way."""
+"""Applies the options of `gcfagg edit`. They all use the cluster numbers from before any merge or split."""
 
 import shlex
 from argparse import Namespace
@@ -8,7 +8,7 @@ from .._estimators.editing import number_of
 
 
 def apply(model: Any, options: Namespace) -> tuple[Any, list[list[int]]]:
-    """The edited model, and the new numbers of each cluster that the options could name."""
+    """Return the edited model and, for each cluster before merging and splitting, its new numbers."""
     if options.n_clusters:
         model = model.recut(options.n_clusters)
     merges = [[number_of(model, cluster) for cluster in group] for group in options.merge]
@@ -35,7 +35,7 @@ def apply(model: Any, options: Namespace) -> tuple[Any, list[list[int]]]:
 
 
 def _once_each(given: list[tuple[int, Any]], now: list[int], option: str) -> dict[int, Any]:
-    """By the clusters' numbers after merging."""
+    """Map each cluster's number after merging to its value of `option`. Conflicting values raise."""
     found: dict[int, Any] = {}
     for cluster, value in given:
         if (earlier := found.setdefault(now[cluster], value)) != value:
@@ -57,7 +57,7 @@ def as_typed(options: Namespace) -> str:
 
 
 def renumbering(new_numbers: list[list[int]]) -> list[str]:
-    """A line that says where the clusters went, if any has moved."""
+    """One line that maps old cluster numbers to new ones, or no line if no number changed."""
     sources: dict[str, list[str]] = {}
     for cluster, numbers in enumerate(new_numbers):
         sources.setdefault(" and ".join(map(str, numbers)), []).append(str(cluster))

@@ -36,7 +36,7 @@ def run(options: Namespace) -> None:
 
 
 def cluster(data: Views, title: str, options: Namespace) -> None:
-    """Train on every process that torchrun started, if it did, and leave the rest to the first."""
+    """Train and write the results. Under torchrun, all ranks train, and only the first writes."""
     with gcfagg_ext.backend(options.backend), launched_group(options.device), ExitStack() as claims:
         say = messages.printer(quiet=options.quiet or not is_writer())
         name, reason = choose_estimator(data, options.method)
@@ -92,7 +92,7 @@ def prepare_files(data: Views | None, options: Namespace, claims: ExitStack) -> 
 
 
 def _rehearse(model: Any, data: Views, title: str, options: Namespace) -> None:
-    """An interrupted run is given up only for one that can write its results."""
+    """Dry-run the output. Only if that succeeds, delete an earlier checkpoint that is not being resumed."""
     results.rehearse(model, data, title, options)
     if options.out and not options.resume:
         (options.out / folder.CHECKPOINT).unlink(missing_ok=True)
@@ -130,7 +130,7 @@ def _conclude(outcome: Outcome, options: Namespace, seconds: float, say: Callabl
 
 @contextmanager
 def _embedding_file(data: Views, out: Path | None) -> Iterator[Path | None]:
-    """Where the embedding of large data waits for the other results, in place of in memory."""
+    """Yield a temporary file that keeps a large embedding out of memory, or None if none is needed."""
     file = out / folder.UNFINISHED_EMBEDDING if out and len(data) > LARGE else None
     try:
         yield file

@@ -25,15 +25,15 @@ MODEL = "model.safetensors"
 SUMMARY = "run.json"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.safetensors"
-UNFINISHED_EMBEDDING = ".embedding.00000000.partial.npy"  # so named that `remove_leftovers` finds it
+UNFINISHED_EMBEDDING = ".embedding.00000000.partial.npy"  # matches the pattern of `remove_leftovers`
 RESULTS = (LABELS, CLUSTERS, EXPLANATION, OUTCOMES, CANDIDATES, EMBEDDING, MODEL, SUMMARY, REPORT)
 
-Writers = dict[Path, Callable[[Path], object]]  # for each file, what writes its contents to a given path
+Writers = dict[Path, Callable[[Path], object]]  # for each target, a function that writes to a given path
 
 
 @contextmanager
 def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
-    """Make the folder, and keep other runs from writing `name` there. A run that is killed lets go."""
+    """Create the folder, and lock `name` in it against other runs. A killed process releases the lock."""
     _refuse_input(folder, inputs)
     path = folder / f".{name}.lock"
     lock = filelock.FileLock(path, timeout=0)
@@ -58,7 +58,7 @@ def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
 
 
 def prepare_run(folder: Path, inputs: Sequence[Path], *, overwrite: bool, resume: bool) -> None:
-    """Make sure, before training, that its results will destroy nothing unasked."""
+    """Check before training that the results will replace no file without the user's consent."""
     checkpoint = folder / CHECKPOINT
     interrupted = checkpoint.exists()
     if interrupted and not (resume or overwrite):
@@ -116,16 +116,16 @@ def held(folder: Path) -> str:
 
 
 def save_with_blank_rows(path: Path, unpadded: Path, data: Views) -> None:
-    """From the file of an embedding, which may be `path` itself, a block at a time."""
+    """Copy the embedding in `unpadded` to `path` in blocks, adding the blank rows. The paths may be equal."""
     embedding = np.load(unpadded, mmap_mode="r")
     with in_file(path, data, embedding.shape[1]) as write:
         for rows in dense_blocks(*embedding.shape):
             write(rows, embedding[rows])
-        del embedding  # Windows replaces no file that is mapped
+        del embedding  # Windows cannot replace a memory-mapped file
 
 
 def save_array(path: Path, array: np.ndarray) -> None:
-    """Given a real file, numpy writes through C, which does not say that the disk is full."""
+    """`np.save` through Python's `write`, because numpy's C writer does not report a full disk as such."""
     with path.open("wb") as file:
         only_writes: Any = SimpleNamespace(write=file.write)
         np.save(only_writes, array)

@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
 
 
 def _check_may_write(path: Path, options: Namespace) -> None:
-    """A schema may hold someone's edits."""
+    """Never replace a data file, and replace a schema only with --overwrite, since it may hold edits."""
     if not path.exists():
         return
     data = input_paths(Namespace(**vars(options) | {"schema": None}))

@@ -1,4 +1,4 @@
-"""The profile of the outcomes with its figures as text, for the screen and the report."""
+"""Formats the clusters' outcome statistics for the console and the report."""
 
 import math
 from typing import Any
@@ -11,14 +11,14 @@ from .._report import Estimate, Measure
 
 
 def measures(profile: pd.DataFrame | None, most_values: int) -> tuple[list[Measure], int]:
-    """Each column's mean, or the rates of its commonest values; and how many values that leaves out."""
+    """Return each outcome's mean or the rates of its commonest values, and the number of values omitted."""
     if profile is None:
         return [], 0
     found, n_more = [], 0
     for column, rows in profile.groupby("column", sort=False):
         rates = rows.groupby("value").overall.first().sort_values(ascending=False, kind="stable")
         values = list(rates.index)
-        if len(values) == 2:  # one rate tells both: that of yes, or else of the rarer
+        if len(values) == 2:  # binary: show only the rate of "yes", or else of the rarer value
             values = [value for value in values if FLAGS.get(value.casefold())][:1] or values[1:]
         n_more += len(values[most_values:])
         found += [_measure(column, value, rows[rows.value == value]) for value in values[:most_values]]

@@ -16,13 +16,13 @@ from .csv_files import clusters_table, labels_table
 
 STABLE = 0.75
 AT_AN_END = "The chosen number of clusters is at an end of the range: try a wider one."
-LARGE = 50_000  # samples; beyond that, about so many stand for all in descriptions
+LARGE = 50_000  # samples; larger data is described from a random sample of about this size
 _SOME = 1000
 _LISTED_FEATURES, _LEVELS_OF_LARGE_DATA = 20, 5
 
 
 class Outcome:
-    """`warned` holds the warnings that reading and fitting gave, and `names` those that the user gave."""
+    """A fit's results. `warned` lists the warnings shown so far, and `names` the user's cluster names."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Outcome:
 
     @classmethod
     def placeholder(cls, estimator: Any, data: Views, title: str, n_samples: int) -> "Outcome":
-        """The user's samples, names and values, with made-up clusters."""
+        """An outcome with the real data and dummy clusters, for the dry run of the output."""
         model = PlaceholderOf(estimator, data, n_samples)
         assigned = pd.DataFrame({"cluster": model.labels_, "confidence": model.confidence_, "novelty": 0.0})
         why = Explanation(data, model.labels_, [False] * data.n_views, most_rows=LARGE)
@@ -61,7 +61,7 @@ class Outcome:
         return self.explanation.table(_LISTED_FEATURES).round({"score": 4, "effect": 4, "view_share": 4})
 
     def listed_candidates(self) -> list[int]:
-        """The numbers of clusters that were tried. "auto" tries so many that on large data a few must do."""
+        """The cluster counts for candidates.csv: all tried, or the best few for "auto" on large data."""
         model, scores = self.model, self.model.cluster_scores_
         if not isinstance(model.n_clusters, str) or len(self.data) <= LARGE:
             return sorted(scores)
@@ -76,7 +76,7 @@ class Outcome:
             yield AT_AN_END
 
     def notes(self) -> Iterator[str]:
-        if self.model.n_filled_ and self.model.fill_nan:  # unasked, it is a warning
+        if self.model.n_filled_ and self.model.fill_nan:  # without fill_nan, this is a warning instead
             yield f"Empty cells filled with estimates: {self.model.n_filled_:,}."
         if len(self.data) > LARGE:
             yield (
@@ -88,11 +88,11 @@ class Outcome:
 
 
 def some_of_each_view(data: Views) -> np.ndarray:
-    """Rising row numbers, the same on each call."""
+    """Sorted row numbers of a fixed random sample with up to `_SOME` samples drawn for each view."""
     drawn = [own[bounded_sample(len(own), _SOME, 0, "some")] for own in map(np.flatnonzero, data.present.T)]
     return np.unique(np.concatenate(drawn))
 
 
 def novel_rows(labels: pd.DataFrame) -> pd.DataFrame:
-    """The samples that are unlike those in training, the strangest first."""
+    """The rows of `labels` with novelty above 1, highest first."""
     return labels[labels.novelty > 1].sort_values("novelty", ascending=False, kind="stable")

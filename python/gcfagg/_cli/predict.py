@@ -80,7 +80,7 @@ def _save(model: Any, data: Views, options: Namespace) -> pd.DataFrame:
 
 
 def _remove_earlier_outcomes(out: Path) -> None:
-    """They describe the samples that were replaced. A run's own stay, and so does a table of the user's."""
+    """Remove a stale outcomes.csv from an earlier `predict`, but not that of a fit or a user's own file."""
     path = out / folder.OUTCOMES
     if path.is_file() and not (out / folder.SUMMARY).exists():
         with path.open("rb") as file:

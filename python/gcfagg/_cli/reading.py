@@ -1,4 +1,4 @@
-"""What the options say about the data, for every command that reads files."""
+"""Turns the command-line options into input paths and loaded data."""
 
 import shlex
 from argparse import Namespace
@@ -16,12 +16,12 @@ from .arguments import READING_OPTIONS, flag
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
-    given = {name: getattr(options, name, None) for name in READING_OPTIONS}  # demo has none
+    given = {name: getattr(options, name, None) for name in READING_OPTIONS}  # `demo` lacks these options
     return {name: value for name, value in given.items() if value is not None}
 
 
 def input_paths(options: Namespace) -> list[Path]:
-    """Every file or folder that the user named as input, also in FILE:NAME, and those folders' data."""
+    """Every input file or folder that the options name, also as FILE:NAME, and the folders' data files."""
     side_files = [
         text for name in (*BESIDE_VIEWS, "schema") for text in as_list(getattr(options, name, None))
     ]

@@ -1,4 +1,4 @@
-"""Finding out, before the work, whether its files can be written: by writing them, and keeping none."""
+"""The dry run of the output: checks before a long job that its files can be written, and keeps none."""
 
 import errno
 import secrets
@@ -16,7 +16,10 @@ class _RehearsedError(Exception):
 
 
 def rehearse_writing(writers: Writers) -> None:
-    """All the files exist at once, beside the ones that they would replace, so a lack of room shows too."""
+    """Write all files under temporary names beside their targets, and then delete them.
+
+    They all exist at the same time, so a lack of disk space is detected too.
+    """
     with suppress(_RehearsedError), ExitStack() as temporaries:
         for target, write in writers.items():
             with _naming(target):
@@ -26,14 +29,14 @@ def rehearse_writing(writers: Writers) -> None:
 
 
 def check_room(folder: Path, size: int) -> None:
-    """For files that are too large to rehearse."""
+    """Raise unless `size` bytes are free. This covers files that are too large for a dry run."""
     if size > (free := shutil.disk_usage(folder).free):
         lack = f"the results need about {size / 2**20:,.0f} MiB, and {free / 2**20:,.0f} MiB are free"
         raise OSError(errno.ENOSPC, lack, str(folder))
 
 
 def _check_can_be_replaced(path: Path) -> None:
-    """What forbids replacing a file forbids renaming it: its owner, a mount, a program that has it open."""
+    """Rename the file and back. Whatever blocks replacing it (owner, mount, open handle) blocks this too."""
     if path.is_dir():
         raise FileExistsError(f"{path} is a folder, so it cannot be replaced: choose another --out")
     if not path.exists():
@@ -52,5 +55,5 @@ def _naming(target: Path) -> Iterator[None]:
         yield
     except (OSError, MemoryError):
         raise  # `atomic_path` names the file
-    except Exception as error:  # the libraries that write files raise nearly every kind
+    except Exception as error:  # the libraries that write files raise many exception types
         raise ValueError(f"{target} cannot be written ({type(error).__name__}: {error})") from error

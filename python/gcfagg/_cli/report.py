@@ -21,7 +21,7 @@ from .outcome import LARGE, STABLE, Outcome, novel_rows, some_of_each_view
 _MAPPED_SAMPLES, _FEWEST_MAPPED = 500, 3
 _TYPICAL_SAMPLES, _UNUSUAL_SAMPLES = 3, 10
 _HEAT_MAP_ROWS, _MOST_HEAT_MAP_ROWS = 24, 60
-_SHOWN_VALUES = 6  # of an outcome
+_SHOWN_VALUES = 6  # per categorical outcome
 
 
 def write_report(path: Path, outcome: Outcome, summary: dict[str, Any]) -> None:
@@ -100,13 +100,13 @@ def _clusters(outcome: Outcome, rows: np.ndarray) -> Iterator[Cluster]:
 
 
 def _structure(outcome: Outcome, mapped: np.ndarray) -> np.ndarray:
-    """Missing views are imputed from the samples that come along."""
+    """S among the `mapped` rows. Further samples are passed in, from which missing views are imputed."""
     rows = np.union1d(mapped, some_of_each_view(outcome.data))
     return np.asarray(outcome.model.structure(outcome.data[rows], np.searchsorted(rows, mapped)))
 
 
 def _levels(outcome: Outcome, rows: np.ndarray) -> list[Level]:
-    """Clusters that were merged or split stand after the level that is most like them."""
+    """The levels of the clustering tree. An edited clustering is inserted after the most similar level."""
     present, found = outcome.model.labels_[rows], OtherLevels(outcome.model).labels(rows)
     levels = [Level(heading=f"k = {count}", labels=labels) for count, labels in found.items()]
     if not levels:
@@ -140,7 +140,7 @@ def _views(outcome: Outcome) -> Iterator[View]:
 
 
 def _classes(labels: np.ndarray, clusters: np.ndarray) -> dict[str, list[int]]:
-    """Each class's members in each cluster. Rare classes, which may be people's names, are pooled."""
+    """Each class's count in each cluster. Rare classes, which may be people's names, are pooled."""
     (rows, names), (columns, numbers) = (pd.factorize(each, sort=True) for each in (labels, clusters))
     counts = np.bincount(rows * len(numbers) + columns, minlength=len(names) * len(numbers))
     table = pd.DataFrame(counts.reshape(len(names), -1))

@@ -19,11 +19,11 @@ from .demo import digits
 from .reading import reading_options
 from .stored_run import TOLERANCE, StoredRun
 
-_NOT_IN_A_SCHEMA = (*BESIDE_VIEWS, "fold", "max_bytes")  # as the files that they may name are not
+_NOT_IN_A_SCHEMA = (*BESIDE_VIEWS, "fold", "max_bytes")  # a schema lacks max_bytes and side files
 
 
 def recorded_inputs(run: StoredRun, options: Namespace) -> dict[str, Any]:
-    """The options for reading that the run recorded, with its paths as `data`. Those given now win."""
+    """The run's recorded reading options, with its paths as `data`. Options given now take precedence."""
     recorded = run.summary["data"]
     directory = Path(recorded.get("directory", ""))
     found: dict[str, Any] = {"data": [_located(path, directory) for path in recorded["paths"]]}
@@ -37,13 +37,13 @@ def recorded_inputs(run: StoredRun, options: Namespace) -> dict[str, Any]:
 
 
 def _located(text: str, directory: Path) -> str:
-    """As seen from where the fit was run, or else from here, since a project may have moved as a whole."""
+    """Resolve a path against the fit's working directory, or else the current one, as projects get moved."""
     path = directory / Path(text).expanduser()
     return str(path.absolute()) if path.exists() else text
 
 
 def _side_file_located(text: str, directory: Path) -> str:
-    """A name, a FILE or a FILE:NAME."""
+    """Like `_located`, for an option whose value is a NAME, a FILE or a FILE:NAME."""
     for file in (text, text.rpartition(":")[0]):
         if (directory / Path(file).expanduser()).is_file():
             return _located(file, directory) + text[len(file) :]
@@ -51,7 +51,10 @@ def _side_file_located(text: str, directory: Path) -> str:
 
 
 def read_again(run: StoredRun, options: Namespace) -> Views:
-    """With its views as the model has them. Raises ValueError or OSError if it is gone or has changed."""
+    """Reload the fit's data, with its views matched to the model's.
+
+    Raises ValueError or OSError if the data is missing or has changed.
+    """
     model, recorded = run.model, run.summary["data"]
     data: Views
     with warnings.catch_warnings():
@@ -83,6 +86,6 @@ def read_again(run: StoredRun, options: Namespace) -> Views:
     return matched._with(
         view_names=model.view_names_,
         notes=recorded.get("notes", []),
-        _encoded=[encodings.get(name) for name in matched.view_names],  # with their text, for a workbook
+        _encoded=[encodings.get(name) for name in matched.view_names],  # the workbook needs the text
         _given=data._given,
     )

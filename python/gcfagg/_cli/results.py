@@ -1,4 +1,4 @@
-"""Writing what a fit found, and rehearsing that before the fit."""
+"""Writes the results of a fit, and does a dry run of that before training."""
 
 import json
 import os
@@ -21,11 +21,11 @@ from .rehearsal import check_room, rehearse_writing
 from .report import write_report
 from .summary import summarise
 
-_BYTES_IN_A_LINE = 24  # of labels.csv
+_BYTES_IN_A_LINE = 24  # estimate for labels.csv
 
 
 def save(outcome: Outcome, summary: dict[str, Any], options: Namespace, say: Callable[..., None]) -> None:
-    """The model comes first, so that a fault in the report or the annotated file does not cost it."""
+    """Write all results, the model first, so that it survives a failure in the report or annotated file."""
     if out := options.out:
         folder.replace_run(out, _of_fit(outcome, summary, out))
         if "embedding_" not in vars(outcome.model):
@@ -38,9 +38,9 @@ def save(outcome: Outcome, summary: dict[str, Any], options: Namespace, say: Cal
 
 
 def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> None:
-    """Run every writer of `save` on the real data with made-up clusters, and keep nothing.
+    """Run every writer of `save` on the real data with dummy clusters, and keep nothing.
 
-    Of large data, only an annotated file needs all rows.
+    Large data is subsampled, except for the annotated file.
     """
     if not (options.out or options.annotate):
         return
@@ -48,7 +48,7 @@ def rehearse(estimator: Any, data: Views, title: str, options: Namespace) -> Non
         return
     some = data[some_of_each_view(data)] if len(data) > LARGE else data
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # those that hold for the real results will come again
+        warnings.simplefilter("ignore")  # warnings that apply to the real results will be raised again
         outcome = Outcome.placeholder(estimator, some, title, len(data))
         summary, writers = summarise(outcome, options, 0), folder.Writers()
         if out := options.out:
@@ -68,7 +68,8 @@ def _of_fit(outcome: Outcome, summary: dict[str, Any], out: Path) -> folder.Writ
     if counts := outcome.listed_candidates():
         parts = candidates_table(data, OtherLevels(model, counts))
         writers[out / folder.CANDIDATES] = lambda path: save_table(path, parts)
-    writers[out / folder.EMBEDDING] = lambda path: _save_embedding(path, model, data)  # which may move it
+    # Last, since it may move the embedding's file, which the other writers read.
+    writers[out / folder.EMBEDDING] = lambda path: _save_embedding(path, model, data)
     return writers
 
 
@@ -77,14 +78,14 @@ def _save_embedding(path: Path, model: Any, data: Views) -> None:
     if file is None:
         folder.save_array(path, padded(model.embedding_, data))
     elif data._given is None:
-        del model.embedding_  # Windows moves no file that is mapped
+        del model.embedding_  # Windows cannot move a memory-mapped file
         os.replace(file, path)
     else:
         folder.save_with_blank_rows(path, file, data)
 
 
 def tables(outcome: Outcome, out: Path) -> folder.Writers:
-    """Those that an edit changes."""
+    """Writers for the tables that depend on the clusters, which `gcfagg edit` also rewrites."""
     writers: folder.Writers = {
         out / folder.LABELS: lambda path: save_table(path, with_blank_rows(outcome.labels, outcome.data)),
         out / folder.CLUSTERS: lambda path: save_table(path, outcome.clusters),

@@ -14,7 +14,7 @@ from .._estimators import load_model
 from . import folder
 from .summary import FORMAT_VERSION
 
-TOLERANCE = 1e-3  # for an embedding or a confidence, which another device or release rounds otherwise
+TOLERANCE = 1e-3  # for embeddings and confidences, whose rounding differs between devices and releases
 _SUMMARY_PARTS = ("data", "estimator", "settings", "training", "clusters", "versions", "kernels")
 
 
@@ -23,13 +23,13 @@ class StoredRun:
     path: Path
     model: Any
     summary: dict[str, Any]
-    labels: pd.DataFrame  # as text, with the blank rows
-    is_kept: np.ndarray  # False for those rows
-    embedding: np.ndarray  # without them
-    clusters: np.ndarray  # without them
+    labels: pd.DataFrame  # labels.csv as text, including blank rows
+    is_kept: np.ndarray  # False for the blank rows
+    embedding: np.ndarray  # without blank rows
+    clusters: np.ndarray  # without blank rows
 
     def descriptions(self, labels: np.ndarray) -> dict[int, str]:
-        """By their number in `labels`, what the run said of the clusters that still have the same members."""
+        """The stored descriptions of the clusters with unchanged members, by their number in `labels`."""
         if not (self.path / folder.CLUSTERS).exists():
             return {}
         table = _read_table(self.path / folder.CLUSTERS, ["cluster", "name"])
@@ -64,7 +64,10 @@ def read_run(path: Path, device: str) -> StoredRun:
 
 
 def _agree(model: Any, embedding: np.ndarray, clusters: np.ndarray, confidence: np.ndarray) -> bool:
-    """Only their order ties the ids to the embedding's rows."""
+    """Whether the model reproduces the stored confidences from the stored embedding.
+
+    This detects a reordered labels.csv: only the row order links its ids to the embedding.
+    """
     if not len(embedding) or embedding.shape[1:] != model.get_feature_names_out().shape:
         return False
     for rows in dense_blocks(*embedding.shape):

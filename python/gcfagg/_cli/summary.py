@@ -70,13 +70,13 @@ def summarise(outcome: Outcome, options: Namespace, seconds: float) -> dict[str,
 
 
 def of_clusters(model: Any) -> dict[str, Any]:
-    """The part of `clusters` that an edit changes."""
+    """The entries of run.json's `clusters` that an edit changes."""
     found = {
         "n_clusters": int(model.n_clusters_),
         "sizes": np.bincount(model.labels_, minlength=model.n_clusters_).tolist(),
         "mean_confidence": float(model.confidence_.mean()),
         "names": model.cluster_names_,
     }
-    if hasattr(model, "stability_"):  # format 1 has none
+    if hasattr(model, "stability_"):  # absent from model files of format 1
         found["stability"] = np.nan_to_num(model.stability_).astype(float).round(4).tolist()
     return found

@@ -1,4 +1,4 @@
-"""Reading the values of options. argparse puts the option's name before each complaint."""
+"""Parsers for option values. argparse prefixes each error message with the option's name."""
 
 import json
 import math
@@ -29,7 +29,7 @@ def cluster_count(text: str) -> int:
 
 
 def _cluster(text: str) -> int | str:
-    """By its number or its name."""
+    """Parse a cluster given by number or by name."""
     return int(text) if text.strip().isdecimal() else text.strip()
 
 

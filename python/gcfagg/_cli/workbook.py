@@ -20,8 +20,9 @@ from .._io.written import written_cells
 from .csv_files import with_blank_rows
 from .outcome import Outcome
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31  # Excel's, less our header and columns
-_MOST_CELLS = 5_000_000  # in a view; they take about a minute to write
+# Excel's limits, less the header row and our three leading columns.
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TITLE = 1_048_575, 16_381, 31
+_MOST_CELLS = 5_000_000  # per view; this many take about a minute to write
 _EXACT_BELOW = 10**15  # Excel keeps 15 digits of a number, and a card or an account may have more
 _FIRST_YEAR = 1900  # Excel shows an earlier date as ####
 _COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "description": 45, "feature": 28}
@@ -77,7 +78,7 @@ def _fits(data: Views, view: int) -> bool:
 
 
 def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]]]:
-    """The columns' names and the rows of the samples that have the view, with text and dates as such."""
+    """The view's column names and its samples' rows, with text and dates restored from their encoding."""
     rows, matrix, encoded = np.flatnonzero(data.present[:, view]), data.views[view], data._encoding(view)
     values: Iterable[Sequence[Any]]
     if encoded is None:
@@ -96,7 +97,7 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
     def whole(row: int, held: Sequence[Any]) -> list[Any]:
         cells = [*held, *added]
         for place, (_, column) in zip(places, written, strict=True):
-            if not isinstance(cells[place], date):  # which is then a date, however it was written
+            if not isinstance(cells[place], date):  # a parsed date replaces its original text
                 cells[place] = column[row]
         return cells
 
@@ -115,7 +116,7 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
     from openpyxl.utils import get_column_letter
 
     title = _NOT_IN_A_TITLE.sub("_", _NOT_IN_XML.sub("_", name))
-    sheet = book.create_sheet(title[: _LONGEST_TITLE - 3] or "view")  # with room to number a twin
+    sheet = book.create_sheet(title[: _LONGEST_TITLE - 3] or "view")  # leaves room for a duplicate's suffix
     sheet.freeze_panes = "B2"
     for number, text in enumerate(header, 1):
         width = _COLUMN_WIDTHS.get(text, min(max(len(text) + 4, 12), 30))
@@ -130,7 +131,7 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
 
 
 def _cell(sheet: Any, value: Any) -> Any:
-    """Text stays text, although it starts with = or spells an error such as #N/A."""
+    """Convert a value for Excel. Text stays text, even if it starts with = or spells an error like #N/A."""
     if isinstance(value, int) and abs(value) >= _EXACT_BELOW:
         value = str(value)
     if isinstance(value, date) and value.year < _FIRST_YEAR:

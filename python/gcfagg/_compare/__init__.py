@@ -1,4 +1,4 @@
-"""Several methods on the same labelled data: one run at a time, kept in a file, and summed up in tables."""
+"""Benchmarks clustering methods on labelled data, records each run in a file, and tabulates the scores."""
 
 from .comparison import compare
 from .methods import METHODS, PEERS

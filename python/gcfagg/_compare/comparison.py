@@ -153,5 +153,5 @@ def _runs(
 
 
 def _described(method: Any) -> Any:
-    """An estimator's own repr leaves out the middle of a long list of options."""
+    """Describe a method for the cache key, without an estimator's repr, which elides long option lists."""
     return method if isinstance(method, str) else (type(method), method.get_params())

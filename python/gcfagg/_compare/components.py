@@ -1,4 +1,7 @@
-"""The peers' input: each view reduced by the textbook recipe for its kind. None of it is our own recipe."""
+"""The input of the baselines ("peers"): each view reduced by the standard method for its data type.
+
+None of gcfagg's own preprocessing is used.
+"""
 
 from __future__ import annotations
 
@@ -20,9 +23,9 @@ _VARIABLE_GENES = 2000
 
 
 def joined_components(data: Views, kinds: Sequence[str]) -> np.ndarray:
-    """The views' components side by side, with equal total variance. A missing view lies at its mean.
+    """Concatenate the views' components, scaled to equal total variance. A missing view gets the mean.
 
-    `kinds` are names of scalings, one for each view.
+    `kinds` names each view's scaling, which selects its reduction.
     """
     blocks = []
     for view, has, n_nan, kind in zip(data.views, data.present.T, data._nan_cells, kinds, strict=True):

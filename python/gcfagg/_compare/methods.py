@@ -1,4 +1,4 @@
-"""What is compared: our estimators, those with a part taken out, and simple peers."""
+"""The compared methods: gcfagg's estimators, their ablations, and simple baselines ("peers")."""
 
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ def spectral(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
         n_clusters, affinity="nearest_neighbors", n_neighbors=_neighbours(points), random_state=seed
     )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Graph is not fully connected")  # which well-parted clusters cause
+        # Normal for well-separated clusters.
+        warnings.filterwarnings("ignore", "Graph is not fully connected")
         return model.fit(points).labels_
 
 
@@ -50,7 +51,7 @@ def leiden_library() -> Any:
 
 
 def neighbour_graph(points: np.ndarray) -> Any:
-    """Mutual neighbours count twice."""
+    """The symmetrised kNN graph, in which mutual neighbours have weight 2."""
     directed = kneighbors_graph(points, _neighbours(points))
     return (directed + directed.T).tocsr().sorted_indices()
 
@@ -60,7 +61,7 @@ def _neighbours(points: np.ndarray) -> int:
 
 
 def nearest_partition(partition: Callable[[float], np.ndarray], n_clusters: int) -> np.ndarray:
-    """Leiden takes a resolution, not a number of clusters, so halve the range of its logarithm."""
+    """Bisect the log resolution to find the partition whose number of clusters is nearest `n_clusters`."""
     bounds = list(_RESOLUTIONS)
     by_count: dict[int, np.ndarray] = {}
     for _ in range(_HALVINGS):
@@ -75,7 +76,7 @@ def nearest_partition(partition: Callable[[float], np.ndarray], n_clusters: int)
 
 PEERS: dict[str, Peer] = {"k-means": kmeans, "spectral": spectral, "leiden": leiden}
 
-# The estimator, and its options. None is the one that `fit` would take for the data.
+# Each method's estimator class and options. None means the class that `gcfagg fit` would choose.
 _OURS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "gcfagg": ("GCFAgg", {}),
     "dsimvc++": ("DSIMVCPlusPlus", {}),
@@ -90,7 +91,7 @@ METHODS = (*_OURS, *PEERS)
 
 
 def applies(method: Any, *, is_complete: bool) -> bool:
-    """`method` is a name, or an estimator."""
+    """Whether `method`, a name or an estimator, can run on the data. GCFAgg needs complete views."""
     name = _OURS.get(method, [None])[0] if isinstance(method, str) else type(method).__name__
     return is_complete or name != "GCFAgg"
 
@@ -102,7 +103,7 @@ def estimator(method: str, n_clusters: Any, options: Mapping[str, Any], *, is_co
     settings = {**(options.get("settings") or {}), **own.get("settings", {})}
     if method == "no_network":
         if options.get("preset") == "paper":
-            options = {**options, "preset": "default"}  # the paper's recipe is nothing but its network
+            options = {**options, "preset": "default"}  # the paper preset needs a trained network
         settings.pop("epochs", None)  # which would take precedence over steps
     usual = "GCFAgg" if is_complete else "DSIMVCPlusPlus"
     return getattr(_estimators, name or usual)(n_clusters, **{**options, **own, "settings": settings or None})

@@ -1,4 +1,4 @@
-"""The file of finished runs, by which a comparison continues where it stopped."""
+"""The log of finished runs, from which an interrupted comparison resumes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Results:
         content = path.read_bytes() if path and path.exists() else b""
         self._is_cut = not content.endswith(b"\n") and bool(content)
         for line in content.splitlines():
-            with suppress(ValueError):  # cut off as it was written, so that run is done again
+            with suppress(ValueError):  # a truncated line is skipped, so its run is repeated
                 if isinstance(row := json.loads(line), dict):
                     self.rows.append(row)
 

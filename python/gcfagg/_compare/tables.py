@@ -1,4 +1,4 @@
-"""Runs summed up over their seeds, as CSV, Markdown and LaTeX."""
+"""Scores aggregated over seeds, as CSV, Markdown and LaTeX."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _LATEX = {
 
 
 def summarise(runs: Iterable[Row]) -> list[Row]:
-    """The mean and sample standard deviation over seeds. One seed has no spread, which is None."""
+    """The mean and sample standard deviation over seeds. With one seed, the deviation is None."""
     groups: dict[tuple, list[Row]] = {}
     for run in runs:
         groups.setdefault(tuple(run[name] for name in _KEY), []).append(run)
@@ -66,7 +66,7 @@ def as_latex(lines: list[Row]) -> str:
 
 
 def _cells(lines: list[Row], escape: Callable[[str], str], plus_minus: str, bold: str) -> Iterator[list[str]]:
-    """The best mean among the methods of one data set and rate is bold."""
+    """Format each row's cells. The best mean score for each data set and missing rate is bold."""
 
     def cell(line: Row, name: str, digits: int) -> str:
         values = line[f"{name}_mean"], line[f"{name}_std"]

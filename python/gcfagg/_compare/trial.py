@@ -22,7 +22,7 @@ from .results import Row
 
 
 class Trial:
-    """Labelled data, shuffled and thinned by a seed. No method is shown the labels.
+    """Labelled data with shuffled rows and masked views, for one seed. No method is shown the labels.
 
     Args:
         data: The views, with `labels`.
@@ -39,16 +39,16 @@ class Trial:
         self.classes = np.unique(np.asarray(data.labels), return_inverse=True)[1]
         self.n_classes = int(self.classes.max()) + 1
         kept = data.present & make_mask(len(data), data.n_views, missing_rate, random_state=seed)
-        kept = np.where(kept.any(axis=1, keepdims=True), kept, data.present)  # none loses its last view
+        kept = np.where(kept.any(axis=1, keepdims=True), kept, data.present)  # every sample keeps a view
         self.data = as_views(data._with(labels=None), kept, allow_nan=True)
         self.seed, self._kinds = seed, kinds
         self.model: Any = None  # the last estimator that was run
-        self.clusters = np.zeros(0, int)  # and the last method's labels
+        self.clusters = np.zeros(0, int)  # the labels from the last method that was run
 
     def run(
         self, method: Any, n_clusters: Any = None, peers: Mapping[str, Peer] = PEERS, **options: Any
     ) -> Row:
-        """The method's scores, and its time with preparation. `options` are for our estimators."""
+        """The method's scores and run time, including preprocessing. `options` go to gcfagg's estimators."""
         n_clusters = n_clusters or self.n_classes
         if not isinstance(method, str):
             times = self._fit(_seeded_clone(method, self.seed))
@@ -76,7 +76,7 @@ class Trial:
 
     @cached_property
     def _components(self) -> tuple[np.ndarray, Row]:
-        """Made once, and charged to every peer."""
+        """The baselines' input, computed once, and its time, which is added to each baseline's."""
         with _timed({}) as times:
             points = joined_components(self.data, chosen_scalings(self.data, self._kinds))
         return points, times

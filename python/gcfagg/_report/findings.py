@@ -1,4 +1,4 @@
-"""What the page is made from."""
+"""The data that the report's template displays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Feature:
 class Cluster:
     number: int
     name: str
-    description: str = ""  # where the user gave the name
+    description: str = ""  # set only if the user named the cluster
     size: int
     stability: float  # NaN if the model is too old to tell
     is_stable: bool
@@ -37,14 +37,14 @@ class View:
     n_columns: int
     n_missing: int
     preparation: str
-    agreement: float  # the share of its samples that it alone puts in their cluster
+    agreement: float  # the share of samples that this view alone assigns to their final cluster
 
 
 @dataclass(frozen=True, kw_only=True)
 class Level:
     heading: str
-    labels: np.ndarray  # of the same samples in every level
-    is_present: bool = False  # these are the clusters that the page describes
+    labels: np.ndarray  # every level labels the same samples
+    is_present: bool = False  # True for the clustering that the report describes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ class Findings:
     title: str
     has_structure: bool | None  # None if the model is too old to tell
     n_clusters: int
-    clusters: Sequence[Cluster]  # those that have members
+    clusters: Sequence[Cluster]  # empty clusters are omitted
     views: Sequence[View]
     # A few hundred samples with some of every cluster: their embedding, their clusters, and S among them.
     points: np.ndarray
@@ -86,13 +86,13 @@ class Findings:
     notes: Sequence[str] = ()
     candidates: Mapping[int, float] = field(default_factory=dict)  # the score of each number of clusters
     score_name: str = "score"
-    edits: Sequence[str] = ()  # since the fit
+    edits: Sequence[str] = ()  # the options of each `gcfagg edit` since the fit
     levels: Sequence[Level] = ()  # coarsest first
-    level_weights: np.ndarray | None = None  # how many samples each of theirs stands for, if not one
+    level_weights: np.ndarray | None = None  # sampling weights of the levels' samples, if subsampled
     outcomes: Sequence[Measure] = ()
-    n_more_outcomes: int = 0  # rates of rarer values, which are left to the table
-    unusual: Sequence[tuple[str, int, float]] = ()  # the id, cluster and novelty of the strangest samples
+    n_more_outcomes: int = 0  # the number of rarer values, which appear only in outcomes.csv
+    unusual: Sequence[tuple[str, int, float]] = ()  # id, cluster and novelty of the most novel samples
     n_unusual: int = 0
-    classes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each one's members in each cluster
+    classes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each class's count per cluster
     scores: Mapping[str, float] = field(default_factory=dict)
     facts: Mapping[str, Mapping[str, object]] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from .._data.figures import share_text
 from . import shapes, tree
 from .findings import Findings
 
-_MOST_IN_A_GRID = 60  # clusters or classes; beyond that a table of all pairs is only large
+_MOST_IN_A_GRID = 60  # clusters or classes; a larger table of all pairs is unreadable
 _LISTED_CANDIDATES = 8
 _MOST_WITH_FIGURES, _CHARACTERS_IN_A_ROW = 16, 110  # what fits across the page
 

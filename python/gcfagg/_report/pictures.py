@@ -13,7 +13,7 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def picture(label: str, inches: tuple[float, float], plot: Callable[..., object]) -> Markup:
-    """`plot` takes `ax`. The text stays text, and the user's own matplotlib settings play no part."""
+    """Call `plot(ax=...)` and return inline SVG, with real text and without the user's matplotlib style."""
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": label}]):
         figure, file = Figure(inches, layout="constrained"), io.StringIO()
         plot(ax=figure.add_subplot())

@@ -1,4 +1,4 @@
-"""Shades and places for the page's tables."""
+"""Cell colours, axis positions and block means of S for the report's tables."""
 
 import math
 from collections.abc import Sequence
@@ -20,14 +20,14 @@ def shade(value: float) -> str:
 
 
 def along(value: float, measure: Measure) -> float:
-    """A value's place, in percent, on an axis that spans all of the measure's intervals."""
+    """A value's position, in percent, on an axis that spans all of the measure's intervals."""
     figures = [x for own in measure.estimates for x in (own.low, own.mean, own.high) if math.isfinite(x)]
     low, high = min(figures), max(figures)
     return round(100 * (value - low) / (high - low), 1) if high > low else 50
 
 
 def structure_between(structure: np.ndarray, clusters: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
-    """The mean of S from each cluster to each, as a multiple of an even share."""
+    """The mean of S between each pair of clusters, relative to the uniform weight 1 / n."""
     members = clusters == np.array(numbers)[:, None]
     means = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
     return means @ structure @ means.T * len(structure)

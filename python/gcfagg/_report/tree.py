@@ -1,4 +1,4 @@
-"""Places for a clustering tree (Zappia and Oshlack's clustree): how samples pass from level to level."""
+"""Layout of a clustering tree (Zappia and Oshlack's clustree): how samples pass from level to level."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,13 +11,13 @@ from .findings import Level
 WIDTH = 420
 _ROW_HEIGHT, _SIDE, _TOP = 36, 36, 26
 _LEAST_RADIUS, _MOST_RADIUS, _THICKEST = 9, 16, 16
-_LEAST_SHARE = 0.1  # of the cluster at either end, for a line to be drawn
+_LEAST_SHARE = 0.1  # an edge is drawn if it carries this share of the smaller of its two clusters
 
 
 class Node(NamedTuple):
     number: int
     size: int
-    main: int  # the present cluster that most of its samples are in
+    main: int  # the reported cluster that holds most of the node's samples
     x: int
     y: int
     radius: float
@@ -39,10 +39,10 @@ class Tree(NamedTuple):
 
 
 def tree(levels: Sequence[Level], weights: np.ndarray | None) -> Tree:
-    """A column for each level, coarsest first. They need not be nested."""
+    """Lay out one column for each level, coarsest first. The levels need not be nested."""
     present = next(level.labels for level in levels if level.is_present)
     weights = np.ones(len(present)) if weights is None else weights
-    # Each sample's rank when sorted level by level. Clusters stand in the order of their members' medians.
+    # Rank the samples by their labels, level by level. Clusters are ordered by their members' median rank.
     ranks = np.argsort(np.lexsort([level.labels for level in reversed(levels)]))
     largest = max(np.bincount(level.labels, weights).max() for level in levels)
     height = _ROW_HEIGHT * max(len(np.unique(level.labels)) for level in levels)

@@ -131,7 +131,7 @@ def _negative_entropy(assignments: Tensor, weights: Tensor | None) -> Tensor:
 
 
 def _unit_columns(assignments: Tensor, weights: Tensor | None) -> Tensor:
-    """Scaled so that plain products of columns are weighted cosines."""
+    """Scale the columns so that their dot products are sample-weighted cosine similarities."""
     scaled = assignments * (_shares(assignments, weights)[:, None] + TINY**2).sqrt()
     return scaled * (scaled.square().sum(dim=1, keepdim=True) + TINY).rsqrt()
 
