@@ -1,4 +1,4 @@
-"""Each cluster against all other samples, in every column of one view."""
+"""Compares each cluster with all other samples (one against the rest), in every column of one view."""
 
 from dataclasses import dataclass, replace
 
@@ -10,9 +10,9 @@ from .members import sample_rows
 
 _RANKED_CELLS, _FEWEST_RANKED, _MOST_RANKED = 2_000_000, 3_000, 50_000
 _FEWEST_RANKED_IN_A_CLUSTER = 100
-_ENOUGH_VALUES = 10
+_ENOUGH_VALUES = 10  # a column with fewer known values in a cluster gets a lower score there
 _ABSENCE_WEIGHT = 0.5
-_FEWEST_FOR_A_TOTAL = 100  # columns; the total of a small panel follows its few largest
+_FEWEST_FOR_A_TOTAL = 100  # columns; in a narrower view, a few large columns would dominate a row's total
 _FEATURES_FOR_STRENGTH = 3
 _HIGHEST_CHANCE = 0.7
 
@@ -22,12 +22,12 @@ class Contrasts:
     """Matrices are clusters x columns, and NaN where a cluster or the rest has no value in the column."""
 
     effect: np.ndarray  # Cliff's delta: P(member > other) − P(member < other)
-    score: np.ndarray
+    score: np.ndarray  # |effect|, reduced where few values are known or a cluster lacks a counted feature
     mean: np.ndarray
     rest_mean: np.ndarray
     n_known: np.ndarray
-    is_share: np.ndarray  # for each column: it holds only 0 and 1
-    chance: np.ndarray  # for each cluster: the best score that so many columns of noise would reach
+    is_share: np.ndarray  # for each column, whether it holds only 0 and 1
+    chance: np.ndarray  # for each cluster, the best score that this many columns of noise would reach
 
     @property
     def strength(self) -> np.ndarray:
@@ -45,9 +45,10 @@ def contrast(
     counts: bool,
     codes: Codes | None,
 ) -> Contrasts:
-    """`clusters` holds numbers below `n_clusters`. With `counts`, a row's total does not count.
+    """Compares each cluster with the rest. `clusters` holds numbers below `n_clusters`.
 
-    The rows that `is_read` marks stand for all that are `present` in their cluster.
+    With `counts`, the rows of a wide view are divided by their totals before they are ranked. Only the rows
+    that `is_read` marks are read, and they are weighted to stand for all `present` rows of their cluster.
     """
     sums, known = np.zeros((2, n_clusters, view.shape[1]))
     not_binary, totals = np.zeros(view.shape[1]), np.zeros(view.shape[0])
@@ -73,7 +74,7 @@ def contrast(
         score = np.abs(effect) * np.minimum(1, known / np.minimum(sizes, _ENOUGH_VALUES)[:, None])
         return Contrasts(
             effect=effect,
-            # Counts name a cluster by what it has: every cluster lacks the markers of all the others.
+            # In counts, a feature that a cluster lacks says less: it lacks the markers of all other clusters.
             score=np.where(counts & (effect < 0), _ABSENCE_WEIGHT * score, score),
             mean=sums / known,
             rest_mean=_of_the_rest(sums) / _of_the_rest(known),
@@ -88,10 +89,11 @@ def _of_the_rest(by_cluster: np.ndarray) -> np.ndarray:
 
 
 def _cliffs_delta(cells: Cells, clusters: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """From ranks, in which all zeros of a column are one tie. A row stands for `weights[cluster]` samples.
+    """Cliff's delta of each cluster against the rest, from ranks in which a column's zeros are one tie.
 
-    A cell's lead is the weight below it in its column less the weight above. Within a cluster leads
-    cancel, so their sum counts only the pairs of a member and another sample.
+    A row stands for `weights[cluster]` samples. A cell's "lead" is the weight of the smaller values in its
+    column minus that of the larger ones. Pairs within a cluster cancel, so the sum of its leads counts only
+    the pairs of a member and another sample.
     """
     width = cells.shape[1]
     known = cells.known_by_group(clusters, len(weights))
@@ -108,6 +110,9 @@ def _cliffs_delta(cells: Cells, clusters: np.ndarray, weights: np.ndarray) -> np
 
 
 def _chance(width: int, sizes: np.ndarray) -> np.ndarray:
-    """The largest of d normal values is about √(2 log d). A tiny cluster is still described by its best."""
+    """The largest Cliff's delta that `width` columns of noise would give clusters of these sizes.
+
+    The largest of d normal values is about √(2 log d). The cap lets a tiny cluster keep its best features.
+    """
     variance = (1 / sizes + 1 / _of_the_rest(sizes)) / 3
     return np.minimum(np.sqrt(2 * np.log(1 + width) * variance), _HIGHEST_CHANCE)

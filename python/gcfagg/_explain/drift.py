@@ -1,8 +1,8 @@
-"""The columns of a batch of new samples that are no longer what they were in training.
+"""Detects drift: columns whose values in a batch of new samples are unlike those in training.
 
 Novelty judges one row at a time, and so misses a column that is empty, or that is small in every row. Here a
-column has drifted if a binomial test finds too many of its cells strange. A cell is strange only if it
-would be so in every cluster, so a batch may hold any mix of them, and a few rows prove nothing.
+column has drifted if a binomial test finds too many of its cells unusual. A cell is unusual only if it would
+be so in every cluster, so a batch may hold any mix of clusters. A few rows prove little.
 """
 
 from collections.abc import Iterator, Mapping
@@ -23,17 +23,18 @@ Reference = Mapping[str, np.ndarray]  # as `fit_reference` makes it
 
 _JUDGED_ROWS, _JUDGED_CELLS, _FEWEST_IN_A_CLUSTER = 2000, 1 << 19, 30
 _SIGNIFICANCE = 0.05  # for all of a view's columns together
-_BEYOND = 0.25  # of a column's range
-_TOLERATED = 0.2  # the share of strange cells, where training had none
-_OTHER_SIZE = 8  # times smaller or larger
-_FEWEST_SIZES = 10  # of a column's values that are not zero
-_NO_SIZE = 1000  # two to this power is beyond any value
+_BEYOND = 0.25  # the margin around a column's training range, as a share of that range
+_TOLERATED = 0.2  # the share of unusual cells that is allowed where training had none
+_OTHER_SIZE = 8  # a value this many times smaller or larger than every cluster's median is unusual
+_FEWEST_SIZES = 10  # a column needs this many non-zero values for its magnitudes to be checked
+_NO_SIZE = 1000  # an exponent of two beyond any real value, which turns that check off
 
 
 def usual_cells(data: Views, view: int, present: np.ndarray, clusters: np.ndarray) -> Reference:
-    """For each feature: the largest share of a cluster's rows without it, and the clusters' median sizes.
+    """The training statistics that the drift checks need. `present` lists rows that have the view.
 
-    `present` lists rows that have the view. Of the sizes, the least and the greatest are kept.
+    For each feature, "unknown" is the largest share of any cluster's rows that have no value for it.
+    "size_exponents" bounds the clusters' median non-zero magnitudes, below and above, by powers of two.
     """
     unknown, counts = np.zeros((2, data.widths[view]))
     least, greatest = np.full((2, data.widths[view]), np.nan)
@@ -42,14 +43,14 @@ def usual_cells(data: Views, view: int, present: np.ndarray, clusters: np.ndarra
         sizes = _median_sizes(cells := Cells.of(data.views[view][rows]))
         least, greatest = np.fmin(least, sizes), np.fmax(greatest, sizes)
         counts += np.bincount(cells.column, minlength=len(counts))
-    # Powers of two are near enough, and are nobody's value.
+    # Powers of two are precise enough, and reveal no training sample's value.
     exponents = np.array([np.frexp(least)[1] - 1, np.frexp(greatest)[1]], np.int16)
     exponents[:, counts < _FEWEST_SIZES] = [[-_NO_SIZE], [_NO_SIZE]]
     return {"unknown": unknown.astype(np.float32), "size_exponents": exponents}
 
 
 def judged_rows(data: Views) -> Views:
-    """Enough of them to tell, since all new samples pass through here."""
+    """A bounded sample of the rows, which keeps the drift checks cheap: they run on all new data."""
     count = _n_judged(max(map(cells_per_row, data.views)))
     return data if len(data) <= count else data[bounded_sample(len(data), count, 0, "drift")]
 
@@ -59,9 +60,12 @@ def _n_judged(cells_in_a_row: int) -> int:
 
 
 def emptied_columns(data: Views, view: int, usual: np.ndarray) -> Iterator[str]:
-    """`usual` is, for each feature, the share of a cluster's rows that may leave it unknown."""
+    """Yields warnings about columns with too many empty cells, or unknown categories or words.
+
+    `usual` gives, for each feature, the largest share of such cells in any training cluster.
+    """
     rows = np.flatnonzero(data.present[:, view])
-    # A root, since a share that was seen in a few rows of a cluster is least sure in the middle.
+    # The root allows extra room at middling shares, whose estimate from a few rows is least certain.
     tolerated = np.sqrt(_TOLERATED**2 + (1 - _TOLERATED**2) * usual).clip(max=1)
     is_emptied = _exceed(_unknown_cells(data, view, rows), len(rows), tolerated)
     worded = np.zeros(data.widths[view], bool)
@@ -77,10 +81,10 @@ def emptied_columns(data: Views, view: int, usual: np.ndarray) -> Iterator[str]:
 def moved_columns(
     data: Views, view: int, reference: Reference, means: np.ndarray | None = None
 ) -> Iterator[str]:
-    """Those whose values lie elsewhere, as after a change of unit.
+    """Yields a warning about columns whose values have left their training range, as after a change of unit.
 
-    Give the columns' `means` in training if only a row's shares count. A column must then have moved in
-    those too, since all may change their unit together.
+    If the scaling discards row totals, give the columns' training `means`. A column's share of the row must
+    then have moved too, since all columns may change their unit together.
     """
     rows = data.views[view][np.flatnonzero(data.present[:, view])]
     is_measured = ~data._absent.get(view, np.zeros(data.widths[view], bool))
@@ -90,7 +94,7 @@ def moved_columns(
         shares = cells.value / cells.by_row(np.abs(cells.value))[cells.row]
         has_moved &= _have_moved(replace(cells, value=shares * means[is_measured].sum()), reference)
     for column, features in features_of_columns(data, view):
-        has_moved[features] &= column.type == "number"  # dates move on by themselves
+        has_moved[features] &= column.type == "number"  # new dates are expected to be later
     if has_moved.any():
         first = int(has_moved.argmax())
         values, (low, high) = dense(rows[:, [first]]), _ranges(reference)
@@ -102,7 +106,7 @@ def moved_columns(
 
 
 def _have_moved(cells: Cells, reference: Reference) -> np.ndarray:
-    """Many of a column's values are beyond its range, or most are far smaller or larger than usual."""
+    """Which columns have many values beyond their range, or mostly values of a very different magnitude."""
     (low, high), (least, most) = _ranges(reference), _ranges(reference, _BEYOND)
     if "size_exponents" in reference:
         small, large = np.ldexp(1.0, reference["size_exponents"])
@@ -125,7 +129,10 @@ def _ranges(reference: Reference, margin: float = 0) -> np.ndarray:
 
 
 def transformed_counts(data: Views, view: int, reference: Reference) -> Iterator[str]:
-    """Where only a row's shares count, no unit matters, but logarithms do."""
+    """Yields a warning if a view that held whole counts in training now holds mostly fractions.
+
+    A scaling that discards row totals is unaffected by a change of unit, but not by a log transform.
+    """
     if not _are_whole(_ranges(reference)[1]).all():
         return
     are_whole = _are_whole(Cells.of(data.views[view][np.flatnonzero(data.present[:, view])]).value)
@@ -138,7 +145,7 @@ def _are_whole(values: np.ndarray) -> np.ndarray:
 
 
 def _median_sizes(cells: Cells) -> np.ndarray:
-    """Of each column's values that are not zero, or NaN if it has none."""
+    """The median magnitude of each column's non-zero values, or NaN if it has none."""
     sizes, counts = np.abs(cells.value), np.bincount(cells.column, minlength=cells.shape[1])
     ordered = np.append(sizes[np.lexsort((sizes, cells.column))], np.nan)
     return ordered[np.where(counts > 0, counts.cumsum() - counts + (counts - 1) // 2, -1)]
@@ -158,7 +165,7 @@ def _unknown_cells(data: Views, view: int, rows: np.ndarray) -> np.ndarray:
 
 
 def features_of_columns(data: Views, view: int) -> Iterator[tuple[Column, slice]]:
-    """Nothing, if all of the view's columns hold numbers."""
+    """Yields each table column with the slice of features that encode it, or nothing for a numeric view."""
     encoded, start = data._encoding(view), 0
     for column in encoded.columns if encoded else ():
         end = start + len(column.features)
@@ -167,7 +174,7 @@ def features_of_columns(data: Views, view: int) -> Iterator[tuple[Column, slice]
 
 
 def _exceed(strange: np.ndarray, total: np.ndarray | int, share: np.ndarray | float) -> np.ndarray:
-    """Whether each count is significantly over that share of its total, with Bonferroni's correction."""
+    """Whether each count exceeds `share` of its total, by a binomial test with Bonferroni's correction."""
     return bdtrc(strange - 1, np.asarray(total, int), share) < _SIGNIFICANCE / len(strange)
 
 

@@ -1,4 +1,4 @@
-"""Dense and sparse rows alike, as the list of their cells that are not zero."""
+"""Represents both dense and sparse rows as a list of their non-zero cells (COO format)."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from .._data.matrices import View, cells_per_row, row_blocks
 
 _STRIP_CELLS = 1 << 17
 
-Codes = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which values, in those columns, stand for "missing"
+Codes = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (values, their columns) -> which are missing codes
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells in row order. Those that are NaN, or codes for it, are listed apart, as holes."""
+    """A block's non-zero cells, in row order. NaN and missing-value codes are listed apart, as "holes"."""
 
     shape: tuple[int, int]
     row: np.ndarray
@@ -50,7 +50,7 @@ class Cells:
         return np.bincount(self.column, values, self.shape[1])
 
     def by_group(self, groups: np.ndarray, n_groups: int, values: np.ndarray | None) -> np.ndarray:
-        """n_groups x d sums of a value for each cell, given each row's group."""
+        """Sums `values`, one per cell, by the row's group and the column: n_groups x d. None counts cells."""
         return sum_into((n_groups, self.shape[1]), groups[self.row], self.column, values)
 
     def known_by_group(self, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -69,7 +69,7 @@ def sum_into(
 def blocks_of_cells(
     view: View, present: np.ndarray, codes: Codes | None = None
 ) -> Iterator[tuple[np.ndarray, Cells]]:
-    """The samples that have the view, a block at a time, each with its row numbers."""
+    """Yields the row numbers and the cells of the `present` rows, a block at a time."""
     for block in row_blocks(view):
         rows = block.start + np.flatnonzero(present[block])
         if len(rows):
@@ -77,7 +77,7 @@ def blocks_of_cells(
 
 
 def strips_of_cells(view: View, rows: np.ndarray, codes: Codes | None) -> Iterator[Cells]:
-    """Those rows, a few columns at a time."""
+    """Yields the cells of `rows`, a few columns at a time."""
     step = max(1, int(_STRIP_CELLS * view.shape[1] / max(1, len(rows) * cells_per_row(view))))
     chosen, rows_of_chosen = (view[rows].tocsc(), slice(None)) if sparse.issparse(view) else (view, rows)
     for start in range(0, view.shape[1], step):

@@ -16,14 +16,14 @@ _MEASURES = ("score", "effect", "mean", "rest_mean", "n_known")
 
 
 class Explanation:
-    """Every cluster that occurs against the other samples, in every view.
+    """Compares each non-empty cluster with the other samples, in every view.
 
     Args:
         data: The values as the user gave them, NaN cells included.
         clusters: Each sample's cluster.
-        counts: For each view, whether it holds counts whose total in a row is a matter of depth or length.
+        counts: For each view, whether it holds counts whose row totals only reflect depth or document length.
         missing_codes: For each view, which values the fit took for missing, such as -9999.
-        most_rows: Beyond so many samples in a view, a seeded sample of each cluster stands for it.
+        most_rows: A view with more samples than this is judged on a seeded sample of each cluster.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class Explanation:
         self.view_shares = strengths / np.where(totals > 0, totals, 1)  # clusters x views
 
     def strongest(self, code: int, view: int, top: int | None) -> np.ndarray:
-        """The view's columns that best set `clusters[code]` apart. Among equals, what it has comes first."""
+        """The view's columns that best set `clusters[code]` apart. In a tie, raised features come first."""
         found = self.contrasts[view]
         columns = np.flatnonzero(~np.isnan(found.effect[code]))
         score = found.score[code, columns]
@@ -88,7 +88,7 @@ class Explanation:
 
 
 def _sources(data: Views, view: int) -> dict[int, Column]:
-    """By feature, the table's column that it was made from, unless that held numbers."""
+    """Maps each feature to the table column that it encodes. Columns of numbers are left out."""
     encoded = data._encoding(view)
     made_from = [column for column in encoded.columns for _ in column.features] if encoded else []
     return {feature: column for feature, column in enumerate(made_from) if column.type != "number"}

@@ -1,4 +1,4 @@
-"""Choosing some members of each cluster."""
+"""Selects rows from each cluster: stratified random samples, and the most typical members."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def sample_rows(clusters: np.ndarray, rows: np.ndarray, limit: int, least: int) 
 
 
 def thinned(clusters: np.ndarray, is_wanted: np.ndarray, limit: int | None) -> np.ndarray:
-    """About `limit` of the wanted rows, as a mask. Only large clusters lose members."""
+    """A mask of about `limit` of the rows that `is_wanted` marks. Only large clusters lose members."""
     sizes = np.bincount(clusters[is_wanted])
     if limit is None or sizes.sum() <= limit:
         return is_wanted
@@ -36,7 +36,7 @@ def thinned(clusters: np.ndarray, is_wanted: np.ndarray, limit: int | None) -> n
 
 
 def _even_share(sizes: np.ndarray, limit: int) -> int:
-    """The most that each cluster may keep, for `limit` to be left in all."""
+    """The largest cap on a cluster's size that leaves at most `limit` rows in all."""
     sizes = np.sort(sizes)
     return int(((limit - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)).max())
 

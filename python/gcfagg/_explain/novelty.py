@@ -1,15 +1,15 @@
-"""How unlike the training samples a row is.
+"""Novelty scores, which say how unlike the training samples a row is.
 
 Each view is judged alone and on the values as given, since preparation is meant to hide what is odd: it
 clips, normalises and drops directions. A row has three measures in each view:
 
 - how far its worst cell lies beyond its column's range;
-- its Mahalanobis distance from its cluster's mean. Wide views are first folded, by adding columns with
-  random signs, which unlike principal components keeps something of every direction;
+- its Mahalanobis distance from its cluster's mean. Wide views are first "folded" by feature hashing: columns
+  are summed into buckets with random signs, which unlike PCA keeps something of every direction;
 - how much emptier it is than the usual row, counting only values of a sign that their column has had.
 
-Columns with a long upper tail are taken by their roots, or their usual extremes would hide all else.
-Half of a sample of the training rows sets these up, and the other half shows what is usual for each.
+Columns with a long upper tail are replaced by their square roots, or their usual extremes would dominate.
+The measures are fitted on half of a sample of the training rows, and calibrated on the other half.
 """
 
 from collections.abc import Sequence
@@ -32,12 +32,12 @@ from .row_summaries import (
     with_roots,
 )
 
-_MOST_SEEN = 50_000  # of which a cluster of 0.1% still has 50
+_MOST_SEEN = 50_000  # rows, so that a cluster of 0.1% still has 50
 _FITTED_SCALE, _MOST_FITTED = 40_000, 6_000
 _FEWEST_FITTED_IN_A_CLUSTER = 20
 _RARE = 0.01
 _ROUNDING = 1e-4  # as a share of a column's mean
-_LONG_TAIL = 0.25  # a column's mean, as a share of its largest value
+_LONG_TAIL = 0.25  # a column has a long tail if its mean is at most this share of its largest value
 _LEAST_MARGIN = 0.5
 _SOLVED_CELLS = 1 << 22
 
@@ -65,7 +65,7 @@ def novelty(references: Sequence[Reference], data: Views, clusters: np.ndarray) 
 
 
 def _without(reference: Reference, absent: np.ndarray) -> Reference:
-    """For rows in which those columns are zero, as they were never measured."""
+    """Adapts the reference to rows whose `absent` columns were never measured, and so hold zeros."""
     fold, mean = reference["fold"], np.where(absent, reference["mean"], 0)
     sizes = np.abs(reference["mean"])
     return {
@@ -77,7 +77,7 @@ def _without(reference: Reference, absent: np.ndarray) -> Reference:
 
 
 def _usual_and_margin(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The median, and twice the way from it to the 99th percentile, which a few absurd rows do not move."""
+    """Each measure's median, and twice its distance to the 99th percentile. Both resist a few outliers."""
     usual, high = np.quantile(measures, [0.5, 1 - _RARE], axis=0, method="lower")
     return usual, 2 * (high - usual)
 
@@ -97,7 +97,7 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
     shuffled = np.random.default_rng(0).permutation(view.shape[1])
     reference = {
         "rooted": rooted,
-        "span": span,  # the unit of the next three
+        "span": span,  # the unit of "low", "high" and "mean"
         "low": low / span,
         "high": high / span,
         "mean": (_column_means(cells) / span).astype(np.float32),
@@ -112,18 +112,18 @@ def _fit_view(view: View, present: np.ndarray, clusters: np.ndarray, n_clusters:
     unseen = unseen if len(unseen) else rows
     summary = summary_of_cells(reference, Cells.of(view[unseen]))
     usual, margin = _usual_and_margin(_measures(reference, summary, clusters[unseen]))
-    # Few rows show little of the tail.
+    # A small sample underestimates the tail, so its margin is widened.
     return reference | {"usual": usual, "margin": np.maximum(margin, _LEAST_MARGIN) * (1 + 10 / len(unseen))}
 
 
 def _values_per_row(view: View, rows: np.ndarray) -> float:
-    """Counted, so that the sample is the same whether the view is stored dense or sparse."""
+    """The mean number of non-zero values in a row, which is the same for dense and sparse storage."""
     rows = rows[:: 1 + len(rows) // 16]
     return max(1, len(Cells.of(view[rows]).value) / len(rows))
 
 
 def _without_outliers(view: View, groups: list[np.ndarray]) -> np.ndarray:
-    """The rows, less the furthest hundredth of each cluster: a sentinel must not pass for a normal value."""
+    """Drops the most outlying 1% or so of each cluster, so that a sentinel value does not count as normal."""
     rows = np.concatenate(groups)
     cells = Cells.of(view[rows])
     centre = _column_means(cells)
@@ -154,7 +154,7 @@ def _ranges(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cluster_shapes(folded: np.ndarray, unknown: np.ndarray, clusters: np.ndarray, n_clusters: int) -> dict:
-    """The clusters' means, and the inverse of the covariance that they share."""
+    """The clusters' means, and the inverse of their pooled covariance with a ridge added."""
     values, known = np.where(unknown, 0, folded), 1.0 - unknown
     sums, counts = np.zeros((2, n_clusters, folded.shape[1]))
     np.add.at(sums, clusters, values)
@@ -179,7 +179,7 @@ def _measures(reference: Reference, rows: Summary, clusters: np.ndarray) -> np.n
 
 
 def _mahalanobis(residuals: np.ndarray, unknown: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Over each row's known columns: what is left when the others take their likeliest values."""
+    """Each row's Mahalanobis distance over its known columns, with the unknown ones marginalised out."""
     n_unknown = unknown.sum(axis=1) if unknown.any() else np.zeros(0, int)
     residuals = np.where(unknown, 0, residuals) if len(n_unknown) else residuals
     pull = residuals @ precision

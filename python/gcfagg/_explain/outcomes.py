@@ -1,4 +1,4 @@
-"""Columns that the fit never saw, in each cluster: a rate or a mean, with its interval and its lift."""
+"""Summarises outcome columns, which the fit never saw, by cluster: a rate or mean, its interval and lift."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,10 @@ def profile(outcomes: pd.DataFrame, clusters: np.ndarray) -> pd.DataFrame:
 
 
 def _measures(cells: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
-    """What is averaged: whether each cell has a value, or with an empty value the numbers themselves."""
+    """Yields (value, amounts) to average: an indicator for each category, or else the numbers themselves.
+
+    For numbers the value is "", or "1" if they are all 0 or 1.
+    """
     if isinstance(cells.dtype, pd.CategoricalDtype) and len(cells):
         for value in cells.cat.categories:
             yield value, (cells == value).to_numpy(float)
@@ -40,7 +43,7 @@ def _measures(cells: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _wilson(rates: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's score interval, which has a width at 0% and 100% too."""
+    """Wilson's score interval, which does not shrink to a point at 0% or 100%."""
     pull = ndtri(_UPPER_QUANTILE) ** 2 / counts
     centre = (rates + pull / 2) / (1 + pull)
     margin = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4) / (1 + pull)

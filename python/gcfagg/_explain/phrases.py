@@ -1,4 +1,4 @@
-"""A share in words, as a person would put it in a cluster's name."""
+"""Puts the frequency of a flag, category or word into a phrase for a cluster's name."""
 
 import re
 
@@ -9,7 +9,11 @@ _WORD_BREAK = re.compile(r"[\s_]+|(?<=[a-z])\.(?=[A-Za-z]{2})|(?<=[a-z]{2})(?=[A
 
 
 def share_phrase(feature: str, source: Column | None, share: float, *, is_raised: bool) -> str:
-    """`source` is the table's column that the feature was made from, if that was more than a matrix."""
+    """A phrase such as "mostly smoker" for a 0/1 feature that is 1 in `share` of a cluster.
+
+    `source` is the table column that the feature encodes, or None for a plain matrix. `is_raised` says that
+    the share is higher than in the other samples.
+    """
     often = _how_often(share, is_raised)
     if source is None:
         return _flag_phrase(feature, often)

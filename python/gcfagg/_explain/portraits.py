@@ -1,4 +1,4 @@
-"""Each cluster in a few words and figures, for people to read."""
+"""Describes and names each cluster by its most distinctive features."""
 
 import math
 from collections import Counter
@@ -13,7 +13,7 @@ from .phrases import share_phrase
 
 _MOST_TRAITS, _TRAITS_IN_A_NAME = 4, 2
 _WEAKEST_TRAIT = 0.25
-_STEP_WITHIN_A_VIEW = 0.04  # of near equals, another view's best says more than this view's next
+_STEP_WITHIN_A_VIEW = 0.04  # a penalty per rank in a view, so that near ties go to another view's best
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Trait:
 
 
 def traits(explanation: Explanation, code: int) -> list[Trait]:
-    """The few that best describe `explanation.clusters[code]`, from all views."""
+    """The few traits that best describe `explanation.clusters[code]`, from all views."""
     ranked = [
         (found.score[code, column] - _STEP_WITHIN_A_VIEW * rank, view, column)
         for view, found in enumerate(explanation.contrasts)
@@ -41,7 +41,7 @@ def traits(explanation: Explanation, code: int) -> list[Trait]:
 
 
 def cluster_names(described: list[list[Trait]]) -> list[str]:
-    """From each cluster's first traits, and from more where two clusters would be named alike."""
+    """Names each cluster by its first traits, and adds more where two clusters would get the same name."""
     lengths = [_TRAITS_IN_A_NAME] * len(described)
     for _ in range(_TRAITS_IN_A_NAME, _MOST_TRAITS + 1):
         phrases = [
@@ -62,7 +62,7 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
         phrase = f"{'late' if effect > 0 else 'early'} {feature}"
     elif found.is_share[column]:
         values = [share_text(mean), share_text(rest)]
-        if source is None and data._encoding(view):  # 0 and 1 beside words are a flag, and not a gene
+        if source is None and data._encoding(view):  # in a table with text, 0/1 is a flag and not a gene
             source = Column(feature, type="flag")
         phrase = share_phrase(feature, source, mean, is_raised=effect > 0)
     else:
@@ -73,7 +73,7 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
 
 
 def member_value(explanation: Explanation, row: int, of: Trait) -> str:
-    """What one sample holds in the trait's column."""
+    """One sample's value in the trait's column, as text. It is empty for NaN or a missing view."""
     data = explanation.data
     value = float(dense(data.views[of.view][row : row + 1])[0, of.column])
     if not data.present[row, of.view] or math.isnan(value):
@@ -86,9 +86,10 @@ def member_value(explanation: Explanation, row: int, of: Trait) -> str:
 
 
 def _one_for_each_column(explanation: Explanation, code: int, view: int) -> list[int]:
-    """The strongest features, with a column of categories or text told once, by what the cluster has.
+    """The cluster's strongest features in a view, with only one for each column of categories or text.
 
-    Of the words that come together in a phrase, the longest is likeliest to mean something.
+    A category or word that the cluster has is preferred to one that it lacks. Among words with equal scores,
+    such as those of one phrase, the longest is likeliest to mean something.
     """
     found, sources = explanation.contrasts[view], explanation.sources[view]
     names = explanation.data.column_names[view] or []

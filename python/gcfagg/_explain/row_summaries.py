@@ -1,4 +1,4 @@
-"""What novelty needs to know of each row, from its cells or, faster, from a dense block without NaN."""
+"""The statistics of each row that novelty is computed from, with a fast path for dense rows without NaN."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,22 +10,22 @@ from scipy import sparse
 from .._data.matrices import View
 from .entries import Cells, blocks_of_cells, sum_into
 
-Reference = Mapping[str, np.ndarray]  # what is kept of one view; it holds no sample's row
+Reference = Mapping[str, np.ndarray]  # one view's training statistics; it holds no sample's row
 
-FOLDED_WIDTH = 128
-LARGEST = 1e100  # squares must stay finite
+FOLDED_WIDTH = 128  # the number of buckets that a wide view's columns are hashed into
+LARGEST = 1e100  # values are clipped to this, so that their squares stay finite
 _CACHED_CELLS, _FEWEST_ROWS = 2**16, 32
 
 
 class Summary(NamedTuple):
     furthest: np.ndarray  # how far the worst cell that is not zero lies beyond its column's range
-    folded: np.ndarray
-    unknown: np.ndarray  # of `folded`
-    sizes: np.ndarray
+    folded: np.ndarray  # the rows after feature hashing
+    unknown: np.ndarray  # marks the entries of `folded` that a NaN cell went into
+    sizes: np.ndarray  # see `_sizes`
 
 
 def summaries(reference: Reference, view: View, present: np.ndarray) -> Iterator[tuple[np.ndarray, Summary]]:
-    """The samples that have the view, a block at a time, each with its row numbers."""
+    """Yields the row numbers and the summary of the `present` rows, a block at a time."""
     if sparse.issparse(view):
         for rows, cells in blocks_of_cells(view, present):
             yield rows, summary_of_cells(reference, cells)
@@ -51,7 +51,7 @@ def summary_of_cells(reference: Reference, cells: Cells) -> Summary:
 
 
 def _summary_of_dense(reference: Reference, values: np.ndarray, folding: np.ndarray) -> Summary:
-    """It works in `values`."""
+    """As `summary_of_cells`, for dense rows without NaN. It overwrites `values`."""
     rooted, low, high = reference["rooted"], reference["low"], reference["high"]
     values[:, rooted] = _signed_roots(values[:, rooted])
     with np.errstate(over="ignore"):
@@ -93,7 +93,7 @@ def _scaled(cells: Cells, span: np.ndarray) -> Cells:
 
 
 def _folded(reference: Reference, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """The narrow dense rows, and where they are unknown because a NaN cell went into them."""
+    """The rows after feature hashing, and a mask of the entries that a NaN cell went into."""
     fold, sign = reference["fold"], reference["sign"]
     shape = cells.shape[0], min(cells.shape[1], FOLDED_WIDTH)
     folded = sum_into(shape, cells.row, fold[cells.column], sign[cells.column] * cells.value)
@@ -101,7 +101,10 @@ def _folded(reference: Reference, cells: Cells) -> tuple[np.ndarray, np.ndarray]
 
 
 def _sizes(reference: Reference, cells: Cells) -> np.ndarray:
-    """A NaN cell counts as its column's mean."""
+    """Each row's L1 norm, without values of a sign that their column never had in training.
+
+    A NaN cell counts as its column's mean.
+    """
     familiar = np.where(
         cells.value > 0, reference["high"][cells.column] >= 0, reference["low"][cells.column] < 0
     )

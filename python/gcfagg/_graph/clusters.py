@@ -1,4 +1,4 @@
-"""The clusters that a fitted model holds: a level, the user's edits, and repeats that show what is stable."""
+"""A fitted model's clusters: a partition of the prototypes, the user's edits, and repeats for stability."""
 
 from __future__ import annotations
 
@@ -17,26 +17,29 @@ from .partition import Partition
 from .prototypes import Prototypes
 
 _REPEATS = 6
-_LEAST_KEPT = 0.01  # of flattened probabilities, so that the likeliest cluster stays the likeliest
+_LEAST_KEPT = 0.01  # the least weight of the probabilities in `flattened`, so that their order survives
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Divides one cluster, joins some, or both. No other sample moves. Files hold the fields by name."""
+    """Splits one cluster, merges some, or both. No other sample moves. Files hold the fields by name."""
 
-    targets: np.ndarray  # the new number of each cluster, and then of each further part of the divided one
-    divided: np.ndarray | None = None  # that cluster's number
-    parts: Partition | None = None  # of its prototypes
+    targets: np.ndarray  # the new number of each cluster, and then of each extra part of the split cluster
+    divided: np.ndarray | None = None  # the number of the cluster that is split
+    parts: Partition | None = None  # the partition of that cluster's prototypes
 
     def of_labels(self, labels: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
-        """`parts` has an entry for every label, which counts only in the divided cluster."""
+        """The labels after this edit. `parts` gives each label's part, if it is in the split cluster."""
         if self.parts is not None and parts is not None:
             further = len(self.targets) - int(self.parts.count) + parts
             labels = np.where((labels == self.divided) & (parts > 0), further, labels)
         return self.targets[labels]
 
     def of_odds(self, odds: Tensor, of_parts: Tensor | None = None) -> Tensor:
-        """Of log odds, [n, clusters]. Maxima, unlike sums, move the likeliest cluster as a label moves."""
+        """The log odds, [n, clusters], after this edit. `of_parts` holds those of the split cluster's parts.
+
+        A merged cluster gets the maximum, not the sum, so that the likeliest cluster agrees with `of_labels`.
+        """
         if of_parts is not None and self.divided is not None:
             divided = int(self.divided)
             of_parts = odds[:, divided, None] + of_parts - of_parts.amax(dim=1, keepdim=True)
@@ -50,9 +53,9 @@ class Edit:
 @dataclass(frozen=True)
 class Clusters:
     prototypes: Prototypes
-    fitted: Partition  # the level of the fit, to which the model's record of usual values belongs
-    level: Partition
-    repeats: np.ndarray | None = None  # [repeats, P]: the labels from disturbed prototypes, numbered alike
+    fitted: Partition  # the partition that the fit chose, to which the novelty reference belongs
+    level: Partition  # the partition that the edits apply to: `fitted`, or a later recut
+    repeats: np.ndarray | None = None  # [repeats, P]: labels from perturbed prototypes, in the same numbering
     edits: tuple[Edit, ...] = ()
 
     @classmethod
@@ -64,7 +67,7 @@ class Clusters:
         return int(self.edits[-1].targets.max() + 1 if self.edits else self.level.count)
 
     def labels(self, n_edits: int | None = None) -> np.ndarray:
-        """Of the prototypes, after the first `n_edits` edits, or after all."""
+        """The prototypes' labels after the first `n_edits` edits, or after all of them."""
         labels = self.level.labels
         for edit in self.edits[:n_edits]:
             parts = None if edit.parts is None else _spread(edit.parts.labels, labels == edit.divided)
@@ -77,7 +80,7 @@ class Clusters:
         return recurrence(self.labels(), self.count, list(self.repeats), self.prototypes.weights)
 
     def probabilities(self, embedding: Tensor) -> Tensor:
-        """The classifier's, flattened as far as the repeats move the nearest prototypes."""
+        """The classifier's probabilities, flattened as far as the repeats relabel the nearest prototypes."""
         votes = self.prototypes.votes(embedding)
         odds = self.level.log_odds(embedding, votes)
         for place, edit in enumerate(self.edits):
@@ -91,7 +94,7 @@ class Clusters:
         return self.flattened(odds.softmax(dim=1), votes.mean((self.repeats == self.labels()).mean(axis=0)))
 
     def flattened(self, probabilities: Tensor, trust: Tensor) -> Tensor:
-        """Mixed with equal ones, so that a sample whose cluster was certain gets its `trust` for it."""
+        """Mixes the probabilities with a uniform distribution, so that a probability of 1 becomes `trust`."""
         is_used = np.bincount(self.labels(), minlength=self.count) > 0
         if (count := int(is_used.sum())) == 1:
             return probabilities
@@ -153,7 +156,7 @@ def _repeats(levels: Levels, level: Partition) -> np.ndarray:
 
 
 def _spread(values: np.ndarray, is_member: np.ndarray) -> np.ndarray:
-    """The members' values in their places, and 0 elsewhere."""
+    """Scatters `values` to the positions that `is_member` marks, with 0 elsewhere."""
     spread = np.zeros(len(is_member), values.dtype)
     spread[is_member] = values
     return spread

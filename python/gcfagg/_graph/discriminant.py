@@ -4,10 +4,13 @@ import numpy as np
 
 
 class Discriminant:
-    """The clusters are Gaussians with one covariance, which is shrunk towards its mean variance."""
+    """Models the clusters as Gaussians with a shared covariance, shrunk towards a scaled identity."""
 
     def __init__(self, points: np.ndarray, shares: np.ndarray, scatter: float) -> None:
-        """`scatter` is the samples' summed variance around the prototypes, which hold `shares` of them."""
+        """`points` are the prototypes, and `shares` is the share of the samples in each.
+
+        `scatter` is the samples' variance around their prototypes, summed over the columns.
+        """
         self.shares, self.scatter, self.mean = shares, scatter, shares @ points
         centred = (points - self.mean) * np.sqrt(shares)[:, None]
         # On the principal axes the total covariance is diagonal, so that each fit solves only a K x K system.
@@ -19,12 +22,12 @@ class Discriminant:
         self.variances, self.coordinates = variances.clip(min=0), (points - self.mean) @ self.axes
 
     def log_odds(self, memberships: np.ndarray) -> np.ndarray:
-        """Of the prototypes, under the clusters that their soft `memberships`, [P, K], describe."""
+        """The prototypes' log odds, [P, K], under a discriminant fitted to their soft `memberships`."""
         slopes, intercepts = self._on_axes(memberships)
         return self.coordinates @ slopes + intercepts
 
     def coefficients(self, memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slopes and intercepts in the embedding."""
+        """The discriminant's slopes and intercepts, in the coordinates of the embedding."""
         slopes, intercepts = self._on_axes(memberships)
         return self.axes @ slopes, intercepts - self.mean @ self.axes @ slopes
 
@@ -35,6 +38,6 @@ class Discriminant:
         total = self.variances.sum() + self.scatter
         within = max(total - (sizes * centres**2).sum(), 1e-3 * total, 1e-30)
         scaled = centres / (self.variances + (self.scatter + within) / len(self.mean))
-        # Woodbury's identity takes the covariance between the clusters out of the total.
+        # Woodbury's identity inverts the within-cluster covariance: the total minus that between clusters.
         slopes = np.linalg.solve(np.eye(len(centres)) - scaled @ centres.T * sizes.T, scaled).T
         return slopes, -(centres.T * slopes).sum(axis=0) / 2

@@ -1,4 +1,4 @@
-"""The donors of a missing view: the nearest samples that have it. Their mean stands in for it."""
+"""kNN imputation: a missing view becomes the mean of its donors, the nearest samples that have the view."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Described(NamedTuple):
 
     @classmethod
     def of(cls, features: Tensor, present: Tensor, view_weights: Tensor) -> "Described":
-        """Scaled so that each view adds its weight times a cosine to an inner product."""
+        """Scales the features so that each view adds its weight times a cosine to an inner product."""
         scaled = F.normalize(features, dim=2) * view_weights.to(features.dtype).sqrt()[:, None]
         return cls(scaled.where(present[:, :, None], 0), present)
 
@@ -33,9 +33,9 @@ class Described(NamedTuple):
 
 
 def nearest_donors(takers: Described, givers: Described, count: int) -> Tensor:
-    """[takers, V, count]: for each missing view, its donors, nearest first. The rest is NO_DONOR.
+    """The rows of `givers` that impute each missing view of `takers`: [takers, V, count], nearest first.
 
-    Nearness is the inner product of features, summed over the views that both samples have.
+    Unused entries are NO_DONOR. Nearness is the inner product of features, summed over the shared views.
     If no donor shares a view with the sample, the features of different views are compared.
     """
     nearness = takers.features.flatten(1) @ givers.features.flatten(1).T
@@ -68,21 +68,27 @@ def find_donors(takers: Described, givers: Described, *, count: int, pool_size: 
 
 
 def donor_pool(present: np.ndarray, size: int) -> np.ndarray:
-    """Up to `size` holders of each view, so that time is linear in n. Those with more views come first."""
+    """Picks up to `size` samples that have each view, preferring those with more views.
+
+    The limit keeps the time of the search for donors linear in n.
+    """
     rows = np.random.default_rng(0).permutation(len(present))  # files are often sorted by class
     rows = rows[np.argsort(-present[rows].sum(axis=1), kind="stable")]
     return np.unique(np.concatenate([rows[has_view][:size] for has_view in present[rows].T]))
 
 
 def mean_of_donors(rows: Tensor, donors: Tensor) -> Tensor:
-    """`rows` holds a row for each entry of `donors`, [n, count], and any finite one for NO_DONOR."""
+    """Averages over each sample's donors, which are [n, count].
+
+    `rows` holds one row for each entry of `donors`. Those for NO_DONOR are ignored, but must be finite.
+    """
     is_donor = (donors != NO_DONOR).to(rows.dtype)
     shares = is_donor / is_donor.sum(dim=1, keepdim=True).clamp(min=1)
     return (rows.view(*donors.shape, -1) * shares[:, :, None]).sum(dim=1)
 
 
 def agreement(samples: Described, donors: np.ndarray, weights: Tensor) -> Tensor:
-    """How far each sample's imputed views can be trusted, from 0 to 1. It is 1 where there are none.
+    """How far each sample's imputed views can be trusted, from 0 to 1. A complete sample gets 1.
 
     Donors must be like the sample in the views that it has, and like each other in the view that they give.
     `donors` is [n, V, count], and `weights` are those that `samples` was scaled by.
@@ -127,7 +133,7 @@ def _similarities(samples: Described, weights: Tensor, takers: np.ndarray, donor
 
 
 def padded(views: Sequence[Tensor], present: Tensor) -> Tensor:
-    """Views of different widths as features of their own, [n, V, widest], with zeros for missing views."""
+    """Stacks views of different widths into [n, V, widest], with zeros as padding and for missing views."""
     return pad_sequence([view.T for view in views]).permute(2, 1, 0).where(present[:, :, None], 0)
 
 
@@ -136,11 +142,11 @@ class StoredDonors(NamedTuple):
 
     features: Tensor
     present: Tensor
-    views: Tensor  # prepared, side by side
+    views: Tensor  # the prepared views, concatenated
 
     @classmethod
     def of(cls, samples: Described, views: Sequence[Tensor], groups: np.ndarray) -> "StoredDonors":
-        """The means of the `groups`. One has a view only if several of its members do."""
+        """Stores each group's mean as a donor, which has a view only if at least two of its members do."""
         sums = membership(groups)
         has = samples.present.cpu().numpy().astype(np.float32)
         counts = sums @ has

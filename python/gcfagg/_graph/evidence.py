@@ -1,4 +1,4 @@
-"""Whether the views hold any groups, and which views are noise. No network and no clustering is asked."""
+"""Tests whether the views have cluster structure, and which are noise, without a network or clusters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from .spectral import unit_rows
 
 EVIDENCE_SAMPLES = 2048
 _NEIGHBOURS = 10
-_FULL_AGREEMENT = 0.1  # noise reaches about 0.01
-_DOUBTFUL_WEIGHT = 0.25
+_FULL_AGREEMENT = 0.1  # the agreement at which a view gets its full weight; noise reaches about 0.01
+_DOUBTFUL_WEIGHT = 0.25  # for a view without a valley, if no views agree and another has a valley
 _BEYOND_CHANCE = 4.5  # standard deviations
 _AXES, _CENTRES = 10, 8
 _BINS_PER_DEVIATION, _DEVIATIONS = 16, 8
@@ -31,9 +31,10 @@ class Evidence:
 
 
 def evidence(views: Sequence[Tensor], present: Tensor, seed: int) -> Evidence:
-    """A view counts if it tells something about another view, or if it has a valley between groups itself.
+    """Weights the views, and tests for cluster structure.
 
-    There is structure if there is such a valley, or if views agree and are not one Gaussian cloud together.
+    A view gets weight if its neighbours are also alike in another view, or if its density has a valley.
+    There is structure if some view has a valley, or if the views agree and are not jointly one Gaussian.
     """
     rows = distinct_rows(torch.cat([*views, present], dim=1).cpu().numpy())[0]
     if len(rows) <= min(_NEIGHBOURS, len(present) // 2):  # each repeated row is a group
@@ -46,7 +47,7 @@ def evidence(views: Sequence[Tensor], present: Tensor, seed: int) -> Evidence:
         certainty = _agreement(halves, has.repeat(2, axis=1))[1]
     valleys = np.array([_has_valley(view[has[:, v]], rng) for v, view in enumerate(centred)])
     weights = (agreement / _FULL_AGREEMENT).clip(0, 1) ** 2
-    if weights.max() <= 0.5:  # with no two views agreeing, the lack of it says little against one
+    if weights.max() <= 0.5:  # if no two views agree, a lack of agreement says little against any one
         weights[:] = _DOUBTFUL_WEIGHT if valleys.any() else 1
     weights[valleys] = 1
     joined = np.hstack([view * (w / view.shape[1]) ** 0.5 for view, w in zip(centred, weights, strict=True)])
@@ -57,7 +58,7 @@ def evidence(views: Sequence[Tensor], present: Tensor, seed: int) -> Evidence:
 
 
 def _centred(view: np.ndarray, has: np.ndarray) -> np.ndarray:
-    """With zeros for missing rows, and a mean square of 1, whatever the view's units."""
+    """Centres the view and scales it to a mean square of 1, whatever its units. Missing rows become zeros."""
     centred = np.where(has[:, None], view - view[has].sum(axis=0, dtype=np.float64) / max(has.sum(), 1), 0)
     return (centred / (np.sqrt(np.square(centred).sum() / max(view[has].size, 1)) or 1)).astype(np.float32)
 
@@ -67,9 +68,10 @@ def _nearest(points: np.ndarray, count: int) -> np.ndarray:
 
 
 def _agreement(views: Sequence[np.ndarray], has: np.ndarray) -> tuple[np.ndarray, float]:
-    """How alike each view's neighbours are in some other view, relative to that view's own neighbours.
+    """For each view, how alike its nearest neighbours are in the other view that agrees with it best.
 
-    Also the most standard deviations by which any such likeness exceeds that of shuffled rows.
+    The likeness is relative to that of the other view's own neighbours. The second result is the largest
+    z-score of any such likeness, against shuffled rows.
     """
     likeness, certainty = np.zeros((len(views), len(views))), 0.0
     spreads = [np.linalg.norm(_gram(view)) / max(has[:, u].sum(), 1) for u, view in enumerate(views)]
@@ -90,12 +92,12 @@ def _agreement(views: Sequence[np.ndarray], has: np.ndarray) -> tuple[np.ndarray
 
 
 def _gram(points: np.ndarray) -> np.ndarray:
-    """The smaller of the two, which have the same eigenvalues."""
+    """The smaller of the Gram matrices XᵀX and XXᵀ, which have the same non-zero eigenvalues."""
     return points.T @ points if len(points) >= points.shape[1] else points @ points.T
 
 
 def _components(points: np.ndarray, count: int) -> np.ndarray:
-    """The leading principal components that vary at all."""
+    """The scores on up to `count` leading principal components, without those of negligible variance."""
     centred = points - points.mean(axis=0)
     values, vectors = np.linalg.eigh(_gram(centred))
     kept = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:count]
@@ -104,7 +106,11 @@ def _components(points: np.ndarray, count: int) -> np.ndarray:
 
 
 def _has_valley(points: np.ndarray, rng: np.random.Generator) -> bool:
-    """Along the leading axes and their diagonals, or between centres that the other half of the rows gave."""
+    """Whether the density of the points has a significant valley along some line.
+
+    The lines are the leading principal axes, their diagonals, and those between k-means centres. The centres
+    are fitted on half of the rows, and their lines are tested on the other half.
+    """
     if len(points) < 2 * _CENTRES or not (points := _components(points, _AXES)).size:
         return False
     leading = list(points.T[:3])
@@ -118,21 +124,27 @@ def _has_valley(points: np.ndarray, rng: np.random.Generator) -> bool:
 
 
 def _deepest_valley(lines: np.ndarray) -> float:
-    """By how many standard deviations a window's count falls short of the largest on both sides of it."""
+    """The depth of the deepest valley in the histogram of any row of `lines`, in standard deviations.
+
+    A window's depth is how far its count falls below the lower of the peaks to its left and right.
+    """
     scaled = (lines - lines.mean(axis=1, keepdims=True)) / lines.std(axis=1, keepdims=True).clip(min=1e-20)
     width = 2 * _DEVIATIONS * _BINS_PER_DEVIATION
     bins = (scaled * _BINS_PER_DEVIATION + width / 2).clip(0, width - 1).astype(int)
     below = np.array([np.bincount(each, minlength=width) for each in bins]).cumsum(axis=1)
     deepest = 0.0
     for window in _WINDOWS:
-        roots = np.sqrt(below[:, window:] - below[:, :-window])  # a count's root has a variance of 1/4
+        roots = np.sqrt(below[:, window:] - below[:, :-window])  # a Poisson count's root has variance 1/4
         left, right = np.maximum.accumulate(roots, 1), np.maximum.accumulate(roots[:, ::-1], 1)[:, ::-1]
         deepest = max(deepest, float((np.minimum(left, right) - roots).max()) * 2**0.5)
     return deepest
 
 
 def _is_lumpy(points: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whitened, the directions of one Gaussian cloud cover the sphere evenly."""
+    """Whether the whitened points' directions crowd together more than those of simulated Gaussian clouds.
+
+    The directions of a single whitened Gaussian cover the sphere evenly.
+    """
 
     def crowding(cloud: np.ndarray) -> float:
         components = _components(cloud, _SPHERE_AXES)

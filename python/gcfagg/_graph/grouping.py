@@ -16,10 +16,11 @@ _NEIGHBOURS = 10
 def groups_in(
     graph: sparse.csr_array, points: np.ndarray, counts: np.ndarray, *, fewest: int, most_groups: int
 ) -> np.ndarray:
-    """Each node's group, from rounds in which groups join the one that they are most strongly linked to.
+    """Coarsens the graph in rounds, in which groups join their most strongly linked neighbour.
 
-    A node stands for `counts` samples. First the groups of under `fewest` samples join others. Then those
-    do that lose least by it, by Ward's criterion, so that a rare but distinct class stays apart.
+    Returns each node's group. A node stands for `counts` samples. Groups of under `fewest` samples merge
+    first. Then, down to `most_groups`, the merges are those that cost least by Ward's criterion, so that a
+    rare but distinct class stays apart.
     """
     groups = np.arange(len(points))
     while len(sizes := np.bincount(groups, counts)) > 1:
@@ -55,7 +56,10 @@ def _neighbour_graph(points: np.ndarray) -> sparse.csr_array:
 
 
 def _strongest_links(graph: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's partner, and their link over the product of their degrees, which favours small groups."""
+    """Each node's most strongly linked neighbour, and the strength of that link.
+
+    Strength is the edge's weight over the product of the two degrees, which favours small groups.
+    """
     inverse = diagonal(1 / graph.sum(axis=1))
     links = (inverse @ (graph - diagonal(graph.diagonal())) @ inverse).tocsr()
     rows = np.repeat(np.arange(links.shape[0]), np.diff(links.indptr))

@@ -1,6 +1,6 @@
-"""The papers' clusters: k-means, and the choice among numbers of clusters by their silhouettes.
+"""The clustering of the paper's preset: k-means, with the number of clusters chosen by the silhouette.
 
-scikit-learn's clustering takes long to import, and the default never needs it.
+scikit-learn's clustering is imported inside the functions, since that is slow and the default never needs it.
 """
 
 import warnings
@@ -25,7 +25,7 @@ _SMALLEST_SPREAD = 1e-12
 
 @dataclass
 class Centres:
-    """Assigns a sample to its nearest centre. Files hold the fields by name."""
+    """Assigns a sample to its nearest centre. Model files hold the fields by name."""
 
     centres: np.ndarray
     spread: np.ndarray  # the mean squared distance from a training sample to its centre
@@ -56,7 +56,7 @@ def _kmeans(points: np.ndarray, count: int, starts: int, seed: int, weights: np.
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    # Threads would add their partial sums in the order in which they finish.
+    # One thread, for reproducibility: several would add their partial sums in the order that they finish.
     with threadpool_limits(1, user_api="openmp"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the estimator warns of empty clusters itself
         search = KMeans(count, n_init=starts, random_state=derived_seed(seed, "starts"))
@@ -64,7 +64,7 @@ def _kmeans(points: np.ndarray, count: int, starts: int, seed: int, weights: np.
 
 
 def refitted_stability(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """How well each cluster recurs in k-means on randomly weighted points."""
+    """Each cluster's mean Jaccard index with its best match in k-means refits under a Bayesian bootstrap."""
     rows = bounded_sample(len(points), max(_SCORE_SAMPLES, 10 * count), seed, "stability")
     weights = generator(seed, "refits").exponential(size=(_REFITS, len(rows)))
     refits = [_kmeans(points[rows], count, 1, seed + i, each).labels_ for i, each in enumerate(weights)]

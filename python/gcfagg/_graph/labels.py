@@ -9,14 +9,14 @@ _LLOYD_ROUNDS = 30
 
 
 def membership(labels: np.ndarray, count: int | None = None) -> sparse.csr_array:
-    """[groups, members], so that a product with it sums over each group."""
+    """The sparse indicator matrix, [groups, members], so that a product with it sums over each group."""
     starts = np.arange(len(labels) + 1, dtype=np.int32)
     entries = (np.ones(len(labels), np.float32), labels.astype(np.int32), starts)
     return sparse.csc_array(entries, (count or labels.max() + 1, len(labels))).tocsr()
 
 
 def between(graph: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
-    """The graph of the groups, in which a group's own edges are a loop."""
+    """Contracts each group to one node, summing the edges. Edges within a group become a self-loop."""
     groups = membership(labels)
     return groups @ graph @ groups.T.tocsr()
 
@@ -27,14 +27,14 @@ def group_means(values: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> 
 
 
 def with_all_clusters(labels: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """The labels, but that a cluster which has lost all its `earlier` members gets them back."""
+    """Returns `labels`, except that a cluster which has become empty gets its `earlier` members back."""
     while (lost := np.bincount(labels, minlength=earlier.max() + 1)[earlier] == 0).any():
         labels = np.where(lost, earlier, labels)
     return labels
 
 
 def lloyd(points: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Lloyd's k-means iteration from the given labels. No cluster is lost."""
+    """Lloyd's k-means iteration from the given labels. No cluster becomes empty."""
     for _ in range(_LLOYD_ROUNDS):
         centres, earlier = group_means(points, labels, weights), labels
         nearest = (points @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)

@@ -1,4 +1,4 @@
-"""The clusters of the prototypes, for any number of clusters, and the choice of that number."""
+"""Partitions the prototypes into any number of clusters (a "level"), and chooses that number."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from .prototypes import Prototypes
 from .spectral import unit_rows
 from .trees import GraphTree, balance, cut, graph_tree, ward_tree
 
-_GEOMETRY_SHARE, _REACH_SHARE = 1e-4, 0.2
+_GEOMETRY_SHARE, _REACH_SHARE = 1e-4, 0.2  # the weights of two kinds of extra links, relative to the graph
 _SETTLING_ROUNDS = 3
-_CUT_EXPONENT, _LEAST_CUT = 0.35, 1e-3
-_DETAIL = 0.08
-_GRID_RATIO, _BEYOND_BEST = 1.05, 1.5
-_LINK_NOISE, _MERIT_NOISE = 0.8, 0.05
+_CUT_EXPONENT, _LEAST_CUT = 0.35, 1e-3  # how strongly `_merit` penalises cut edges, and an offset to them
+_DETAIL = 0.08  # the weight of explained variance against conductance, in choosing the number of clusters
+_GRID_RATIO, _BEYOND_BEST = 1.05, 1.5  # the search's step, and how far past the best it goes, as factors
+_LINK_NOISE, _MERIT_NOISE = 0.8, 0.05  # the sigmas of the log-normal noise in `disturbed`
 
 
 class Level(NamedTuple):
@@ -37,12 +37,12 @@ class Quality(NamedTuple):
     explained: float  # the share of the embedding's variance that lies between the clusters
     explained_in_views: float  # the same without the network's columns
     cut: float  # the share of the graph's edges that run between clusters
-    cut_by_chance: float
+    cut_by_chance: float  # the same share for random clusters with these degrees
     conductance: float  # the mean, over the clusters, of the share of their edges that leave them
 
 
 class Levels:
-    """A level depends on the prototypes and its number of clusters, and on nothing else."""
+    """Clusters the prototypes. A level depends only on them and on its number of clusters."""
 
     def __init__(
         self, points: np.ndarray, weights: np.ndarray, scatter: np.ndarray, links: np.ndarray, first_view: int
@@ -56,7 +56,7 @@ class Levels:
 
     @classmethod
     def of(cls, prototypes: Prototypes, rows: np.ndarray | slice = slice(None)) -> Levels:
-        """Of all prototypes, or of some."""
+        """Builds the levels over the prototypes that `rows` selects, by default all of them."""
         weights, scatter, pairs = prototypes.weights, prototypes.scatter, prototypes.pairs
         assert weights is not None and scatter is not None  # noqa: PT018
         assert pairs is not None and prototypes.first_view_column is not None  # noqa: PT018
@@ -70,9 +70,9 @@ class Levels:
         return len(self.points)
 
     def labels(self, count: int) -> np.ndarray:
-        """The better of two proposals: a cut of the graph's tree, and a spectral clustering.
+        """The prototypes' labels by the better of two methods: average linkage and spectral clustering.
 
-        The tree keeps clusters of any shape and size whole, but can spend them on stray groups. The spectral
+        Linkage keeps clusters of any shape and size whole, but can waste some on outlying groups. Spectral
         clustering finds the large divisions, but cuts through large clusters.
         """
         if count == 1 or count >= len(self):
@@ -90,7 +90,10 @@ class Levels:
         return {count: Level(labels := self.labels(count), self._score(labels)) for count in counts}
 
     def searched(self, n_samples: int) -> dict[int, Level]:
-        """Levels from 2 to √n or well past the best, thinning out as they grow, and the graph's pieces."""
+        """Scores numbers of clusters on a geometric grid from 2 to √n, or to well past the best so far.
+
+        The largest number of nearly disconnected pieces that the graph falls into is scored too.
+        """
         found, count, best = self.scored([2]), 3, 2
         while count < len(self) and count <= max(n_samples**0.5, _BEYOND_BEST * best):
             found |= self.scored([count])
@@ -101,12 +104,12 @@ class Levels:
         return dict(sorted(found.items()))
 
     def best(self, found: dict[int, Level]) -> int:
-        """The number with the best score, but no fewer than the pieces into which the graph falls."""
+        """The best-scoring number of clusters that is no less than the graph's number of separate pieces."""
         fewest = max(found.keys() & self._graph_tree.pieces, default=0) if len(self) > 1 else 0
         return max((count for count in found if count >= fewest), key=lambda each: found[each].score)
 
     def disturbed(self, rng: np.random.Generator) -> Levels:
-        """What another fit might have got: the prototypes moved by their standard errors, and other links."""
+        """A copy that imitates another fit: prototypes moved by their standard errors, and noisy links."""
         other = copy.copy(self)
         for name in ("_graph_tree", "_nearer_shares"):
             vars(other).pop(name, None)
@@ -119,9 +122,9 @@ class Levels:
         return other
 
     def _spectral(self, count: int) -> np.ndarray:
-        """Ng, Jordan and Weiss's method, with more links that reach as far as a cluster of average size.
+        """Ng, Jordan and Weiss's spectral clustering, with extra links that span a cluster of average size.
 
-        Those keep a small, tight group from taking an eigenvector.
+        The extra links keep a small, tight group from taking an eigenvector for itself.
         """
         reach = (1 - count * self._nearer_shares).clip(min=0) * self.shares
         reach *= (self.links.sum(axis=1) / reach.sum(axis=1))[:, None]
@@ -140,7 +143,7 @@ class Levels:
 
     @cached_property
     def _graph_tree(self) -> GraphTree:
-        """With a trace of geometry, which decides how to join a graph that has more pieces than clusters."""
+        """The average-linkage tree. Faint links by distance decide how disconnected parts are joined."""
         return graph_tree(self.links + self._geometry)
 
     @cached_property
@@ -160,7 +163,10 @@ class Levels:
         return with_all_clusters(memberships.argmax(axis=1), labels)
 
     def _merit(self, labels: np.ndarray) -> float:
-        """Judged in the views: the network spreads a large class out, which would reward cutting it up."""
+        """Ranks partitions into the same number of clusters: more explained variance and fewer cut edges win.
+
+        Only the views' variance counts. The network spreads a large class out, which would reward cutting it.
+        """
         found = self._quality(labels)
         return found.explained_in_views / (found.cut / found.cut_by_chance + _LEAST_CUT) ** _CUT_EXPONENT
 

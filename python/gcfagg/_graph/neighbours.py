@@ -1,4 +1,4 @@
-"""Nearest neighbours, with the views weighed for each sample, and the graphs that they make."""
+"""Nearest-neighbour search, with view weights for each sample, and the weighted edges of kNN graphs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,21 +15,21 @@ from .._seeds import bounded_sample, generator
 from .labels import membership
 
 EXACT_SAMPLES = 30_000
-_CELL_SAMPLES = 1000
+_CELL_SAMPLES = 1000  # the points per cell of the approximate search
 _CELLS_PER_SAMPLE = 3
 _SAMPLES_PER_CENTRE = 30
-_GAP = 1.5
-_OWN_SCALE_RANK = 5
+_GAP = 1.5  # an edge's weight halves at this gap in squared distance, in units of the neighbourhood's scale
+_OWN_SCALE_RANK = 5  # the neighbour whose distance sets that scale
 _LEAST_CONTRAST = 0.02
-LEAST_VIEW_WEIGHT = 1e-6  # a view of no weight still speaks for a sample that has no other
+LEAST_VIEW_WEIGHT = 1e-6  # so that a view of weight 0 still counts for a sample that has no other
 
 
 class Joined(NamedTuple):
-    """Prepared views side by side, each already times the root of its weight."""
+    """The prepared views concatenated, each already multiplied by the square root of its weight."""
 
     values: Tensor
     widths: Sequence[int]
-    present: Tensor  # [n, V]; the other values are imputed
+    present: Tensor  # [n, V]; where it is False, `values` are imputed
     weights: Tensor  # [V]
 
     def take(self, rows: np.ndarray | slice) -> "Joined":
@@ -37,14 +37,14 @@ class Joined(NamedTuple):
 
 
 class Nearest(NamedTuple):
-    """[n, count] each, nearest first."""
+    """Each point's distances to its neighbours, and their indices. Both are [n, count], nearest first."""
 
     distances: Tensor
     rows: Tensor
 
 
 def in_shares(compute: Callable[[slice], Sequence[Tensor]], n_rows: int, team: Any) -> Sequence[Tensor]:
-    """What `compute` gives for all rows. If there are many, each rank of `team` takes a range."""
+    """Runs `compute` on all rows. Many rows are split among the ranks of the process group `team`."""
     if team is None or n_rows <= EXACT_SAMPLES:
         return compute(slice(0, n_rows))
     own = slice(*(n_rows * rank // team.size() for rank in (team.rank(), team.rank() + 1)))
@@ -52,7 +52,7 @@ def in_shares(compute: Callable[[slice], Sequence[Tensor]], n_rows: int, team: A
 
 
 def nearest_others(points: Tensor, pool: Tensor, count: int, own: Tensor, team: Any = None) -> Nearest:
-    """Each point's `count` nearest rows of the pool, passing over its `own` row there, which may be -1."""
+    """Each point's `count` nearest rows of `pool`, but for itself. `own` is its index there, or -1."""
     found = Nearest(*in_shares(lambda rows: neighbours(points[rows], pool, count + 1), len(points), team))
     from_own_on = (found.rows == own[:, None]).cumsum(dim=1)[:, :-1] > 0
     return Nearest(*(torch.where(from_own_on, each[:, 1:], each[:, :-1]) for each in found))
@@ -72,7 +72,10 @@ def neighbours_among(points: Tensor, count: int, seed: int = 0, team: Any = None
 
 
 def _neighbours_by_cells(points: Tensor, count: int, seed: int, wanted: slice) -> Nearest:
-    """Each point is listed in the cells of its few nearest centres, and searches the list of the nearest."""
+    """Approximate neighbours of the `wanted` points, by an inverted file (IVF).
+
+    Each point is listed in the cells of its few nearest centres, and searches only the nearest one's cell.
+    """
     cells = neighbours(points, _centres(points, seed), _CELLS_PER_SAMPLE)[1].cpu().numpy()
     order = np.argsort(cells.ravel(), kind="stable")
     shape = (wanted.stop - wanted.start, count)
@@ -93,7 +96,7 @@ def _neighbours_by_cells(points: Tensor, count: int, seed: int, wanted: slice) -
 
 
 def _centres(points: Tensor, seed: int) -> Tensor:
-    """A few rounds of k-means on a sample."""
+    """The centres of the inverted file's cells, from a few rounds of k-means on a sample."""
     count = max(len(points) // _CELL_SAMPLES, _CELLS_PER_SAMPLE)
     sample = points[generator(seed, "cells").permutation(len(points))[: _SAMPLES_PER_CENTRE * count]]
     centres = sample[:count]
@@ -105,15 +108,16 @@ def _centres(points: Tensor, seed: int) -> Tensor:
 
 
 def places_in(pool_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Where each of `rows` stands among the rising `pool_rows`, or -1."""
+    """The index of each of `rows` in the sorted `pool_rows`, or -1 if it is not there."""
     places = np.searchsorted(pool_rows, rows).clip(max=len(pool_rows) - 1)
     return np.where(pool_rows[places] == rows, places, -1)
 
 
 def reranked(samples: Joined, pool: Tensor, candidates: Tensor, count: int) -> tuple[Nearest, Tensor]:
-    """The nearest `count` of each sample's candidates in the pool under its own view weights, and those.
+    """Re-ranks each sample's candidate neighbours under its own view weights, as in WNN.
 
-    A view counts for a sample as far as it sets the candidates apart from the whole pool.
+    Returns the nearest `count` and the weights, [n, V]. A view's weight for a sample grows with how much
+    nearer the candidates are in that view than the pool is on average.
     """
     widths = list(samples.widths)
     centre = pool.mean(dim=0)
@@ -139,10 +143,13 @@ def _by_view(values: Tensor, widths: list[int]) -> Tensor:
 
 
 def edges(nearest: Nearest, rows: np.ndarray | None = None, n_samples: int = 0) -> sparse.csr_array:
-    """From every sample, or from the rising `rows` of `n_samples`, with weights that sum to 1 for each.
+    """The directed kNN graph, in which the weights of each sample's outgoing edges sum to 1.
 
-    Near neighbours place the borders. Far, light ones keep a small tight group from becoming a cluster,
-    unless they lie beyond a gap that is wider than a usual neighbourhood: then it is a rare class.
+    `nearest` describes every sample, or only the sorted `rows` of `n_samples`.
+
+    Near neighbours get heavy edges, which decide the cluster boundaries. Light edges to farther ones keep a
+    small, tight group from becoming a cluster. They fade beyond a gap that is wider than a usual
+    neighbourhood, so that a rare class stays apart.
     """
     squares, ends = nearest.distances.square().cpu().numpy(), nearest.rows.int().cpu().numpy()
     n_samples, reach = n_samples or len(ends), ends.shape[1]
@@ -162,8 +169,8 @@ def diagonal(values: np.ndarray) -> sparse.dia_array:
 
 
 def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rising row numbers at which each distinct row first stands, and each row's place among those."""
-    # Random multiples of the bits, summed modulo 2^64, need a fraction of the memory that sorting rows does.
+    """The index of each distinct row's first occurrence, in order, and each row's position in that list."""
+    # Hashing rows (random multiples of their bits, summed modulo 2^64) takes much less memory than sorting.
     factors = generator(0, "row hashes").integers(2**64, size=values.shape[1], dtype=np.uint64) | np.uint64(1)
     bits = ((values[rows].astype(np.float32) + 0).view(np.uint32) for rows in dense_blocks(*values.shape))
     hashes = np.concatenate([block.astype(np.uint64) @ factors for block in bits])

@@ -1,4 +1,4 @@
-"""The summary of the training samples that all levels of clusters are found over."""
+"""Prototypes: the means of small groups of training samples, which are clustered in place of the samples."""
 
 from __future__ import annotations
 
@@ -28,36 +28,36 @@ class Votes(NamedTuple):
     shares: Tensor
 
     def values(self, of_prototypes: np.ndarray) -> Tensor:
-        """Their values for each sample's nearest prototypes: [n, k, ...]."""
+        """Looks up a value per prototype for each sample's nearest prototypes: [n, k, ...]."""
         return torch.as_tensor(of_prototypes, device=self.nearest.device)[self.nearest]
 
     def mean(self, of_prototypes: np.ndarray) -> Tensor:
-        """[n, ...]"""
+        """Averages a value per prototype over each sample's voters, weighted by their shares: [n, ...]."""
         return torch.einsum("nv,nv...->n...", self.shares, self.values(of_prototypes).double())
 
     def among(self, is_member: np.ndarray) -> Votes:
-        """Of some prototypes alone, which are numbered again from 0."""
+        """Keeps only the votes of the prototypes that `is_member` marks, and renumbers those from 0."""
         return Votes(self.values((is_member.cumsum() - 1).clip(min=0)), self.shares * self.values(is_member))
 
 
 @dataclass(frozen=True)
 class Prototypes:
-    """Means of neighbouring samples in the embedding. Files hold the fields by name.
+    """Means of neighbouring samples in the embedding. Model files hold the fields by name.
 
-    Those of a model of format 1 or 2 are single samples, with no graph, so they can only vote.
+    In a model of format 1 or 2 they are single samples with no graph, so they can vote but not be recut.
     """
 
     points: np.ndarray  # [P, d]
-    voters: np.ndarray  # how many of the nearest vote on a sample
-    weights: np.ndarray | None = None  # [P]: about the number of samples
+    voters: np.ndarray  # how many of a sample's nearest prototypes vote on its cluster
+    weights: np.ndarray | None = None  # [P]: the number of samples in each, with duplicates discounted
     scatter: np.ndarray | None = None  # [d]: the variance of the samples around their prototypes
     first_view_column: np.ndarray | None = None  # the columns before it are the network's
     pairs: np.ndarray | None = None  # [2, E]: the edges of the samples' graph, summed by prototype
-    links: np.ndarray | None = None  # [E]
+    links: np.ndarray | None = None  # [E]: the weights of those edges
 
     @classmethod
     def of(cls, graph: SampleGraph, embedding: np.ndarray, first_view_column: int, needed: int) -> Prototypes:
-        """Their number depends on the clusters that are `needed` only if it would be too small for them."""
+        """Groups the samples into prototypes, with more or smaller groups only if `needed` demands it."""
         points = graph.distinct(embedding)
         sizes = [(FEWEST_MEMBERS, _MOST_PROTOTYPES)]
         sizes += [(fewest, max(2 * needed, _MOST_PROTOTYPES)) for fewest in range(FEWEST_MEMBERS, 0, -1)]
@@ -88,7 +88,7 @@ class Prototypes:
             return Votes(torch.zeros_like(shares, dtype=torch.int64), shares)
         points = torch.as_tensor(self.points, device=embedding.device)
         distances, found = gcfagg_ext.neighbours(embedding, points, int(self.voters) + 1)
-        # A vote is a margin over the first prototype left out, so it is continuous where two swap places.
+        # A vote is the margin over the nearest non-voter, so it is continuous where prototypes swap ranks.
         squares = distances.double().square() / 2
         margins = squares[:, -1:] - squares[:, :-1] + 1e-12
         return Votes(found[:, :-1], margins / margins.sum(dim=1, keepdim=True))

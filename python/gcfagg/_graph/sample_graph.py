@@ -30,16 +30,16 @@ _VIEW_POOL, _VIEW_QUERIES = 2000, 100_000
 
 @dataclass
 class SampleGraph:
-    """Among the distinct samples, so that a repeated row is not a cluster of its own."""
+    """The kNN graph of the distinct samples only, so that a repeated row is not a cluster of its own."""
 
     edges: sparse.csr_array
-    view_shares: np.ndarray  # [distinct samples, V]
-    firsts: np.ndarray  # the row of each distinct sample
-    places: np.ndarray  # each row's distinct sample
+    view_shares: np.ndarray  # [distinct samples, V]: each sample's own view weights
+    firsts: np.ndarray  # the first row of each distinct sample
+    places: np.ndarray  # for each row, the index of its distinct sample
 
     @classmethod
     def of(cls, embedding: np.ndarray, views: Joined, seed: int, team: Any = None) -> "SampleGraph":
-        """Neighbours in the views together, in the embedding, and in each view alone.
+        """Sums the kNN graphs of the concatenated views, of the embedding, and of each single view.
 
         The ranks of `team`, a process group, share the searches.
         """
@@ -73,14 +73,14 @@ class SampleGraph:
 
     @property
     def weights(self) -> np.ndarray:
-        """Repeats count, but little: where few rows are distinct, their counts are the only density."""
+        """Duplicates add a little weight: where few rows are distinct, only their counts show the density."""
         return 1 + np.log(self.counts)
 
     def distinct(self, rows: np.ndarray) -> np.ndarray:
         return rows if len(self.firsts) == len(rows) else rows[self.firsts]
 
     def of_all_rows(self) -> sparse.csr_array:
-        """Symmetric, with weights up to 1. A repeated row is joined only to the first like it."""
+        """The symmetric graph of all rows, with weights up to 1. A duplicate links only to the original."""
         n_rows, pairs = len(self.places), self.edges.astype(np.float32)
         pairs.data /= pairs.data.max(initial=0)
         if len(self.firsts) == n_rows:
@@ -95,7 +95,10 @@ class SampleGraph:
 
 
 def _single_view_edges(views: Joined, reach: int, seed: int, team: Any) -> sparse.csr_array:
-    """These cross a border that some view does not see, so that one which all views see is preferred."""
+    """The kNN edges of each single view, weighted by the view's weight.
+
+    They cross any boundary that their view does not show, which favours boundaries that all views show.
+    """
     n_samples, present = len(views.values), views.present.cpu().numpy()
     graph, shares = sparse.csr_array((n_samples, n_samples)), (views.weights / views.weights.sum()).tolist()
     for v, view in enumerate(views.values.split(list(views.widths), dim=1)):

@@ -1,4 +1,4 @@
-"""The smoothest functions on a graph, as coordinates for S."""
+"""A graph's leading eigenvectors, and the diffusion map from which the loss's affinities S are computed."""
 
 import numpy as np
 from scipy import linalg, sparse
@@ -7,8 +7,8 @@ from .neighbours import diagonal
 
 _SPARE_VECTORS = 6
 _ROUNDS, _DEGREE = 4, 8
-_LOWEST_VALUE = -0.6  # of a neighbour graph's eigenvalues, nearly
-_DENSE_NODES = 300
+_LOWEST_VALUE = -0.6  # an approximate lower bound on the eigenvalues of a kNN graph's normalised adjacency
+_DENSE_NODES = 300  # graphs up to this size get a full eigendecomposition
 _DIFFUSION_WIDTH = 30
 _DIFFUSION_STEPS = 3
 
@@ -18,8 +18,8 @@ def eigenvectors(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenvalues and eigenvectors of the normalised adjacency, the largest first.
 
-    A block method, because well-separated clusters have equal eigenvalues, of which Lanczos can miss some.
-    Each round applies the Chebyshev polynomial that damps all eigenvalues below those of the block.
+    Uses Chebyshev-filtered subspace iteration: each round damps all eigenvalues below those of the block.
+    Lanczos could miss some of the equal eigenvalues that well-separated clusters have.
     """
     roots = diagonal(graph.sum(axis=1) ** -0.5)
     adjacency = (roots @ graph @ roots).tocsr().astype(np.float32)
@@ -44,7 +44,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def diffusion_coordinates(graph: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
-    """Unit rows, whose inner product is near 1 if short random walks from two nodes end alike."""
+    """A diffusion map with unit rows. Two rows are alike if short random walks from their nodes end alike."""
     values, vectors = eigenvectors(graph, _DIFFUSION_WIDTH, rng)
     everywhere = unit_rows(np.sqrt(graph.sum(axis=1, dtype=np.float32))[None])[0]
     vectors = vectors - np.outer(everywhere, everywhere @ vectors)

@@ -1,4 +1,4 @@
-"""Two hierarchies of the prototypes: one from their graph, and one from their places."""
+"""Hierarchical clustering of the prototypes: average linkage on their graph, and Ward's method on points."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 # At 0.5, linkage would not depend on size, and stray groups would stay apart. At 1, small ones merge first.
 _SIZE_EXPONENT = 0.62
-_GAP, _LEAST_BALANCE = 5, 0.25
+_GAP, _LEAST_BALANCE = 5, 0.25  # the fall in the largest conductance, and the balance, that mark `pieces`
 
 Merges = np.ndarray  # [P - 1, 2]. As in SciPy, merge i joins two nodes into node P + i.
 
 
 class GraphTree(NamedTuple):
     merges: Merges
-    # The numbers of groups at which the graph is as good as in pieces, and not just one piece with strays.
+    # The numbers of groups at which the graph is nearly disconnected, other than into one piece and outliers.
     pieces: list[int]
 
 
@@ -29,7 +29,7 @@ def ward_tree(points: np.ndarray) -> Merges:
 def graph_tree(links: np.ndarray) -> GraphTree:
     """Average linkage: merges the pair with the largest link over a power of the product of their degrees.
 
-    A group that keeps less than half of its edges to itself counts as closer to all others.
+    A group with less than half of its edge weight inside it counts as closer to all others.
     """
     links, degrees, count = links.copy(), links.sum(axis=1), len(links)
     factors, everyone, nodes = _factor(links.diagonal(), degrees), np.arange(count), np.arange(count)
@@ -64,7 +64,7 @@ def balance(degrees: np.ndarray) -> float:
 
 
 def cut(merges: Merges, count: int) -> np.ndarray:
-    """The leaves' labels once `count` groups are left."""
+    """Cuts the tree into `count` groups, and returns each leaf's group."""
     leaves = len(merges) + 1
     children = merges[: leaves - count].ravel()
     parents = leaves + np.arange(len(children)) // 2

@@ -19,7 +19,7 @@ from .batch_mixture import (
 )
 from .batches import NO_BATCH, BatchShifts, batch_numbers, known_batches, stored_names
 
-_SOFTNESS = 0.1  # as a share of the total variance
+_SOFTNESS = 0.1  # the temperature of soft k-means, as a share of the total variance
 _ROUNDS = 10
 _TINY = 1e-9
 
@@ -32,7 +32,10 @@ class _GroupMeans(NamedTuple):
 def fit_shifts(
     views: Sequence[np.ndarray], present: np.ndarray, batch: np.ndarray, rng: np.random.Generator
 ) -> list[BatchShifts | None]:
-    """`views` hold the rows that are present. The result is None for a view with nothing to correct."""
+    """Fits each view's batch effects, or gives None for a view with nothing to correct.
+
+    Each of `views` holds only the rows that `present` marks for it.
+    """
     names = known_batches(batch)
     numbers = batch_numbers(names, batch)
     is_known, result = numbers != NO_BATCH, list[BatchShifts | None]([None] * len(views))
@@ -58,7 +61,10 @@ def fit_shifts(
 
 
 def _factors(names: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
-    """Each batch's level in each main effect, which has more samples, and then in the interaction."""
+    """Each batch's level in each factor: one factor for each batch column, and then their interaction.
+
+    The main effects come first, because their levels have more samples.
+    """
     columns = [np.unique(column, return_inverse=True)[1] for column in zip(*names, strict=True)]
     return columns if len(columns) == 1 else [*columns, np.arange(len(names))]
 
@@ -66,7 +72,7 @@ def _factors(names: Sequence[tuple[str, ...]]) -> list[np.ndarray]:
 def _by_group(
     data: Batched, mixture: Mixture, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray, float]]:
-    """For each view, the centres of soft groups, each batch's shift of each, and their softness.
+    """For each view: the centres of soft groups, each batch's shift in each group, and the temperature.
 
     As in Harmony (Korsunsky et al., 2019), soft k-means on the corrected rows alternates with aligning the
     batches within each group. There is no diversity penalty, so nothing pushes a batch into groups that it
@@ -116,7 +122,7 @@ def _spread(groups: _GroupMeans, variance: float) -> float:
 
 
 def _aligned(groups: _GroupMeans, spread: float) -> tuple[np.ndarray, np.ndarray]:
-    """The groups' centres, and each batch's shift from them."""
+    """The groups' centres, and each batch's shift from them, shrunk as a random effect would be."""
     counts, means = groups
     weights = counts / (1 + counts * spread)
     centres = (weights[:, :, None] * means).sum(axis=0) / (weights.sum(axis=0)[:, None] + _TINY)

@@ -14,28 +14,28 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
-FEWEST_IN_A_MEAN = 3  # samples, so that nothing stored is one sample's
+FEWEST_IN_A_MEAN = 3  # samples, so that no stored mean reveals a single sample
 
 _MOST_GROUPS = 30
 _SAMPLES_PER_GROUP = 30
 _STEPS_PER_MERGE = 2
 _FINAL_STEPS = 10
 _DENSITY_SAMPLES = 300
-_DENSITY_WIDTH = 0.25  # as a share of a batch's variance
+_DENSITY_WIDTH = 0.25  # of the density estimate's kernel, as a share of a batch's variance
 _TINY = 1e-9
 
 
 class Measured(NamedTuple):
     """One view, centred and with a total variance of 1."""
 
-    rows: np.ndarray  # which of the samples have it
+    rows: np.ndarray  # the indices of the samples that have the view
     points: np.ndarray
 
 
 class Batched(NamedTuple):
     views: list[Measured]
-    batch: np.ndarray  # each sample's, from 0
-    factors: list[np.ndarray]  # for each column that names batches, and then for all together: their levels
+    batch: np.ndarray  # each sample's batch, numbered from 0
+    factors: list[np.ndarray]  # each batch's level in each batch column, and then in their interaction
 
     @property
     def n_batches(self) -> int:
@@ -43,16 +43,16 @@ class Batched(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    shares: np.ndarray  # [samples, groups]
+    shares: np.ndarray  # [samples, groups]: the responsibilities
     centres: list[np.ndarray]  # for each view, [groups, width]
     shifts: list[np.ndarray]  # for each view, [batches, width]
     variances: list[float]  # for each view, of the noise in one column
     evidence: float  # the log marginal likelihood, up to a constant
-    shift_cost: float  # what the shifts took from it
+    shift_cost: float  # the shifts' complexity penalty, already subtracted from `evidence`
 
 
 def believed_mixture(data: Batched, rng: np.random.Generator) -> Mixture | None:
-    """None if the batches' mixes of classes explain their differences as well as shifts do."""
+    """The best mixture with batch shifts, or None if class proportions alone explain the batches as well."""
     unmoved = _no_shifts(data)
     plain = _best_mixture(data, unmoved, rng, shifted=False)
     # Each model also starts from the other's groups, so that neither wins by a luckier start.
@@ -66,8 +66,8 @@ def believed_mixture(data: Batched, rng: np.random.Generator) -> Mixture | None:
     to_beat = max(
         _refined(data, start.shares, unmoved, _FINAL_STEPS, shifted=False).evidence for start in (plain, best)
     )
-    # A shift can lay any one group on another, and it costs as much as the centre that this saves. Such a
-    # tie goes to the classes, unless the batches are all that there is.
+    # A shift can move any one group onto another, and costs as much evidence as the centre that it saves.
+    # Such a tie goes to the model without shifts, unless the shifted model has only one group.
     margin = best.shift_cost / max(data.n_batches - 1, 2)
     if best.shares.shape[1] == 1:
         margin = -margin
@@ -75,7 +75,7 @@ def believed_mixture(data: Batched, rng: np.random.Generator) -> Mixture | None:
 
 
 def first_shares(data: Batched, shifts: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """One-hot memberships of many small groups, from k-means++ seeds on the rows less those shifts."""
+    """One-hot memberships of many small groups, from k-means++ seeds on the rows minus `shifts`."""
     from sklearn.cluster import kmeans_plusplus  # slow to import, and only a fit with batches needs it
 
     points = _side_by_side(data, shifts)
@@ -90,7 +90,7 @@ def closeness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def sums_by(numbers: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
-    """The sum of the rows of `values` that have each number."""
+    """Sums the rows of `values` by their entry in `numbers`, into `count` rows."""
     starts = np.arange(len(numbers) + 1)
     return sparse.csc_array((np.ones(len(numbers)), numbers, starts), (count, len(numbers))) @ values
 
@@ -107,7 +107,7 @@ def _best_mixture(
 
 
 def _merged(mixture: Mixture) -> np.ndarray:
-    """The shares, with the closest two groups by Ward's criterion made one."""
+    """The responsibilities after merging the two groups that are closest by Ward's criterion."""
     pairs = zip(mixture.centres, mixture.variances, strict=True)
     centres = np.hstack([centres / variance**0.5 for centres, variance in pairs])
     inverse_sizes = 1 / (mixture.shares.sum(axis=0) + _TINY)
@@ -130,7 +130,7 @@ def _refined(
 
 def _step(data: Batched, shares: np.ndarray, earlier_shifts: list[np.ndarray], shifted: bool) -> Mixture:
     """One step of expectation maximisation."""
-    # A sample's own share is left out of its batch's weights, so that small batches do not overfit them.
+    # A sample is left out of its own batch's mixing weights, so that small batches do not overfit them.
     weights = sums_by(data.batch, data.n_batches, shares)[data.batch] - shares + shares.mean(axis=0) + _TINY
     logs = np.log(weights / weights.sum(axis=1, keepdims=True))
     all_centres, all_shifts, variances, evidence, shift_cost = [], [], [], 0.0, 0.0
@@ -176,7 +176,7 @@ def _batch_shifts(
 
 
 def _shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
-    """Empirical Bayes shrinkage of means of `counts` samples, and the log evidence that they cost."""
+    """Shrinks means of `counts` samples towards 0 by empirical Bayes. Also gives the cost in evidence."""
     errors, weights = variance / (counts + _TINY), (counts / (counts + 1)) ** 2
     squares = (means**2).mean(axis=1)
     prior = weights @ (squares - errors) / (weights.sum() + _TINY)
@@ -184,7 +184,7 @@ def _shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> tuple[np.
         return np.zeros(means.shape), 0.0
     trust = np.where(counts > 0, prior / (prior + errors), 0)
     costs = means.shape[1] / 2 * (trust**2 * squares / prior + np.log1p(counts * prior / variance))
-    return trust[:, None] * means, costs.sum() * (1 - 1 / len(means))  # they sum to 0, so one is free
+    return trust[:, None] * means, costs.sum() * (1 - 1 / len(means))  # they sum to 0, so one costs nothing
 
 
 def _realigned(data: Batched, mixture: Mixture) -> list[np.ndarray] | None:
@@ -221,7 +221,7 @@ def _no_shifts(data: Batched) -> list[np.ndarray]:
 
 
 def _middles(data: Batched) -> list[np.ndarray]:
-    """Each batch's mean with its samples weighted by inverse density, so that its classes count alike."""
+    """Each batch's mean with its samples weighted by inverse density, so its classes count equally."""
     points, weights = _side_by_side(data, _no_shifts(data)), np.ones(len(data.batch))
     for batch in range(data.n_batches):
         rows = np.flatnonzero(data.batch == batch)
@@ -241,7 +241,7 @@ def _middles(data: Batched) -> list[np.ndarray]:
 
 
 def _side_by_side(data: Batched, shifts: Sequence[np.ndarray]) -> np.ndarray:
-    """The views without those shifts, and 0 where they are missing."""
+    """The views concatenated, with `shifts` subtracted and with 0 where a view is missing."""
     parts = []
     for (rows, points), shift in zip(data.views, shifts, strict=True):
         parts.append(np.zeros((len(data.batch), points.shape[1])))

@@ -50,12 +50,12 @@ def check_batches(batch: np.ndarray) -> None:
 
 @dataclass(eq=False)
 class BatchShifts:
-    """Model files hold these arrays by name."""
+    """One view's fitted batch effects. Model files hold these arrays by name."""
 
     names: np.ndarray  # a JSON list, as bytes
     centres: np.ndarray  # [groups, width]
     shifts: np.ndarray  # [batches, groups, width]
-    softness: np.ndarray
+    softness: np.ndarray  # the softmax temperature for a row's squared distances to the groups
 
 
 class BatchCorrection:
@@ -70,7 +70,7 @@ class BatchCorrection:
         self.places = centres - self.origin + self.shifts
 
     def __call__(self, points: Tensor, batch: np.ndarray | None) -> Tensor:
-        """A row of an unknown batch, or of none, loses the shifts of the batches that it resembles."""
+        """A row whose batch is unknown or missing is corrected like the known batches that it resembles."""
         numbers = np.full(len(points), NO_BATCH) if batch is None else self._numbers(batch)
         order = torch.from_numpy(np.argsort(numbers, kind="stable")).to(points.device)
         found, counts = np.unique(numbers, return_counts=True)
@@ -91,7 +91,7 @@ class BatchCorrection:
 
 
 def _names(batch: np.ndarray) -> tuple[list[Name], np.ndarray]:
-    """The distinct rows of `batch` as text, and which of them each row is.
+    """The distinct rows of `batch` as text, and each row's index among them.
 
     As text, 1, 1.0 and "1" are one batch. None and NaN become "", which is no batch.
     """

@@ -8,19 +8,19 @@ from scipy import sparse
 
 from .._data import Views
 
-Block = Any  # a float64 array or CSR array, which its receiver may change
+Block = Any  # a float64 array or CSR array, which its receiver may change in place
 
 _BLOCK_CELLS = 2**20
 _BLOCK_ROWS = 4096
 _KEPT_BYTES = 2**27
-DENSEST_SPARSE = 0.2
+DENSEST_SPARSE = 0.2  # the largest share of non-zero cells in a block that is kept sparse
 
 
 def blocks(data: Views, view: int, rows: np.ndarray) -> Iterator[Block]:
-    """Those rows, in order. All of them must have the view."""
+    """Yields the view's `rows` in order, as blocks. Every one of those samples must have the view."""
     waiting, load = [], 0.0
     for block in map(_by_density, _parts(data.views[view], rows)):
-        # Work on a sparse block costs its width too, so thin ones are joined.
+        # Each block costs time in proportion to its width, so sparse blocks with few values are joined.
         if thin := sparse.issparse(block):
             waiting.append(block)
             load += max(block.nnz / _BLOCK_CELLS, block.shape[0] / _BLOCK_ROWS)
@@ -34,7 +34,7 @@ def blocks(data: Views, view: int, rows: np.ndarray) -> Iterator[Block]:
 
 
 def repeatable(read: Callable[[], Iterable[Block]]) -> Callable[[], Iterable[Block]]:
-    """Reads once if the blocks are small enough to keep, and otherwise each time anew."""
+    """Returns `read` with its blocks cached, or `read` itself if they are too large to keep."""
     kept, size = [], 0
     for block in read():
         size += cells(block).nbytes + (block.indices.nbytes if sparse.issparse(block) else 0)
@@ -45,17 +45,17 @@ def repeatable(read: Callable[[], Iterable[Block]]) -> Callable[[], Iterable[Blo
 
 
 def cells(block: Block) -> np.ndarray:
-    """The stored values, to be changed in place."""
+    """The block's stored values (of a sparse block, only the non-zero ones), without a copy."""
     return block.data if sparse.issparse(block) else block
 
 
 def by_column(block: Block, values: np.ndarray) -> np.ndarray:
-    """A value for each column, shaped to meet `cells(block)`."""
+    """Arranges one value per column so that it broadcasts against `cells(block)`."""
     return values[block.indices] if sparse.issparse(block) else values
 
 
 def column_sums(block: Block, values: np.ndarray) -> np.ndarray:
-    """Of values that are shaped like `cells(block)`."""
+    """Sums `values`, which are shaped like `cells(block)`, within each column."""
     if sparse.issparse(block):
         return np.bincount(block.indices, values, block.shape[1])
     return values.sum(axis=0, dtype=np.float64)

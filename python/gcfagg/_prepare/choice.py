@@ -14,11 +14,11 @@ from .sample import Sample, sample_of
 from .scalings import SCALINGS, heavy_tail_units, trend, two_valued
 from .totals import are_totals_data
 
-_WIDE = 50  # so many columns are items of one kind, such as genes or words
-_WIDEST_PANEL = 500
+_WIDE = 50  # a view with this many columns is taken to list items of one kind, such as genes or words
+_WIDEST_PANEL = 500  # the most columns of a targeted assay, such as an antibody panel
 _FEWEST_PEAKS = 10_000
-_SPARSE = 0.1
-_WIDEST_RANGE_IN_COMMON_UNITS = 10  # as a multiple of the usual one
+_SPARSE = 0.1  # a share of non-zero cells
+_WIDEST_RANGE_IN_COMMON_UNITS = 10  # as a multiple of a typical column's range
 _GENOMIC_RANGE = re.compile(r"(chr)?\w+[:_-]\d{3,}[_-]\d{3,}", re.IGNORECASE)
 
 
@@ -31,7 +31,7 @@ def chosen_scalings(data: Views, scaling: str | Sequence[str]) -> list[str]:
             f"with one for each of the {data.n_views} views, not {scaling!r}."
         )
     found = [_chosen(data, v) if name == "auto" else name for v, name in enumerate(names)]
-    # A few columns of counts are antibodies beside a genome-wide assay. Elsewhere their total may matter.
+    # Beside a genome-wide assay, a narrow view of counts is antibodies. Elsewhere its row totals may matter.
     sequenced = any(
         name in ("counts", "lognorm", "peaks") and width > _WIDEST_PANEL
         for name, width in zip(found, data.widths, strict=True)
@@ -100,7 +100,7 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
     density, whole_numbers = len(positive) / (n * width), (positive == positive.round()).all()
     if column_names and all(map(_GENOMIC_RANGE.fullmatch, column_names[:100])) and density < 0.5:
         return "peaks"
-    # A few genes or words take much of the total. No peak can, for a cell has two copies of each.
+    # A few genes or words take much of the total. No ATAC peak can, since a cell has only two copies of each.
     if (
         width >= _FEWEST_PEAKS
         and density < _SPARSE
@@ -134,13 +134,16 @@ def _kind_of_amounts(sample: Sample, column_names: list[str] | None) -> str | No
 
 
 def _is_table_with_flags(rows: Block) -> bool:
-    """Many one-hot columns make a table sparse, but beside them stand a few full columns of measurements."""
+    """Whether the view is mostly 0/1 columns, which make it sparse, beside a few dense measurements."""
     filled, flags = column_sums(rows, cells(rows) != 0), two_valued(rows)
     return bool(0.5 < flags[filled > 0].mean() < 1 and np.median(filled[~flags]) > 0.5 * rows.shape[0])
 
 
 def _is_one_total(totals: np.ndarray, means: np.ndarray) -> bool:
-    """Whether the rows are compositions. Large offsets give steady totals too, but not round ones."""
+    """Whether the rows all have the same total, as compositional data does.
+
+    Large offsets also give nearly equal totals, so only a customary total such as 1 or 100 may be inexact.
+    """
     middle = np.median(totals)
     usual = np.isclose(middle, [1, 100, len(means), 1e3, 1e4, 1e6], rtol=0.005).any()
     return bool(np.quantile(np.abs(totals / middle - 1), 0.9) < (0.015 if usual else 1e-12))
@@ -159,7 +162,10 @@ def _skewness(rows: np.ndarray) -> np.ndarray:
 
 
 def _are_components(rows: np.ndarray) -> bool:
-    """Whether the columns look like PCA's: centred, uncorrelated, and ever smaller or ever more normal."""
+    """Whether the columns look like principal components: centred, uncorrelated, and of falling variance.
+
+    Standardised components have equal variances, so they must instead grow more Gaussian from first to last.
+    """
     n, width = rows.shape
     deviations = rows.std(axis=0)
     if not 8 <= width <= 1024 or np.median(np.abs(rows.mean(axis=0)) / deviations) > 0.25:

@@ -21,7 +21,7 @@ class Columns(NamedTuple):
 
 
 def column_statistics(blocks: Iterable[Block], width: int) -> Columns:
-    """The blocks are merged by Chan's formula, so a large offset costs no precision."""
+    """Merges the blocks' statistics by Chan's parallel algorithm, so a large offset costs no precision."""
     samples, (known, nonzero, mean, squares) = 0, np.zeros((4, width))
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
     for block in blocks:

@@ -8,9 +8,9 @@ from scipy import linalg, sparse
 from .blocks import Block, repeatable
 from .columns import Columns
 
-_SPARE_AXES = 16
+_SPARE_AXES = 16  # the oversampling of randomised PCA
 _PASSES = 4
-_FIRST_NOISE_AXIS = 40
+_FIRST_NOISE_AXIS = 40  # the earliest component, counted from 0, whose variance is taken for noise
 _NEGLIGIBLE_VARIANCE = 1e-10  # as a share of the largest
 
 
@@ -46,15 +46,16 @@ class Centred:
             (values.astype(np.float32), block.indices.copy(), block.indptr.copy()), block.shape
         )
         scaled.eliminate_zeros()
-        # Products then jump about in the smaller of their two dense matrices, which fits in the cache.
+        # This layout confines a product's random access to the smaller dense matrix, which fits in the cache.
         return scaled.tocsc() if block.shape[0] < block.shape[1] else scaled
 
 
 def principal_axes(matrix: Centred, count: int, rng: np.random.Generator) -> np.ndarray:
-    """By randomised subspace iteration, orthogonalised on the matrix's shorter side.
+    """Finds `count` principal axes by randomised subspace iteration, orthogonalising on the shorter side.
 
-    Each axis is shortened so that its component loses the variance of the first one left out, which is taken
-    for noise. So components fade out, and their exact number matters little. Axes of no variance are zero.
+    Each axis is shortened so that its component loses the noise variance: that of the first component left
+    out, or of `_FIRST_NOISE_AXIS` if that is later. Components therefore fade out, and their exact number
+    matters little. An axis with no variance above the noise is zero.
     """
     wide = matrix.shape[0] < matrix.shape[1]
     out, back = (matrix.transposed_times, matrix.times) if wide else (matrix.times, matrix.transposed_times)
@@ -69,7 +70,7 @@ def principal_axes(matrix: Centred, count: int, rng: np.random.Generator) -> np.
     squares, turn = np.linalg.eigh(sum(piece.T @ piece for piece in pieces))
     noise = max(squares[-1 - noise_axis], 0) if noise_axis < len(squares) else 0
     squares, turn = squares[::-1][:count], turn[:, ::-1][:, :count]
-    # Where all are alike, as for one-hot columns, there is nothing to tell noise by.
+    # If all eigenvalues are equal, as for one-hot columns, subtracting the noise in full would leave nothing.
     noise = min(noise, 0.9 * squares[0])
     real = squares > max(noise, _NEGLIGIBLE_VARIANCE * squares[0])
     lengths = np.sqrt((1 - noise / squares[real]) / (squares[real] if wide else 1))

@@ -1,4 +1,4 @@
-"""Fitting a view's preparation, on the samples that have the view."""
+"""Fits a view's preparation, on the samples that have the view."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -21,12 +21,12 @@ from .tensors import HOST, as_rows, as_tensor
 from .transform import Transform
 from .view import ViewPreparation
 
-FITTED_SAMPLES = 10_000  # which hold about ten of a class of 0.1%
+FITTED_SAMPLES = 10_000  # enough to include about ten members of a class of 0.1%
 _MOST_NOISY_COMPONENTS = 40
 _BATCH_CELLS = 2**23
 _FILLING_SAMPLES, _FILLING_CELLS = 2000, 2**20
-_FOLLOWS_DEPTH = 0.75  # a correlation
-_FEWEST_COLUMNS_DRAWN_IN = 8
+_FOLLOWS_DEPTH = 0.75  # the correlation with sequencing depth above which a component is dropped
+_FEWEST_COLUMNS_DRAWN_IN = 8  # narrower views get no soft L2 normalisation
 _RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
 
 
@@ -38,7 +38,7 @@ def fit_view(
     seed: int,
     weights: np.ndarray | None = None,
 ) -> ViewPreparation:
-    """Each column's variance is multiplied by its entry of `weights`."""
+    """Fits one view's scaling and PCA. Each column's variance is multiplied by its entry of `weights`."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
     chosen = rows[bounded_sample(len(rows), FITTED_SAMPLES, seed, "preprocessing")]
     stored = repeatable(lambda: blocks(data, view, chosen))
@@ -63,7 +63,7 @@ def fit_view(
             fitted_unit(scaling, sample.rows),
         )
         fitted.compresses = np.array(True)
-        # In a wide sparse view, the mean is close to any other guess.
+        # In a wide sparse view, imputation would give little more than the column's mean.
         fitted.wants_filling = bool(data._nan_cells[view] or sample.has_codes) and not sparse.issparse(
             sample.rows
         )
@@ -140,7 +140,7 @@ def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int
 
 
 def _prepared_with_holes(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarray) -> np.ndarray:
-    """Those rows of another view, prepared, with NaN where it has no value."""
+    """The prepared `rows` of a view that helps to impute another, with NaN where it has no value."""
     prepared, present = Transform(fitted)(data, view, rows).numpy(), data.present[rows, view]
     prepared[~present] = np.nan
     if fitted.axes is None and present.any():
@@ -162,7 +162,7 @@ def _with_holes(fitted: ViewPreparation, data: Views, view: int, rows: np.ndarra
 
 
 def _shaped(fitted: ViewPreparation, source: Iterable[Block]) -> Iterator[Block]:
-    """The blocks after the nonlinear steps, with outliers taken for empty cells."""
+    """The blocks after the scaling's nonlinear steps, with outliers treated as empty cells."""
     transform = Transform(fitted)
     return (part.block() for block in source for part in transform.shaped(as_rows(block), "drop"))
 
@@ -192,7 +192,7 @@ def _reduce(
 def _believed(
     source: Iterable[Block], data: Views, view: int, limits: Limits, scaling: str
 ) -> Iterator[Block]:
-    """The blocks with NaN for codes and outliers. At the end, it warns of those and of rows of zeros."""
+    """Yields the blocks with NaN for missing-value codes and outliers, then warns of odd rows."""
     rows, start = np.flatnonzero(data.present[:, view]), 0
     filled, codes, wild = np.zeros((3, len(rows)), np.int32)
     for block in source:
@@ -224,13 +224,16 @@ def _follow_depth(components: np.ndarray, read: Callable[[], Iterable[Block]]) -
 
 
 def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]) -> ViewPreparation:
-    """Fits the soft L2 normalisation, since noise sets a wide row's length, and the gain to unit variance."""
+    """Fits the soft L2 normalisation, and the gain that gives a mean variance of 1 per column.
+
+    Rows are normalised because the length of a wide row is mostly set by noise.
+    """
     lengths = np.concatenate([np.linalg.norm(part, axis=1) for part in reduced])
     if not lengths.any():
         return replace(fitted, gain=np.zeros(()))
     if fitted.width >= _FEWEST_COLUMNS_DRAWN_IN and fitted.scaling not in ("none", *BY_RARITY):
         share = _NOISY_RADIUS if traits(fitted.scaling).noisy else _RADIUS
         fitted.radius = np.array(share * np.median(lengths[lengths > 0]))
-        fitted.far_length = np.array(lengths.max())  # of rows without their wild values
+        fitted.far_length = np.array(lengths.max())  # measured without the outlying cells
         lengths = lengths * Transform(fitted).shrinkage(as_tensor(lengths)).numpy()
     return replace(fitted, gain=np.array(np.sqrt(fitted.width / np.mean(lengths**2))))

@@ -1,6 +1,6 @@
 """Imputes NaN cells with their expected value given the row's other cells, by probabilistic PCA.
 
-Filled with its column's mean, a block of unmeasured cells would stay visible: rows that lack the same columns
+Filling with column means would leave the pattern of missing cells visible: rows that lack the same columns
 would be each other's neighbours.
 """
 
@@ -23,9 +23,9 @@ _LEAST_NOISE = 1e-3  # as a share of the variance
 
 @dataclass(eq=False)
 class Filling:
-    """(x - means) * weights = loadings @ factors + noise, where factors and noise are standard normal.
+    """A fitted probabilistic PCA: (x - means) * weights = loadings @ factors + noise.
 
-    Model files hold these arrays by name.
+    The factors and the noise are standard normal. Model files hold these arrays by name.
     """
 
     means: np.ndarray
@@ -36,10 +36,10 @@ class Filling:
     def fit(
         cls, rows: np.ndarray, spread: np.ndarray, others: Sequence[np.ndarray], rng: np.random.Generator
     ) -> Filling | None:
-        """None where the rows are too few or too narrow to learn from.
+        """Fits the model, or returns None if the rows are too few or too narrow to learn from.
 
         `others` are the same samples' other views, prepared, and NaN where missing. They show how columns
-        relate that are never known together.
+        relate even if no sample has both.
         """
         known = ~np.isnan(rows) & np.isfinite(spread)
         counts = known.sum(axis=0)
@@ -55,7 +55,10 @@ class Filling:
 
 
 def fill(block: Tensor, holes: Tensor, means: Tensor, weights: Tensor, loadings: Tensor) -> None:
-    """Fills the holes in place, each row from its own cells alone. The last three are a `Filling`'s."""
+    """Imputes the cells that `holes` marks, in place, each row from its own cells alone.
+
+    `means`, `weights` and `loadings` are the fields of a `Filling`.
+    """
     rows, used = holes.any(dim=1).nonzero()[:, 0], weights > 0
     values, holes = block[rows], holes[rows]
     known = ~holes & used
@@ -66,7 +69,7 @@ def fill(block: Tensor, holes: Tensor, means: Tensor, weights: Tensor, loadings:
 
 
 def _factor_model(values: np.ndarray, n_factors: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """The loadings and the noise's deviation, by expectation maximisation. The values are centred."""
+    """Fits probabilistic PCA to centred values by EM. Gives the loadings and the noise's deviation."""
     known, values = ~np.isnan(values), np.nan_to_num(values)
     patterns, pattern = _patterns(known)
     repeats, squares = np.bincount(pattern)[:, None, None], np.vdot(values, values)
@@ -88,7 +91,7 @@ def _factor_model(values: np.ndarray, n_factors: int, rng: np.random.Generator) 
 
 
 def _patterns(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows as 0 and 1, and which of them each row is."""
+    """The distinct patterns of known cells, as 0 and 1, and each row's index among them."""
     packed = np.ascontiguousarray(np.packbits(known, axis=1))
     _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
     return known[first].astype(np.float64), pattern

@@ -13,16 +13,17 @@ from .._data.errors import listing
 from .blocks import Block, cells, row_sums
 from .tensors import Rows, as_tensor, signed_log
 
-# Both "compress" and "clip" begin at five ranges from the usual values. Earlier releases' models clip.
+# How outliers are treated. "drop" makes them NaN. "compress" (by a logarithm) and "clip" begin at five ranges
+# from the usual values. Only models of earlier releases clip.
 WildCells = Literal["keep", "compress", "clip", "drop"]
 
 _NINES = 10.0 ** np.arange(2, 11) - 1
 _CODES = np.r_[_NINES[1:], -_NINES, -_NINES - 0.9, -_NINES - 0.99, -32768, 32767, 65535].astype(np.float32)
 _HUGE_CODE = 1e20  # fill values of netCDF, GDAL and the like
-_MOST_CODES = 0.125  # of a column
-_CODE_RANGES = 3
-_WILD_RANGES = 5
-_MOST_WILD = 0.02
+_MOST_CODES = 0.125  # a positive code that fills a larger share of its column may be an ordinary value
+_CODE_RANGES = 3  # a code lies this many ranges beyond the usual values
+_WILD_RANGES = 5  # an outlier lies this many ranges beyond them
+_MOST_WILD = 0.02  # the largest share of a column that can be outliers, at each end
 _FEW_VALUES = 16
 _FEWEST_SAMPLES = 20
 _FEWEST_CELLS_OF_A_FULL_ROW = 5
@@ -30,9 +31,9 @@ _FAR_FROM_ZERO = 3  # standard deviations
 
 
 class Limits(NamedTuple):
-    """Each column's least and largest usual value, and the range by which a value beyond them is judged.
+    """Each column's smallest and largest usual value, and the unit (`reach`) for distances beyond them.
 
-    A sparse view's columns share one of each.
+    In a sparse view, each field is one number for all columns.
     """
 
     least: Tensor
@@ -67,7 +68,7 @@ class Limits(NamedTuple):
         return rows[codes], rows[wild]
 
     def are_codes(self, values: Tensor, columns: Tensor) -> Tensor:
-        """Which of these values, each of the column given, stand for "missing"."""
+        """Which of `values` are missing-value codes. `columns` gives each value's column."""
         least, most, reach = self._of(columns)
         is_far = torch.maximum(least - values, values - most) > _CODE_RANGES * reach
         return _looks_like_code(values) & (is_far | ((values < 0) & (least >= 0)))
@@ -90,7 +91,7 @@ def usual_limits(sample: Block) -> Limits:
 
 
 def varies_by_rounding(sample: Block) -> np.ndarray:
-    """The columns whose values differ, but by no more than arithmetic or a narrower type leaves behind."""
+    """Which columns are constant but for rounding errors, from arithmetic or from a narrower float type."""
     found = np.zeros(sample.shape[1], bool)
     if sparse.issparse(sample):
         low, high = (ends.toarray().ravel() for ends in (sample.min(axis=0), sample.max(axis=0)))
@@ -133,7 +134,7 @@ def warn_of_odd_rows(data: Views, view: int, codes: np.ndarray, wild: np.ndarray
 
 
 def unexpectedly_empty(filled_cells: np.ndarray, width: int) -> np.ndarray:
-    """Which rows are all zero, in a view whose other rows are far from it."""
+    """Which rows are all zero, in a view where nearly all other rows have several non-zero cells."""
     others = filled_cells[filled_cells > 0]
     full = len(others) and np.quantile(others, 0.02) >= min(max(width, 2), _FEWEST_CELLS_OF_A_FULL_ROW)
     return (filled_cells == 0) & bool(full)
@@ -142,7 +143,7 @@ def unexpectedly_empty(filled_cells: np.ndarray, width: int) -> np.ndarray:
 def seem_filled_with_zeros(sample: Block, *, is_sequenced: bool) -> bool:
     """Whether more than a few rows are all zero, in a view where that is no likely measurement.
 
-    It is one for amounts that reach down to zero, or that are few, as when a customer has bought nothing.
+    A zero row is plausible if the columns are few or reach down to zero, as when a customer bought nothing.
     """
     empty = unexpectedly_empty(row_sums(sample, cells(sample) != 0), sample.shape[1])
     if empty.mean() <= _MOST_WILD:
@@ -183,7 +184,7 @@ def _looks_like_code(values: Tensor) -> Tensor:
 def _usual_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's least and largest value, apart from codes and outliers, and whether its IQR is over 0."""
     codes = _looks_like_code(as_tensor(sample)).numpy()
-    # A view whose own unit is that large is not one of codes.
+    # A column that holds nothing but such values is taken for data that is simply that large.
     codes &= ~(codes | np.isnan(sample)).all(axis=0)
     ordered = np.sort(np.where(codes, np.nan, sample).T, axis=1)
     known, columns = np.maximum((~np.isnan(ordered)).sum(axis=1), 1), np.arange(len(ordered))

@@ -1,4 +1,4 @@
-"""The preparation of all views, as a model keeps it."""
+"""The fitted preparation of all views, which a model stores and applies to new samples."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .view import ViewPreparation
 
 
 def prepared_widths(widths: Sequence[int], most_columns: int | None) -> list[int]:
-    """Upper bounds: a fit may keep fewer components."""
+    """Upper bounds on the widths of the prepared views. A fit may keep fewer components."""
     return [min(width, most_columns or width) for width in widths]
 
 
@@ -34,8 +34,11 @@ class Preparation:
 
     @classmethod
     def fit(cls, data: Views, scalings: Sequence[str], most_columns: int | None, seed: int) -> Preparation:
-        """Given `most_columns`, each scaled view is centred, reduced to at most that many principal
-        components, and brought to a mean variance of 1 per column. Batch effects are removed."""
+        """Fits each view's scaling, and a batch correction if `data` has batches.
+
+        Given `most_columns`, each scaled view is also centred, reduced to at most that many principal
+        components, and brought to a mean variance of 1 per column.
+        """
         tables = [
             v
             for v, name in enumerate(scalings)
@@ -49,7 +52,7 @@ class Preparation:
         weights = column_weights(
             data, rows, tables, {v: Transform(fitted[v])(data, v, rows).numpy() for v in others}
         )
-        # Such a table has no groups, but must still be cut if that is asked.
+        # With every weight 0 there are no groups. The weights are then ignored, so that a fit still works.
         is_unrelated = not others and not any(map(np.any, weights))
         for v, own in zip(tables, weights, strict=True):
             fitted[v] = fit_view(data, v, scalings[v], most_columns, seed, None if is_unrelated else own)
@@ -81,7 +84,7 @@ class Preparation:
         return self.tensor(data, view, rows, HOST).numpy()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy may be opened where the devices are absent."""
+        """Drops the cached transforms, since a pickle may be loaded on a machine that lacks their devices."""
         return vars(self) | {"_transforms": {}}
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -20,18 +20,18 @@ _SMALLEST_STEP = 0.25  # between a discrete column's values, in standard deviati
 _BINS, _MOST_LEVELS = 5, 16
 _LEADING_COMPONENTS = 8
 _MOST_PARTNERS, _COLUMNS_AT_ONCE = 256, 32
-_FALSE_ALARMS = 0.01
-_POOLED_DEVIATIONS = 4
+_FALSE_ALARMS = 0.01  # the significance level of the G-tests
+_POOLED_DEVIATIONS = 4  # the threshold of the pooled test, in standard deviations
 _FULL_WEIGHT_QUANTILE = 0.75
 
 
 class _Dependence(NamedTuple):
     """How strongly each column depends on the others."""
 
-    information: np.ndarray  # the largest mutual information with any, less its bias
+    information: np.ndarray  # the largest mutual information with another column, corrected for bias
     p_value: np.ndarray  # of the best G-test, with Bonferroni's correction
-    excess: np.ndarray  # of the summed Pearson statistics over their expectation
-    freedom: np.ndarray  # summed likewise
+    excess: np.ndarray  # the sum of Pearson's chi-squared statistics, minus its expectation
+    freedom: np.ndarray  # the sum of their degrees of freedom
 
 
 def column_weights(
@@ -95,7 +95,7 @@ def _bins(column: np.ndarray) -> np.ndarray:
 
 
 def _levels(features: np.ndarray) -> np.ndarray:
-    """Each row's level, or -1 where it has none. The rarest levels are pooled."""
+    """Each row's level of a discrete column, or -1 where it has no value. The rarest levels are pooled."""
     known, codes = ~np.isnan(features).any(axis=1), np.full(len(features), -1, np.int8)
     values = features[known, 0] if features.shape[1] == 1 else _first_set(features[known])
     _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -108,7 +108,7 @@ def _first_set(flags: np.ndarray) -> np.ndarray:
 
 
 def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
-    """One column's entries of `_Dependence`."""
+    """One column's fields of `_Dependence`, from its contingency tables with the other columns."""
     rows, columns, totals = tables.sum(axis=2), tables.sum(axis=1), tables.sum(axis=(1, 2)).clip(min=2)
     freedom = (np.count_nonzero(rows, axis=1) - 1).clip(min=0) * (np.count_nonzero(columns, axis=1) - 1)
     expected = rows[:, :, None] * columns[:, None] / totals[:, None, None]
@@ -124,7 +124,10 @@ def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
 
 
 def _contingency_tables(codes: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """For each column, [other columns, its levels, their levels], over the rows where both have a value."""
+    """Yields each column's contingency tables with the others: [other columns, its levels, their levels].
+
+    A table counts the rows where both columns have a value.
+    """
     partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
     side = max(1, *(int(own.max()) + 1 for own in codes))
     their_levels, theirs = _one_hot([codes[j] for j in partners], side)

@@ -13,13 +13,14 @@ from .tensors import as_rows
 _MOST_ROWS = 2048
 _FEWEST_ROWS = 128
 _MOST_CELLS = 2**20
-_COST_OF_A_ZERO = 0.05
+_COST_OF_A_ZERO = 0.05  # the lowest density that is assumed when the number of rows is chosen
 
 
 class Sample(NamedTuple):
-    rows: Block  # NaN and odd cells are 0 if it is sparse, and copies of their column's other cells if not
+    # NaN, codes and outliers are replaced: by 0 in a sparse block, else by other values of their column.
+    rows: Block
     limits: Limits
-    whole: np.ndarray  # the rows that had no such cell
+    whole: np.ndarray  # marks the rows in which no cell was replaced
     sources: np.ndarray | None  # for each feature, the column of a table that it was made from
     has_codes: bool
 
@@ -27,7 +28,7 @@ class Sample(NamedTuple):
 def sample_of(data: Views, view: int) -> Sample:
     """The sample depends neither on the seed nor on whether the view is stored sparsely."""
     rows, width = np.flatnonzero(data.present[:, view]), data.widths[view]
-    # Any first part of this order is spread over all rows, and keeps step with no pattern in them.
+    # In a random order, any prefix is spread over all rows and cannot line up with a periodic pattern.
     rows = rows[np.random.default_rng(0).choice(len(rows), min(len(rows), _MOST_ROWS), replace=False)]
     first = list(blocks(data, view, np.sort(rows[:_FEWEST_ROWS])))
     density = sum(np.count_nonzero(cells(block)) for block in first) / (
@@ -47,7 +48,7 @@ def sample_of(data: Views, view: int) -> Sample:
         block.data[holes] = 0
         block.eliminate_zeros()
         return Sample(block, limits, whole, sources, has_codes)
-    # One value for all of a column's holes would be a spike, beside which its tails look heavy.
+    # One value in all of a column's empty cells would be a spike, beside which its tails would look heavy.
     for j in np.flatnonzero(holes.any(axis=0)):
         known, n_holes = block[~holes[:, j], j], int(holes[:, j].sum())
         evenly = (2 * np.arange(n_holes) + 1) * len(known) // (2 * n_holes)

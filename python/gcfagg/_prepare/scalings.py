@@ -13,8 +13,8 @@ from .columns import Columns
 from .sample import Sample, encoded_sources
 from .tensors import Rows, signed_log
 
-_VARIABLE_COLUMNS = 2000
-_HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero sizes, as a multiple of their median
+_VARIABLE_COLUMNS = 2000  # the number of highly variable genes that are kept
+_HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero magnitudes, as a multiple of their median
 SHORTEST_ROW = 1e-12
 
 
@@ -45,8 +45,8 @@ _SCALINGS = {
     "peaks": Scaling("sparse peaks: TF-IDF and LSI, without the components that follow depth", True),
 }
 SCALINGS = tuple(_SCALINGS)
-BY_RARITY = ("tfidf", "peaks")
-BY_ROW_TOTAL = ("counts", "proportions", "antibodies", *BY_RARITY)  # a row's overall size is taken out
+BY_RARITY = ("tfidf", "peaks")  # the scalings that weight columns by inverse document frequency
+BY_ROW_TOTAL = ("counts", "proportions", "antibodies", *BY_RARITY)  # these discard a row's total
 
 
 def describe(scaling: str) -> str:
@@ -59,7 +59,10 @@ def traits(scaling: str) -> Scaling:
 
 
 def fitted_unit(scaling: str, sample: Block) -> np.ndarray | None:
-    """What values are divided by before log(1 + x): a share of the row's total, or one for each column."""
+    """What values are divided by before log(1 + x), or None if the scaling has no such unit.
+
+    For "counts" it is a share of the row's total, and for "mixed" it is one number for each column.
+    """
     if scaling == "mixed":
         return heavy_tail_units(sample)
     if scaling != "counts":
@@ -73,7 +76,7 @@ def fitted_unit(scaling: str, sample: Block) -> np.ndarray | None:
 
 
 def heavy_tail_units(sample: Block) -> np.ndarray:
-    """A small value of each heavy-tailed column, and 0 for the others."""
+    """For each heavy-tailed column, a small magnitude to divide by before log(1 + x). 0 for the others."""
     units, by_columns = np.zeros(sample.shape[1]), sparse.csc_array(sample)
     for j in np.flatnonzero(np.diff(by_columns.indptr) >= 10):
         values = by_columns.data[by_columns.indptr[j] : by_columns.indptr[j + 1]]
@@ -109,7 +112,10 @@ def shape(scaling: str, block: Rows, unit: Tensor | None, spread: Tensor) -> Non
 
 
 def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """`columns` describes the values after `shape`, except for TF-IDF, whose `shape` needs the spread."""
+    """What to subtract from each column, and what to divide it by. An infinite spread drops the column.
+
+    `columns` describes the values after `shape`, except for TF-IDF, whose `shape` needs the spread.
+    """
     offset, ones = columns.mean, np.ones_like(columns.mean)
     varies = columns.high > columns.low
     if scaling == "none":
@@ -131,7 +137,7 @@ def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[n
     else:
         spread = ones * np.sqrt(columns.variance.mean())
         if scaling == "reduced" and trend(columns.variance) > -0.5:
-            spread *= np.sqrt(1 + np.arange(len(ones)) / 10)  # standardised components have only their order
+            spread *= np.sqrt(1 + np.arange(len(ones)) / 10)  # standardised components get a decay again
     # A column that never varied was never learned from, so what it holds in new samples is ignored.
     return offset, np.where(varies & (spread > 0), spread, np.inf)
 
@@ -145,16 +151,16 @@ def two_valued(sample: Block) -> np.ndarray:
 
 
 def trend(values: np.ndarray) -> float:
-    """The rank correlation with position: -1 if they fall throughout."""
+    """Spearman's correlation of the values with their positions: -1 if they fall throughout."""
     places = np.arange(len(values)) - (len(values) - 1) / 2
     return float(places[np.argsort(values, kind="stable")] @ places / (places @ places or 1))
 
 
 def _mixed_spread(columns: Columns, sample: Sample) -> np.ndarray:
-    """Each column's range, which favours columns with several modes, and would favour flags most of all.
+    """The divisors of the "mixed" scaling: a measured column's range, which favours multimodal columns.
 
-    So a balanced flag gets the variance of a typical measured column, and so do a category's or a text's
-    flags together.
+    The range would favour flags most of all. So a balanced flag gets the variance of a typical measured
+    column instead, and so do all the flags of one category or text together.
     """
     ranges = columns.high - columns.low
     flags = two_valued(sample.rows) & (ranges <= 1)  # the sample may lack a rare class's values
@@ -173,7 +179,7 @@ def column_sources(data: Views, view: int, sample: Block) -> np.ndarray:
 
 
 def _one_hot_groups(sample: Block, flags: np.ndarray) -> np.ndarray:
-    """Numbers the columns so that a run of flags of which no row has two shares a number."""
+    """Numbers the columns so that adjacent, mutually exclusive flags (a one-hot encoding) share a number."""
     by_columns, starts = sparse.csc_array(sample), np.ones(len(flags), bool)
     taken = np.zeros(sample.shape[0], bool)
     for j in np.flatnonzero(flags):

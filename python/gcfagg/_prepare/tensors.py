@@ -28,7 +28,7 @@ class DenseRows:
         return values[:, None]
 
     def row_sums(self, values: Tensor) -> Tensor:
-        """Of values that are shaped like `self.values`."""
+        """Sums `values`, which are shaped like `self.values`, within each row."""
         return values.sum(dim=1)
 
     def is_within(self, low: Tensor, high: Tensor) -> bool:
@@ -39,7 +39,7 @@ class DenseRows:
         return bool(((self.values.amin(dim=0) >= low) & (self.values.amax(dim=0) <= high)).all())
 
     def locate(self, places: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows and columns of these places in the flattened values."""
+        """The row and column of each index into the flattened values."""
         return places // self.values.shape[1], places % self.values.shape[1]
 
     def dense_parts(self) -> Iterator[DenseRows]:
@@ -51,7 +51,7 @@ class DenseRows:
 
 @dataclass
 class SparseRows:
-    """In CSR layout. Torch's own sparse tensors lack most of these operations."""
+    """A block in CSR layout. Torch's own sparse tensors lack most of these operations."""
 
     values: Tensor
     columns: Tensor
@@ -74,13 +74,13 @@ class SparseRows:
         return torch.searchsorted(self.starts, places, right=True) - 1, self.columns[places]
 
     def times(self, values: Tensor, matrix: Tensor) -> Tensor:
-        """The product with `matrix`, of these rows with `values` in their cells."""
+        """Returns A @ `matrix`, where A has this block's sparsity pattern and holds `values`."""
         return torch.nn.functional.embedding_bag(
             self.columns, matrix, self.starts[:-1], mode="sum", per_sample_weights=values
         )
 
     def dense_parts(self) -> Iterator[DenseRows]:
-        """A few rows at a time, so that each part is small."""
+        """Yields the block in dense form, a few rows at a time to bound the memory."""
         for rows in dense_blocks(*self.shape):
             starts = self.starts[rows.start : rows.stop + 1]
             own = slice(int(starts[0]), int(starts[-1]))
@@ -97,7 +97,7 @@ Rows = DenseRows | SparseRows
 
 
 def as_rows(block: Block, device: torch.device = HOST) -> Rows:
-    """On the host it shares the block's memory, so a change in place shows in both."""
+    """Wraps a block as tensors. On the CPU they share its memory, so a change in place shows in both."""
     if not sparse.issparse(block):
         return DenseRows(torch.from_numpy(block).to(device))
     values, columns, starts = (

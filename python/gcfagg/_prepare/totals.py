@@ -6,12 +6,12 @@ from scipy import sparse
 from .blocks import Block, cells, row_sums
 
 _BINS = 30
-_VALLEY = 5  # times lower than the peaks on both sides
+_VALLEY = 5  # a bin separates two modes if it is this many times lower than the peaks on both sides
 _COMPONENTS = 3
 
 
 def are_totals_data(rows: Block) -> bool:
-    """True if the totals have several modes and the rows' shares do not. Depth varies smoothly."""
+    """True if the row totals are multimodal and the rows' shares are not. Mere depth varies smoothly."""
     values = cells(rows)
     totals = row_sums(rows, values)
     filled = np.flatnonzero(totals > 0)
@@ -26,7 +26,7 @@ def are_totals_data(rows: Block) -> bool:
 
 
 def _leading_components(shares: sparse.csr_array) -> np.ndarray:
-    """By correspondence analysis, whose first component is constant."""
+    """The rows' leading components by correspondence analysis, without the first, which is constant."""
     from sklearn.utils.extmath import randomized_svd  # slow to import, and seldom needed
 
     means = shares.mean(axis=0)
@@ -39,4 +39,4 @@ def _has_separate_modes(values: np.ndarray) -> bool:
     inner = values[(low <= values) & (values <= high)]
     counts = np.bincount((_BINS * (inner - low) / (high - low or 1)).astype(int).clip(max=_BINS - 1))
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    return bool((peaks >= _VALLEY * (counts + 2)).any())  # 2 more, for a thin bin can be empty by chance
+    return bool((peaks >= _VALLEY * (counts + 2)).any())  # plus 2, as a bin can be empty by chance

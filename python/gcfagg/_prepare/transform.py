@@ -18,7 +18,7 @@ from .view import ViewPreparation
 
 
 class Transform:
-    """A copy of the parameters on one device, which no call changes.
+    """Applies a `ViewPreparation`, from a copy of its parameters on one device that no call changes.
 
     The steps work in float64. A large offset therefore costs no precision, and the order of a sum, which
     depends on the block, does not show in the float32 result.
@@ -40,12 +40,12 @@ class Transform:
         self.far_length = None if fitted.far_length is None else float(fitted.far_length)
         self.gain = float(fitted.gain)
         self.wild_cells: WildCells = "clip" if fitted.compresses is None else "compress"
-        # Where a row of zeros goes, before the projection and after it.
+        # The image of a row of zeros, before the projection (`shift`) and after it (`origin`).
         self.shift = moved(-(fitted.offset / fitted.divisor + fitted.centre))
         self.origin = self.shift if self.axes is None else self.shift @ self.axes
 
     def __call__(self, data: Views, view: int, rows: np.ndarray) -> Tensor:
-        """Those rows, prepared, in float32. A missing view counts as a row of zeros."""
+        """The view's `rows`, prepared, in float32. A sample that lacks the view counts as a row of zeros."""
         is_present = data.present[:, view][rows]
         kept, start = rows[is_present], 0
         prepared = torch.empty(len(kept), self.width, dtype=torch.float32, device=self.device)
@@ -69,7 +69,7 @@ class Transform:
             yield part
 
     def shaped_with_holes(self, block: Rows, wild_cells: WildCells) -> Iterator[tuple[Rows, Tensor | None]]:
-        """As `shaped`, but empty cells have their column's mean. Each part comes with their mask, if any."""
+        """As `shaped`, but empty cells take their column's mean. Each part comes with their mask, or None."""
         if self.limits is not None:
             # Where only a row's shares count, no value is too large.
             self.limits.tame(block, "keep" if self.scaling in BY_ROW_TOTAL else wild_cells)
@@ -83,19 +83,22 @@ class Transform:
             yield part, holes
 
     def reduced(self, shaped: Rows) -> Iterator[Tensor]:
-        """((x - offset) / spread - centre) @ axes. It changes `shaped`, which stays sparse until then."""
+        """Computes ((x - offset) / spread - centre) @ axes, and may overwrite `shaped`.
+
+        A sparse block stays sparse until it is projected.
+        """
         if self.axes is None:
             yield from (self._standardised(part.values) for part in shaped.dense_parts())
             return
         is_empty = None
         if self.scaling in (*BY_RARITY, "counts", "lognorm"):
-            is_empty = shaped.row_sums(shaped.values.abs()) == 0  # such a row has no topic
+            is_empty = shaped.row_sums(shaped.values.abs()) == 0  # such a row is placed at the centre
         if isinstance(shaped, SparseRows):
             reduced = shaped.times(shaped.values / shaped.by_column(self.divisor), self.axes) + self.origin
         else:
             reduced = self._standardised(shaped.values) @ self.axes
         if self.scaling in BY_RARITY:
-            # How much of a document the axes keep says little about its topic.
+            # The length of a projected document says little about its topic.
             reduced /= torch.linalg.vector_norm(reduced, dim=1, keepdim=True).clamp_(min=SHORTEST_ROW)
         yield reduced if is_empty is None else reduced.masked_fill_(is_empty[:, None], 0)
 

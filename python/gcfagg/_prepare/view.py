@@ -34,10 +34,10 @@ class ViewPreparation:
     unit: np.ndarray | None = None  # see `fitted_unit`
     radius: np.ndarray | None = None  # of the soft L2 normalisation
     compresses: np.ndarray | None = None  # if present, outliers are compressed, and not clipped
-    far_length: np.ndarray | None = None  # a row k times as long as this ends up sqrt(k) times as long
+    far_length: np.ndarray | None = None  # a row k times this long gets an extra factor of sqrt(k), for k > 1
     batches: BatchShifts | None = None
     filling: Filling | None = None  # without it, NaN cells take their column's mean
-    wants_filling: bool = False  # only while it is fitted
+    wants_filling: bool = False  # used only during the fit, and not stored
 
     @classmethod
     def from_arrays(cls, scaling: str, arrays: Mapping[str, np.ndarray]) -> "ViewPreparation":
@@ -66,7 +66,7 @@ class ViewPreparation:
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def are_codes(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Which of these values, each of the column given, are taken for missing."""
+        """Which of `values` are missing-value codes. `columns` gives each value's column."""
         if self.limits is None:
             return np.zeros(len(values), bool)
         limits = Limits(*as_tensor(self.limits))
