@@ -16,7 +16,7 @@ _NEGLIGIBLE_MOMENT = 1e-30  # still a normal float32 after 100 steps of decay by
 
 
 class Adam:
-    """Moves the parameters into one tensor, `values`, of which they are views from then on.
+    """Adam on one flat tensor, `values`. The given parameters become views of that tensor.
 
     An update is bitwise equal to that of `torch.optim.Adam([values], fused=True)`.
     """
@@ -50,12 +50,12 @@ class Adam:
         )
 
     def zero_negligible_moments(self) -> None:
-        """A dead ReLU's moments decay into denormal numbers and stay there, which slows many CPUs."""
+        """Flush tiny moments to 0. A dead ReLU's would decay into denormals, which slow many CPUs."""
         for moment in (self.first_moment, self.second_moment):
             moment.copy_(F.hardshrink(moment, _NEGLIGIBLE_MOMENT))
 
     def state(self) -> dict[str, Tensor]:
-        """Writable views, by parameter name, so that checkpoints do not depend on the parameters' order."""
+        """Writable views of the state, by parameter name, so that checkpoints do not depend on order."""
         return (
             within("first_moment", self._views(self.first_moment))
             | within("second_moment", self._views(self.second_moment))
@@ -71,7 +71,7 @@ class Adam:
 
 
 def descend(loss: Tensor, optimizers: Sequence[Adam], learning_rate: Tensor, group: Group) -> None:
-    """One update, with the gradient averaged over the ranks."""
+    """Backpropagate `loss` and take one Adam step, with the gradient averaged over the ranks."""
     parameters = [parameter for optimizer in optimizers for parameter in optimizer.parameters.values()]
     gradients = iter(_gradients(loss, parameters))
     for optimizer in optimizers:

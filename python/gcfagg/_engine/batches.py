@@ -29,7 +29,7 @@ def actual_batch_size(batch_size: int | None, n_samples: int) -> int:
 
 
 def drawn_views(n_views: int) -> list[int]:
-    """The view of each of a batch's inputs, or draws. A single view is drawn twice, as in SimCLR."""
+    """The view index of each input, or draw, of a batch. A single view is drawn twice, as in SimCLR."""
     return [0, 0] if n_views == 1 else list(range(n_views))
 
 
@@ -46,8 +46,8 @@ class Batch(NamedTuple):
 class Shuffles:
     """Each epoch is a new shuffle of `rows`, cut into batches; the short one at its end is dropped.
 
-    Place i of an epoch holds order[(stride * i + offset) % n], where the stride is coprime to n. So a batch
-    costs no more than its own size, and needs nothing from the host.
+    Position i of an epoch holds order[(stride * i + offset) % n], where the stride is coprime to n. So a
+    batch takes time proportional to its size, and needs no transfer from the host.
     """
 
     def __init__(self, rows: np.ndarray, batch_size: int | None, run: Run, purpose: str) -> None:
@@ -65,7 +65,7 @@ class Shuffles:
         return self._rows(counter // self.per_epoch, counter % self.per_epoch * self.size + self.places)
 
     def rows_reached(self, steps: int) -> np.ndarray:
-        """All the rows that the first `steps` steps may get."""
+        """The rows that the first `steps` batches may contain."""
         if steps > self.per_epoch:
             return self.order.cpu().numpy()
         places = torch.arange(steps * self.size, device=self.order.device)
@@ -87,15 +87,15 @@ class Disturbance:
 
     neighbours: Tensor | None = None  # [n, count]: each sample's nearest neighbours
     swap_below: int = 0  # a view is replaced if its random 32-bit word is below this
-    normals: Tensor | None = None  # a row's noise is a slice of these, which starts below NOISE_WINDOWS
-    deviations: tuple[float, ...] = ()  # of each view's noise
+    normals: Tensor | None = None  # Gaussian values. A row's noise is a slice starting below NOISE_WINDOWS
+    deviations: tuple[float, ...] = ()  # the standard deviation of each view's noise
     diffusion: Tensor | None = None  # [n, width]: diffusion coordinates, whose cosines make the loss's S
 
     @classmethod
     def of(
         cls, inputs: Inputs, rows: np.ndarray, settings: Settings, seed: int, team: Group = None
     ) -> "Disturbance":
-        """Find neighbours only for `rows`, the samples that training will reach."""
+        """Build the augmentation. Neighbours are found only for `rows`, which training will draw."""
         normals = None
         with_diffusion = settings.affinity_floor is not None and settings.loss in ("sgcl", "standard_with_s")
         neighbours, diffusion = neighbourhoods(
@@ -138,13 +138,13 @@ class Batches:
         return Batch(views, rows, sources, (choices[0, 0] >> 2 << 32) + windows[0, 0], diffusion)
 
     def targets(self, batch: Batch) -> list[Tensor]:
-        """What the decoders should give back: the prepared views, without the noise."""
+        """The reconstruction targets: the prepared views of the drawn rows, without the noise."""
         return [self.inputs.prepared[v][rows] for v, rows in zip(self.views, batch.sources, strict=True)]
 
 
 def _noise_unit(inputs: Inputs, view: int, settings: Settings) -> float:
-    if inputs.encoded[view] is not inputs.prepared[view]:  # the user's own values, at their own scale
+    if inputs.encoded[view] is not inputs.prepared[view]:  # a user's encoder gets unscaled values
         rows = np.flatnonzero(inputs.present[:, view])
         return float(inputs.encoded[view][rows[:: 1 + len(rows) // _MEASURED_ROWS]].std(correction=0))
-    # Sparse counts are a small sample of a document's words, and are easily overfitted.
+    # Twice the noise for TF-IDF: its counts are a small sample of a document's words, and easily overfitted.
     return 2.0 if settings.scaling[view] == "tfidf" else 1.0

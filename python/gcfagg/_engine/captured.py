@@ -25,7 +25,7 @@ DEVICE_TYPES = {"cuda"}
 # Warm-up steps. They create cuBLAS's handles and run the kernels' self-check, which a capture forbids.
 _EAGER_STEPS = 2
 
-_STREAMS_IN_TORCHS_POOL = 32  # which `Stream()` hands out in turn, whether or not they are in use
+_STREAMS_IN_TORCHS_POOL = 32  # `Stream()` hands them out round-robin, whether or not they are in use
 
 _capture_lock = threading.Lock()  # torch allows one capture at a time
 _is_taken: dict[torch.cuda.Stream, bool] = {}  # whether each side stream made so far is in use
@@ -43,14 +43,14 @@ def can_capture(step: Step) -> bool:
 
 
 class CapturedSteps:
-    """A `Stepper`. Between its calls, the step's tensors may be changed only in place."""
+    """A `Stepper` that replays a CUDA graph. Between calls, change the step's tensors only in place."""
 
     def __init__(self, step: Step) -> None:
         self._step, self._device = step, step.counter.device
         self._eager_steps_left = _EAGER_STEPS
         self._graphs: list[torch.cuda.CUDAGraph] = []  # one at most; a list, for the finalizer to share
         self._names: list[str] = []
-        self._terms = torch.empty(0)  # which each replay overwrites
+        self._terms = torch.empty(0)  # the loss terms, which each replay overwrites
 
     def __call__(self, most: int) -> list[dict[str, Tensor]]:
         if self._eager_steps_left and self._side_stream is not None:
@@ -70,7 +70,7 @@ class CapturedSteps:
 
     @cached_property
     def _side_stream(self) -> torch.cuda.Stream | None:
-        """Taken lazily, at the first step, so that the previous phase has released its stream."""
+        """The capture stream. Acquired at the first step, when the previous phase has released its own."""
         stream = _take_side_stream(self._device)
         if stream is None:
             _warn_of_eager_steps("other fits hold all of torch's streams")
@@ -104,7 +104,7 @@ def _warn_of_eager_steps(cause: str) -> None:
 
 
 def _recorded(work: Callable[[], object], device: torch.device) -> torch.cuda.CUDAGraph:
-    """Records `work` without running it. `torch.cuda.graph` would stay on its stream after a failure."""
+    """Capture `work` without running it. `torch.cuda.graph` would not restore the stream on failure."""
     graph, pool, has_ended = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle(), False
     try:
         graph.capture_begin(pool, capture_error_mode="thread_local")  # other threads may use the device
@@ -128,8 +128,8 @@ def _abandon(graph: torch.cuda.CUDAGraph, pool: tuple[int, int], device: torch.d
     Some versions of torch leave the allocator recording to that pool, which disables `empty_cache` for good.
     Others end the recording, but keep the pool. The newest release it when the graph is destroyed.
     """
-    # So the graph is never destroyed, not even at exit. It would release the pool twice, or leave the
-    # allocator of pinned memory with a dangling pointer.
+    # Leak the graph, even at exit. Its destructor would release the pool twice, or leave the allocator
+    # of pinned memory with a dangling pointer.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(graph))
     private = vars(torch._C)
     end = private.get("_cuda_endAllocateToPool") or private.get("_cuda_endAllocateCurrentStreamToPool")
@@ -157,7 +157,7 @@ def _take_side_stream(device: torch.device) -> torch.cuda.Stream | None:
 
 
 def _give_back(stream: torch.cuda.Stream, graphs: list[torch.cuda.CUDAGraph]) -> None:
-    """Takes no lock, as the garbage collector may call it in a thread that holds one."""
+    """Free the graphs and the stream. Takes no lock: the garbage collector may call this under the lock."""
     for graph in graphs:
         graph.reset()
     _is_taken[stream] = False

@@ -20,7 +20,7 @@ class UnfitCheckpointError(ValueError):
 
 @dataclass
 class Snapshot:
-    identity: dict[str, Any]  # the data's fingerprint, the seed, and what else shapes the result
+    identity: dict[str, Any]  # the data's fingerprint, the seed, and all else that decides the result
     settings: dict[str, Any]
     inherited: bool  # written by an earlier release, so `settings` replaces today's default preset
     step: int
@@ -43,7 +43,7 @@ def read_snapshot(path: Path, *, resume: bool) -> Snapshot | None:
 
 
 class Checkpoints:
-    """One file, replaced atomically, and written by rank 0 alone."""
+    """Writes a run's checkpoints to one file, which rank 0 alone replaces atomically."""
 
     def __init__(
         self, path: Path, seconds: float, start: Snapshot, arrays: Callable[[], dict[str, np.ndarray]]

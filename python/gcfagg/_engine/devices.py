@@ -1,4 +1,4 @@
-"""Choosing a device, and working on it."""
+"""Choosing a device, and controlling torch's and BLAS's global settings during a fit."""
 
 import threading
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 
-import scipy.linalg  # noqa: F401  # so that its BLAS is loaded when it is looked for
+import scipy.linalg  # noqa: F401  # loads SciPy's BLAS, so that threadpoolctl finds it
 import torch
 from threadpoolctl import ThreadpoolController
 
@@ -17,7 +17,7 @@ _THREAD_COUNT = threading.RLock()
 
 
 class _ProcessSettings:
-    """Sets the process-wide default dtype and BLAS threads, and restores them when the last fit ends."""
+    """Sets the default dtype to float32 and OpenBLAS to one thread, until the last concurrent fit ends."""
 
     def __init__(self) -> None:
         self.lock, self.users, self.undo = threading.Lock(), 0, ExitStack()
@@ -57,9 +57,9 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
-    """Shield the work from the caller's autocast, default dtype and default device.
+    """Isolate the block from the caller's autocast, default dtype and default device.
 
-    The device becomes the current one, for that is where NCCL exchanges Python objects.
+    A CUDA `device` becomes the current one, because NCCL exchanges Python objects on the current device.
     """
     with _THREAD_COUNT:
         torch.get_num_threads()  # the first call fixes this thread's count
@@ -87,7 +87,7 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads in each of which torch uses one core. They gain more on small operations than torch's own."""
+    """A pool whose threads each run torch on one core. On small operations it beats torch's own threads."""
     everyone = threading.Barrier(count)
 
     def settle(_: int) -> None:
@@ -96,15 +96,15 @@ def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
         everyone.wait()
 
     with ThreadPoolExecutor(count) as workers:
-        with one_thread():  # which restores the count that new threads get
+        with one_thread():  # on exit, restores the thread count that new threads inherit
             list(workers.map(settle, range(count)))
         yield workers
 
 
 @cache
 def _spinning_blas() -> ThreadpoolController:
-    """NumPy's and SciPy's OpenBLAS, whose busy-waiting threads slow it greatly on shared cores."""
+    """NumPy's and SciPy's OpenBLAS libraries, whose busy-waiting threads are very slow on shared cores."""
     found = ThreadpoolController().select(internal_api="openblas")
-    # Where torch has no BLAS of its own, it may need the threads of the system's.
+    # Without MKL, torch may rely on the system's OpenBLAS, so limit only the copies bundled in wheels.
     bundled = [each["filepath"] for each in found.info() if ".libs" in each["filepath"]]
     return found if torch.backends.mkl.is_available() else found.select(filepath=bundled)

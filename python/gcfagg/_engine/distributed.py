@@ -17,7 +17,7 @@ from .._data.validation import scanning_in_shares
 from ..nn._types import Group
 from .devices import resolve_device
 
-# A rank that dies closes its sockets and is noticed at once. This is for one that hangs or is cut off.
+# A rank that dies closes its sockets and is noticed at once. The timeout is for a hung or unreachable one.
 TIMEOUT_SECONDS = 120
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ def launched_group(device: str | torch.device = "auto") -> Iterator[None]:
     on_gpu = own.type == "cuda"
     if on_gpu:
         torch.cuda.set_device(own)
-        # Otherwise NCCL's watchdog thread meets a timeout, and aborts the process where we would raise.
+        # Otherwise a timeout makes NCCL's watchdog thread abort the process, instead of raising an error.
         os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")
     with lost_rank_as_connection_error():
         dist.init_process_group("nccl" if on_gpu else "gloo", timeout=timedelta(seconds=TIMEOUT_SECONDS))
@@ -44,7 +44,7 @@ def launched_group(device: str | torch.device = "auto") -> Iterator[None]:
 
 
 def rank_device(name: str | torch.device) -> torch.device:
-    """A launched process's device: the GPU of its local rank, unless it is alone and was given another."""
+    """This rank's device: the CPU or its local rank's GPU. "cuda:N" needs one process to a machine."""
     device = resolve_device(name)
     if device.type != "cuda":
         return device
@@ -63,7 +63,7 @@ def launched_processes() -> int:
 
 
 def default_group() -> Group:
-    """All processes, or None when there is only this one."""
+    """The process group of all ranks, or None in a single process."""
     joined = dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1
     return dist.group.WORLD if joined else None
 
@@ -98,7 +98,7 @@ def from_every_rank(value: T, group: Group) -> list[T]:
 
 
 def to_writer(value: T, group: Group) -> list[T | None]:
-    """Every rank's value on rank 0, and None for each on the others."""
+    """Gather every rank's value on rank 0. The other ranks get a list of None."""
     if group is None:
         return [value]
     values: list[T | None] = [None] * group.size()
@@ -123,7 +123,7 @@ def failing_together(compute: Callable[[], T], group: Group) -> T:
 
 @contextmanager
 def reading_together() -> Iterator[None]:
-    """Within this, each rank checks only its share of the data's cells. All must read the same data."""
+    """A context in which each rank validates only its share of the data. All must read the same data."""
     group = default_group()
     gather = partial(from_every_rank, group=group)
     with scanning_in_shares(*rank_and_count(group), gather), lost_rank_as_connection_error():
@@ -135,7 +135,7 @@ def rank_and_count(group: Group) -> tuple[int, int]:
 
 
 def all_rows(x: Tensor, group: Group) -> Tensor:
-    """The whole batch's rows, from this rank's."""
+    """Gather all ranks' rows of `x` into the whole batch, differentiably."""
     return x if group is None else gather_rows(x, group)
 
 
@@ -144,7 +144,7 @@ def lost_rank_as_connection_error() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        # gloo raises plain RuntimeErrors, known only by its source file's name.
+        # gloo raises plain RuntimeErrors, recognisable only by the source path in the message.
         if not (dist.is_available() and isinstance(error, dist.DistError)) and "gloo" not in str(error):
             raise
         raise ConnectionError(

@@ -9,7 +9,7 @@ from .run import Run
 
 _COPIES_OF_A_PARAMETER = 4  # itself, its gradient, and Adam's two moments
 _BYTES_PER_INPUT_CELL = 16  # dense in float64, and again when scaled
-_BYTES_PER_FITTED_VALUE = 40  # finding an axis takes several copies of it in float64
+_BYTES_PER_FITTED_VALUE = 40  # PCA holds several float64 copies of each principal axis
 
 
 def require_training_memory(

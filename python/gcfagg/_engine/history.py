@@ -14,8 +14,8 @@ Terms = Mapping[str, Tensor | float]  # one step's "loss", and the terms that it
 
 @dataclass
 class History:
-    entries: list[dict[str, Any]] = field(default_factory=list)  # each holds the means of some steps
-    stretch: list[dict[str, float]] = field(default_factory=list)  # each step since the last entry
+    entries: list[dict[str, Any]] = field(default_factory=list)  # the mean terms of each stretch of steps
+    stretch: list[dict[str, float]] = field(default_factory=list)  # the terms of steps since the last entry
 
     def __post_init__(self) -> None:
         self._unread: list[Terms] = []

@@ -15,7 +15,10 @@ from .settings import Settings
 
 
 def agreed_identity(data: Views, settings: Settings, run: Run, **more: Any) -> dict[str, Any]:
-    """What decides the result besides the settings. Raises if the ranks differ in that or in settings."""
+    """The run's identity: all that decides its result, apart from the settings.
+
+    Raises ValueError if the ranks differ in their identity or their settings.
+    """
     identity = {
         "data": _fingerprint(data),
         "estimator": settings.method,

@@ -14,9 +14,9 @@ from .settings import Settings
 
 
 class Imputation:
-    """Fills each missing view in `inputs` with its mean over the nearest samples that have it, the `donors`.
+    """Fills each missing view in `inputs` with its mean over the `donors`, the nearest samples that have it.
 
-    They are found in `features`, a running average of the network's features. `trust` is each sample's
+    Nearness is measured in `features`, a running average of the network's features. `trust` is each sample's
     weight g, from how well its donors agree with it and with each other.
     """
 
@@ -64,18 +64,21 @@ class Imputation:
             samples, samples, count=self.settings.donors, pool_size=self.settings.pool_size
         )
         if self.settings.weight_source == "donors":
-            # Early in training all features point one way, so that uncentred ones would always agree.
+            # Centred, since early in training all features point one way and would always agree.
             centre = samples.features.sum(dim=0) / samples.present.sum(dim=0).clamp(min=1)[:, None]
             centred = Described.of(samples.features - centre, samples.present, self.inputs.weights)
             self.trust[:, 0] = agreement(centred, self.donors, self.inputs.weights)
-        # A view that is present is imputed from its own sample alone, so that it needs no special case.
+        # A sample is its own only donor for each view that it has, so present views need no special case.
         rows, views = np.nonzero(present)
         self.donors[rows, views, 0] = rows
         self.apply()
 
 
 def trusted_samples(data: Views, settings: Settings, n_clusters: int) -> np.ndarray:
-    """The samples of the unweighted loss: the complete ones or, if those are too few, all with two views."""
+    """A mask of the samples that train as complete ones, without the weight g.
+
+    These are the samples with every view or, if those are too few, all samples with at least two views.
+    """
     present, names = data.present, np.array(data.view_names)
     is_complete = present.sum(axis=1) == data.n_views
     needs_complete = settings.scout_epochs or settings.pretrain_epochs

@@ -19,10 +19,10 @@ Read = Callable[[slice | np.ndarray], np.ndarray | Tensor]
 
 
 class Source:
-    """One view's float32 rows, times `gain`: read as they are needed, or held in `matrix` once `hold` ran."""
+    """One view's float32 rows, times `gain`. They are read on demand, or from `matrix` after `hold`."""
 
     def __init__(self, read: Read, shape: tuple[int, int], device: torch.device, *, is_compact: bool) -> None:
-        """`is_compact`: holding the view whole would not blow up a sparse or memory-mapped matrix."""
+        """`is_compact` is False if a dense copy of a sparse or memory-mapped view would be too large."""
         self.read, self.shape, self.device, self.is_compact = read, shape, device, is_compact
         self.gain = 1.0
         self.matrix: Tensor | None = None
@@ -40,7 +40,7 @@ class Source:
             self.matrix *= factor
 
     def impute(self, missing: np.ndarray, donors: np.ndarray) -> None:
-        """From now on, give each missing row as the mean of its `donors`, [n, count]."""
+        """Replace each `missing` row, in all later reads, by the mean of its rows in `donors`, [n, count]."""
         if self.matrix is None:
             self._donors = donors
             return
@@ -52,7 +52,7 @@ class Source:
             )
 
     def __getitem__(self, rows: Tensor | np.ndarray) -> Tensor:
-        """Only a view that is held is read without waiting for the device."""
+        """The given rows. Unless the view is held on the device, this synchronises with the host."""
         if self.matrix is not None:
             return self.matrix.index_select(0, torch.as_tensor(rows, device=self.device))
         rows = rows.cpu().numpy() if isinstance(rows, Tensor) else rows
@@ -68,10 +68,10 @@ class Source:
 
 
 class Rows(NamedTuple):
-    """Some samples. A missing view's row is finite, and does not depend on what the data held there."""
+    """Some samples' views on the device. A missing view's row is finite, whatever the data held there."""
 
-    prepared: list[Tensor]  # each times the root of its view's weight
-    encoded: list[Tensor]  # what the encoders get: the same, but for those of the user's own
+    prepared: list[Tensor]  # each multiplied by the square root of its view's weight
+    encoded: list[Tensor]  # the encoders' inputs: `prepared`, but unscaled values for a user's encoder
     present: Tensor  # [n, V]
     weights: Tensor  # of the views, [V]
 
@@ -81,7 +81,7 @@ class Rows(NamedTuple):
             yield Rows(prepared, encoded, self.present[start : start + size], self.weights)
 
     def joined(self) -> Tensor:
-        """The prepared views side by side, each with its weight's share of a mean squared length of 1."""
+        """The prepared views concatenated, scaled to a mean squared norm of 1 that they share by weight."""
         total = self.weights.sum()
         return torch.cat([view * (total * view.shape[1]).rsqrt() for view in self.prepared], dim=1)
 
@@ -90,7 +90,7 @@ class Rows(NamedTuple):
 
 
 class Inputs:
-    """All samples' views, on their way to the device."""
+    """All samples' views, from which any rows can be fetched as tensors on the device."""
 
     def __init__(self, prepared: list[Source], encoded: list[Source], present: np.ndarray) -> None:
         self.prepared, self.encoded, self.present = prepared, encoded, present
@@ -110,7 +110,7 @@ class Inputs:
         return all(source.matrix is not None for source in self._sources())
 
     def hold(self) -> None:
-        """Keep whole on the device what fits there."""
+        """Cache whole views on the device, as far as they fit in a fixed share of its memory."""
         room = _RESIDENT_SHARE_OF_MEMORY * total_bytes(self.device)
         for source in self._sources():
             size = 4 * source.shape[0] * source.shape[1]
@@ -125,7 +125,7 @@ class Inputs:
             source.scale(float(weight) ** 0.5)
 
     def impute(self, donors: np.ndarray) -> None:
-        """`donors` is [n, V, count], and a sample is the only donor of each view that it has."""
+        """Impute all missing views. In `donors`, [n, V, count], a present view's only donor is its sample."""
         for v, sources in enumerate(zip(self.prepared, self.encoded, strict=True)):
             if len(missing := np.flatnonzero(~self.present[:, v])):
                 for source in dict.fromkeys(sources):
@@ -134,8 +134,8 @@ class Inputs:
     def blocks(self, function: Callable[[Rows], Tensor], rows: slice) -> Iterator[Tensor]:
         """Apply `function`, which must treat rows independently, to a range of samples.
 
-        Every call gets the same number of rows, the last by repeating one: BLAS rounds differently for
-        different shapes, and a sample's result must not depend on how many came with it.
+        Every call gets the same number of rows, so the last block is padded with a repeated row. BLAS rounds
+        differently for different shapes, and a sample's result must not depend on how many came with it.
         """
         widest = max(source.shape[1] for source in self._sources())
         step = max(_READ_CELLS // widest // _INFERENCE_ROWS, 1) * _INFERENCE_ROWS
@@ -153,7 +153,7 @@ class Inputs:
             yield block
 
     def map(self, function: Callable[[Rows], Tensor]) -> np.ndarray:
-        """All of `blocks`, on the host."""
+        """Apply `function` to all samples through `blocks`, and collect the results in a NumPy array."""
         results, done = np.empty(0), 0
         for block in (each.cpu().numpy() for each in self.blocks(function, slice(0, len(self)))):
             if not done:

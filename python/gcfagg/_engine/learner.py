@@ -16,7 +16,7 @@ _AUTOENCODERS = ("encoder/", "decoder/")
 
 class Learner:
     def __init__(self, tensors: Mapping[str, Tensor], *, pretrains: bool = False) -> None:
-        """With `pretrains`, the autoencoders get the first optimizer to themselves, and its step count."""
+        """With `pretrains`, the autoencoders get a separate first optimizer, with its own step count."""
         self.tensors = dict(tensors)
         trained = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
         early = {
@@ -25,7 +25,7 @@ class Learner:
         self.optimizers = [Adam(part) for part in (early, trained) if part]
 
     def share(self, group: Group) -> None:
-        """Give every rank the tensors of rank 0. A user's modules and their buffers may differ by rank."""
+        """Broadcast rank 0's tensors to all ranks. A user's modules and their buffers may differ by rank."""
         if group is not None:
             for tensor in self.tensors.values():
                 dist.broadcast(tensor.detach(), src=0, group=group)

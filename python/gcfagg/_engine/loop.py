@@ -17,7 +17,7 @@ from .step import Step
 from .steppers import stepper
 
 _STEPS_PER_ENTRY = 10
-_STEPS_BETWEEN_SWEEPS = 100  # with more, one of Adam's moments could decay to a denormal number
+_STEPS_BETWEEN_SWEEPS = 100  # between flushes of Adam's tiny moments. With more, they could go denormal
 
 
 class Chore(NamedTuple):
@@ -72,7 +72,11 @@ def train(
 def _take_steps(
     phases: Sequence[Phase], done: int, history: History, longest_call: int
 ) -> Iterator[tuple[Phase, int, int]]:
-    """Takes the steps after the first `done`. Yields the phase, its steps so far, and how many are new."""
+    """Run all steps after the first `done`.
+
+    After each call of a stepper, yields the phase, its number of finished steps, and how many of them are
+    new.
+    """
     for phase in phases:
         step, index = phase.step, min(done, phase.step.steps)
         done -= index

@@ -18,7 +18,7 @@ def dense_structure_bytes(rows: int, columns: int) -> int:
 
 
 def total_bytes(device: torch.device) -> int:
-    """Total and not free memory, so that a choice made from it is the same when a run is resumed."""
+    """The device's total memory. Unlike free memory, it leads to the same choices when a run resumes."""
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
     total = int(psutil.virtual_memory().total)
@@ -27,7 +27,10 @@ def total_bytes(device: torch.device) -> int:
 
 
 def require_memory(device: torch.device, needs: dict[str, int]) -> None:
-    """Raise MemoryError if `needs` cannot fit. Its keys say what the bytes are for, and how to save them."""
+    """Raise MemoryError if the bytes in `needs` exceed the device's memory.
+
+    Each key says what its bytes are for and how to reduce them. The message quotes the key of the largest.
+    """
     needed, total = sum(needs.values()), total_bytes(device)
     if needed > total:
         largest = max(needs, key=needs.__getitem__)

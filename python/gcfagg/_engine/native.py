@@ -11,12 +11,12 @@ from .adam import BETAS, EPSILON, Adam
 from .objective import Assignment, Contrast, Reconstruction
 from .step import Step
 
-_MOST_STEPS = 16  # in one call, which Ctrl-C cannot interrupt
-_MOST_WORKERS = 8  # a step has too little work for more
+_MOST_STEPS = 16  # in one native call, which Ctrl-C cannot interrupt
+_MOST_WORKERS = 8  # a step has too little work for more threads
 # A larger step is mostly matrix products, at which torch's BLAS is as fast and can use more threads.
 _MOST_PARAMETERS = 2_000_000
 _LARGEST_BATCH = 1024
-_ADAM_COST = 24  # of updating one parameter, counted in multiplications
+_ADAM_COST = 24  # the cost of updating one parameter, in multiplications
 
 
 def covers(step: Step) -> bool:
@@ -36,7 +36,7 @@ def covers(step: Step) -> bool:
 
 
 class NativeSteps:
-    """A `Stepper`. Its results are bitwise the same for any number of threads, and of steps in a call."""
+    """A `Stepper` in the CPU kernels. Its bits do not depend on the thread count or the steps per call."""
 
     def __init__(self, step: Step) -> None:
         self.step = step

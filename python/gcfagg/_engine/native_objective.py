@@ -1,8 +1,8 @@
-"""The training objectives in the operations of the native CPU program.
+"""The training objectives, written in the operations of the native CPU program.
 
-Each function mirrors one in `objective`, `network` or `gcfagg.nn`, and tests/ext/test_kernel_step.py holds
-their losses, gradients and updates equal. They are not derived from a trace of the torch code, because the
-program has only a few fused operations on matrices, where a trace has many small ones on batches of them.
+Each function mirrors one in `objective`, `network` or `gcfagg.nn`, and tests/ext/test_kernel_step.py checks
+that their losses, gradients and updates are equal. They are not traced from the torch code, because the
+program has only a few fused operations on matrices, whereas a trace has many small ones on batched tensors.
 """
 
 import math

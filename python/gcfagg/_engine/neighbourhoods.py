@@ -1,4 +1,4 @@
-"""The kNN search behind the augmentation and the loss's S. A bounded pool keeps its cost linear."""
+"""The kNN search for the augmentation and the loss's S. It searches a bounded sample, in linear time."""
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ _DIFFUSION_NEIGHBOURS = 15
 
 
 def without_repeats(inputs: Inputs, rows: np.ndarray, settings: Settings, processes: int) -> np.ndarray:
-    """Drop duplicate rows, which could fill the batches. In large data that is unlikely, so it is skipped."""
+    """Drop duplicate rows, which could fill the batches. Skipped for large data, where that is unlikely."""
     if settings.clustering != "graph" or settings.imputes or len(rows) > EXACT_SAMPLES:
         return rows
     firsts = distinct_rows(inputs[rows].joined().cpu().numpy())[0]
@@ -75,7 +75,7 @@ def neighbourhoods(
 
 
 def _diffusion_map(nearest: Nearest, pool: np.ndarray, seed: int) -> np.ndarray:
-    """A diffusion map of the samples at `pool`. Any other sample gets the mean of its neighbours there."""
+    """A diffusion map of the samples indexed by `pool`. Any other gets the mean of its neighbours there."""
     to_pool = edges(Nearest(*(each[:, :_DIFFUSION_NEIGHBOURS] for each in nearest)))[:, : len(pool)]
     coordinates = diffusion_coordinates(to_pool[pool] + to_pool[pool].T, generator(seed, "guide"))
     of_all = unit_rows(to_pool.astype(np.float32) @ coordinates)

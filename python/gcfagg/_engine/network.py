@@ -17,7 +17,7 @@ _WEIGHT_HIDDEN_WIDTH = 100
 
 
 class Network(GCFAggNetwork):
-    """Adds no layer: only the settings, the reading of training batches, and the tensors' names in files."""
+    """`GCFAggNetwork` with a fit's settings, a forward pass for training batches, and names for storage."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Network(GCFAggNetwork):
         self.settings, self.widths = settings, list(widths)
 
     def step_output(self, batch: Batch, *, stream: bool = False, group: Group = None) -> StepOutput:
-        """Compute what the loss needs of a training batch, and no more."""
+        """The forward pass of a training batch. It computes only what the loss needs."""
         latents = self.encode_draws(batch)
         features, assignments = self.view_heads(latents)
         output = StepOutput(features, assignments=assignments, latents=latents, rows=batch.rows, group=group)
@@ -69,13 +69,13 @@ class Network(GCFAggNetwork):
         return [self.encoders[v](draw) for v, draw in zip(views, batch.inputs, strict=True)]
 
     def per_view(self, views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """DSIMVC's features and assignments, [V, n, ...]. A row's do not depend on the other rows."""
+        """Each view's features and soft assignments, [V, n, ...]. Rows are computed independently."""
         features, assignments = self.view_heads(self.encode(views))
         assert assignments is not None
         return features, assignments
 
     def features(self, views: Sequence[Tensor], present: Tensor) -> Tensor:
-        """[n, V, d], with zeros for missing views."""
+        """The view features h, [n, V, d], with zeros for missing views."""
         return self.view_features(self.encode(views)).transpose(0, 1).where(present[:, :, None], 0)
 
     def named_tensors(self) -> dict[str, Tensor]:
@@ -104,7 +104,7 @@ class Network(GCFAggNetwork):
 
 
 class SampleWeight(nn.Module):
-    """DSIMVC's learned weight g: an MLP from a sample's mean assignment, detached, to between 0 and 1."""
+    """DSIMVC's learned weight g, from 0 to 1: an MLP of a sample's detached mean soft assignment."""
 
     def __init__(self, n_assignments: int) -> None:
         super().__init__()
@@ -118,7 +118,10 @@ class SampleWeight(nn.Module):
 
 
 def named_tensors(name: str, module: nn.Module) -> dict[str, Tensor]:
-    """An `nn.Sequential` numbers its linear layers from 0. Any other module keeps torch's names."""
+    """A module's tensors, by their names in files, which start with `name`.
+
+    The linear layers of an `nn.Sequential` are numbered from 0. Any other module keeps torch's names.
+    """
     if type(module) is nn.Sequential:
         layers = enumerate(layer for layer in module if isinstance(layer, nn.Linear))
         return {

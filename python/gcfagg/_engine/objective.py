@@ -50,7 +50,7 @@ class Objective:
     def output(self, batch: Batch) -> StepOutput:
         output = self.network.step_output(batch, stream=self.stream, group=self.group)
         if self.own.named() and batch.diffusion is not None and not self.stream:
-            return output._replace(S=output.S.rows(slice(None)))  # a user's loss may compute with it
+            return output._replace(S=output.S.rows(slice(None)))  # a dense S, for the user's loss
         return output
 
     def batch_loss(self, output: StepOutput) -> Tensor:
@@ -99,7 +99,7 @@ class Assignment(Objective):
 
     imputed: Batches | None = None
     weight: SampleWeight | None = None
-    trust: Tensor | None = None  # [n, 1]: g of every sample, where it is not learned
+    trust: Tensor | None = None  # [n, 1]: each sample's g, if it comes from its donors and is not learned
 
     def __call__(self, counter: Tensor) -> dict[str, Tensor]:
         outputs = {"complete": self.output(self.batches(counter))}

@@ -16,7 +16,7 @@ _RESERVED = ("step", "phase", "loss", "reconstruction", "contrastive", "complete
 
 
 class OwnEncoder(nn.Module):
-    """Gives the user's module each row in its own shape, and maps whatever comes out to the latent width."""
+    """Wraps a user's encoder: restores each sample's shape, and projects the output to the latent width."""
 
     def __init__(
         self, module: nn.Module, shape: Sequence[int], latent_width: int, weight: float, view_name: str
@@ -45,7 +45,7 @@ class OwnEncoder(nn.Module):
 
 @dataclass
 class OwnLosses:
-    replacement: Loss | None = None  # of the method's contrastive loss
+    replacement: Loss | None = None  # replaces the method's own loss
     extra: dict[str, Loss] = field(default_factory=dict)
 
     @classmethod
@@ -59,7 +59,7 @@ class OwnLosses:
         return cls(loss if callable(loss) else None, dict(extra or {}))
 
     def copied_to(self, device: torch.device) -> "OwnLosses":
-        """Modules are copied, since their parameters will be trained."""
+        """A copy on `device`. Losses that are modules are deep-copied, since training changes them."""
         modules = self.modules()
         copies = copy.deepcopy(nn.ModuleList(modules.values())).float().to(device)
         named = self.named() | dict(zip(modules, copies, strict=True))

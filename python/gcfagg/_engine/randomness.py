@@ -57,7 +57,7 @@ def seed_torch(seed: int, device: torch.device) -> None:
 
 @contextmanager
 def borrowed_torch_generators(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's global generators for users' modules, and restore them. One thread at a time can."""
+    """Seed torch's global generators for users' modules, and restore them on exit. Threads take turns."""
     with _BORROWING, torch.random.fork_rng(devices=[device.index] if device.type == "cuda" else []):
         seed_torch(seed, device)
         yield

@@ -14,7 +14,7 @@ from .memory import DEFAULT_BUDGET, HOST, dense_structure_bytes
 class Run:
     seed: int
     device: torch.device = HOST
-    group: Group = None  # the ranks that share each step
+    group: Group = None  # the ranks that divide each batch; None if each rank takes it whole
     team: Group = None  # all ranks, which share the searches for neighbours and the pass over all rows
     memory_budget: int = DEFAULT_BUDGET
     verbose: bool = False
@@ -33,7 +33,7 @@ class Run:
         return 1 if self.group is None else self.group.size()
 
     def own_places(self, batch_size: int) -> slice:
-        """This rank's part of a global batch."""
+        """The positions in a global batch that belong to this rank."""
         return slice(*(batch_size * rank // self.processes for rank in (self.rank, self.rank + 1)))
 
     def largest_share(self, batch_size: int) -> int:

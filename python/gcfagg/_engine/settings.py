@@ -32,7 +32,7 @@ class Settings:
     latent_width: int
     feature_width: int
     feedforward_width: int
-    block_views: int | None = None  # the block is at most this many latents wide. None: all views'
+    block_views: int | None = None  # the block is at most this many latents wide. None: no limit
     dropout: float
     input_noise: float
     neighbours: int = 10
@@ -43,7 +43,7 @@ class Settings:
     pretrain_epochs: int
     steps: int | None  # None: the number of samples decides
     pool_size: int = 5000
-    sample_size: int | None = None  # the rows that the model is fitted on. None: all
+    sample_size: int | None = None  # how many rows the model is fitted on. None: all
     clustering: str
     kmeans_starts: int = 10
     consensus_length: float = 1.0  # the norm of c in the embedding that is clustered
@@ -57,14 +57,14 @@ class Settings:
     affinity_floor: float | None = _gcfagg_only(None)  # None: the loss's S is the block's attention
 
     assignment_width: int | None = _imputing_only(None)  # None: the number of clusters
-    # The scout is a second network, whose features serve the first kNN imputation in place of the views.
+    # The scout is a preliminary network. The first kNN imputation searches its features instead of the views.
     scout_pretrain_epochs: int = _imputing_only(0)
     scout_epochs: int = _imputing_only(0)
     donors: int = _imputing_only(3)  # the k of the kNN imputation
     refresh_every: int = _imputing_only(10)
-    views_length: float | None = _imputing_only(None)  # their mean norm in the embedding. None: 1 each
-    weight_source: str = _imputing_only("learned")  # of g; or "donors", from the neighbours' agreement
-    weight_every: int | None = _imputing_only(None)  # None: g is 1
+    views_length: float | None = _imputing_only(None)  # scales the embedding's views. None: unit norm
+    weight_source: str = _imputing_only("learned")  # g is "learned", or from the agreement of "donors"
+    weight_every: int | None = _imputing_only(None)  # steps between updates of a learned g. None: g is 1
     weight_learning_rate: float = _imputing_only(4e-4)
     trial_step: float = _imputing_only(1e-3)
     longest_feature: float = _imputing_only(3**0.5)
@@ -109,7 +109,7 @@ class Settings:
 
     @property
     def has_consensus(self) -> bool:
-        """DSIMVC and the standard losses contrast views with each other, and train no consensus."""
+        """Whether a consensus is trained. DSIMVC and the standard losses contrast pairs of views instead."""
         return self.method != DSIMVC and self.loss.startswith("sgcl")
 
     def as_dict(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from .objective import Objective
 
 
 class Step:
-    """Each call updates the parameters, the optimizers' state and the step counter in place.
+    """A training step. Each call updates the parameters, the optimizers and the step counter in place.
 
     It reads only tensors on the device, uses no global random generator, and never synchronises with the
     device. That is what lets a CUDA graph replay it.

@@ -16,7 +16,7 @@ _LIGHT_BATCH, _LIGHT_PARAMETERS = 256, 500_000
 
 
 def stepper(step: Step) -> Stepper:
-    """The fastest way that supports this step."""
+    """The fastest stepper that supports this step."""
     if can_capture(step):
         return CapturedSteps(step)
     if native.covers(step):

@@ -27,10 +27,10 @@ from .two_level import loss_after_trial_step
 
 
 class Training:
-    """Builds the networks, optimizers and phases of a fit: the scout if there is one, pretraining, training.
+    """Builds a fit's networks, optimizers and phases: the optional scout, pretraining, and training.
 
-    `trusted` marks the samples that count as complete. The others have imputed views, and batches of their
-    own. With complete data every sample is trusted.
+    The scout is a preliminary network whose features give the first kNN imputation. `trusted` marks the
+    samples that count as complete. The others have imputed views, and batches of their own.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Training:
         own: OwnLosses,
         run: Run,
     ) -> None:
-        """`new_network(pretrains=...)` makes an untrained one on the device."""
+        """`new_network(pretrains=...)` returns an untrained network on the device."""
         self.inputs, self.trusted, self.own, self.run = inputs, trusted, own, run
         with DrawingFrom(run.layer_generator):
             self.network = new_network()
@@ -55,7 +55,7 @@ class Training:
         drawn = without_repeats(inputs, np.flatnonzero(trusted), settings, run.processes)
         self.shuffles = {"complete": Shuffles(drawn, settings.batch_size, run, "complete")}
         others = np.flatnonzero(~trusted)
-        if len(others) >= max(2, run.processes):  # one alone has nothing to be contrasted with
+        if len(others) >= max(2, run.processes):  # a contrastive loss needs at least two samples
             self.shuffles["imputed"] = Shuffles(others, settings.batch_size, run, "imputed")
         self.stream = run.streams(max(each.size for each in self.shuffles.values()))
         self.per_epoch = self.shuffles["complete"].per_epoch
@@ -105,7 +105,7 @@ class Training:
     def diagnose(self, terms: dict[str, float], step: int) -> str:
         settings = self.settings
         culprits = [name for name, value in terms.items() if name != "loss" and not math.isfinite(value)]
-        if culprits and culprits[0] in self.own.extra:  # those come last
+        if culprits and culprits[0] in self.own.extra:  # extras come last, so the built-in terms are finite
             return f"The extra loss '{culprits[0]}' is the cause."
         inputs_are_sound = math.isfinite(terms.get("reconstruction", 0))
         if settings.form == "printed" and inputs_are_sound:
@@ -166,7 +166,7 @@ class Training:
 
     def _add_phase(self, name: str, step: Step, chores: list[Chore] | None = None) -> None:
         chores = chores or []
-        if step.objective.runs_users_code:  # which may draw from torch's global generator
+        if step.objective.runs_users_code:  # user code may draw from torch's global generator
 
             def reseed(index: int) -> None:
                 seed_torch(derived_seed(self.run.seed, name, index, self.run.rank), self.run.device)

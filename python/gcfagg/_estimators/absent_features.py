@@ -1,4 +1,4 @@
-"""New samples of a wide view that lack some of its features. The matched matrix has zeros in their place."""
+"""Handles new samples that lack some features of a wide view. `Layout.match` has put zeros in their place."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from .._prepare.view import ViewPreparation
 if TYPE_CHECKING:
     from .model import Model
 
-_LEAST_SHARE = 0.5  # of the features that the model uses
-_MOST_LOST = 0.9  # of a component. What is left of it is enlarged at most tenfold
+_LEAST_SHARE = 0.5  # new data needs this share of the features that the model uses
+_MOST_LOST = 0.9  # caps a component's share in absent features, so the rest is scaled up at most tenfold
 
 
 def overlap_notes(model: Model, data: Views) -> list[str]:
-    """Says how far each view's features are the model's, and refuses too few."""
+    """Notes on how many of the model's features each view has. Raises ValueError if a view has too few."""
     notes = []
     for v, absent in data._absent.items():
         name, features = data.view_names[v], data.column_names[v]
@@ -45,7 +45,7 @@ def overlap_notes(model: Model, data: Views) -> list[str]:
 
 
 def with_holes(model: Model, data: Views) -> Views:
-    """NaN cells stand for the absent features of the views whose preparation cannot do without them."""
+    """Mark absent features as NaN cells, in the views where `_without` cannot estimate them."""
     if not data._absent:
         return data
     given, kept = data._absent, {v: own for v, own in data._absent.items() if _can_do_without(model, v)}
@@ -68,7 +68,7 @@ def adapted(preparation: Preparation, data: Views) -> Preparation:
 
 
 def _can_do_without(model: Model, view: int) -> bool:
-    """It can if its rows are centred and then projected, so that a feature left out counts as its mean."""
+    """Whether `_without` applies: the view is centred and projected, so an omitted feature is its mean."""
     prepared, is_centred = model.preparation.views[view], model.settings.input_width is not None
     if isinstance(model.network.encoders[view], OwnEncoder):
         return False
@@ -76,11 +76,11 @@ def _can_do_without(model: Model, view: int) -> bool:
 
 
 def _without(view: ViewPreparation, absent: np.ndarray) -> ViewPreparation:
-    """A preparation that estimates, from the other features, what the whole row would give.
+    """The view's preparation, adapted to estimate a full row's components from the features that are present.
 
-    Zeros would move every sample one way, and means would draw all towards the centre. So each absent
-    feature counts as what the components z predict of it, as in probabilistic PCA: with A the absent
-    features' axes, z = z_known + z AᵀA.
+    Zeros would shift every sample the same way, and means would shrink all towards the centre. So each absent
+    feature takes the value that the components z predict, as in probabilistic PCA: with A the absent
+    features' loadings, z = z_known + z AᵀA.
     """
     absent = absent & (np.isfinite(view.spread) | (view.column_means != 0))
     if not absent.any():
@@ -90,7 +90,7 @@ def _without(view: ViewPreparation, absent: np.ndarray) -> ViewPreparation:
     axes = np.where(absent[:, None], 0, axes) @ (turn / (1 - lost.clip(0, _MOST_LOST))) @ turn.T
     sizes = np.abs(view.column_means)
     view = replace(view, axes=axes)
-    # These scalings divide by something of the whole row, of which only a part is left.
+    # These scalings normalise by a statistic of the whole row, so correct it for the absent features.
     if view.scaling in ("counts", "proportions"):
         view.unit = np.array((1 if view.unit is None else view.unit) / _share_left(sizes, absent))
     elif view.scaling in BY_RARITY:

@@ -1,7 +1,7 @@
-"""Samples that lack a view, in a model that was fitted on complete ones.
+"""Handles new samples that lack a view, in a model that was fitted on complete samples.
 
-The embedding is the network's consensus, followed by the prepared views. The network estimates the first
-from any views. Those that a sample lacks are taken from the prototypes that are nearest in its others.
+The embedding is the network's consensus, followed by the prepared views. The network estimates the consensus
+from any views. A missing view is imputed from the prototypes that are nearest in the sample's other views.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,11 @@ def completed(embedding: Tensor, present: np.ndarray, widths: Sequence[int], clu
 def doubted(
     probabilities: Tensor, embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters
 ) -> Tensor:
-    """Flattened as far as those prototypes disagree, for their mean may lie deep inside a third cluster."""
+    """Flatten incomplete samples' probabilities as far as their nearest prototypes vote for other clusters.
+
+    An imputed view is a mean of prototypes, and the mean of two clusters' may lie deep inside a third
+    cluster.
+    """
     result = probabilities.clone()
     for rows, _, votes in _votes(embedding, present, widths, clusters):
         agrees = votes.values(clusters.labels()) == probabilities[rows].argmax(dim=1, keepdim=True)
@@ -38,7 +42,7 @@ def doubted(
 def _votes(
     embedding: Tensor, present: np.ndarray, widths: Sequence[int], clusters: Clusters
 ) -> Iterator[tuple[Tensor, np.ndarray, Votes]]:
-    """For each set of views that some samples are left with: those rows, their known columns and votes."""
+    """For each pattern of missing views: its rows, a mask of the known columns, and the prototypes' votes."""
     prototypes = clusters.prototypes
     for views in np.unique(present[~present.all(axis=1)], axis=0):
         known = np.r_[np.zeros(embedding.shape[1] - sum(widths), bool), np.repeat(views, widths)]

@@ -1,4 +1,4 @@
-"""Clusters, written into an AnnData or MuData where scanpy looks for them."""
+"""Writes clustering results into an AnnData or MuData, in the slots where scanpy looks for them."""
 
 from __future__ import annotations
 
@@ -27,20 +27,21 @@ class _Entry(NamedTuple):
 
     @property
     def holder(self) -> Any:
-        """Looked up each time, since the first write turns a view into a copy, with new slots."""
+        """The slot, such as `obs`. Not cached: the first write copies an AnnData view, with new slots."""
         return getattr(self.part, self.slot)
 
 
 def annotate(cells: Any, model: Any, key: str, others: pd.Series | None = None) -> None:
-    """Rows are matched by cell name. A cell that was not clustered gets NaN, and no neighbours.
+    """Write a fit's results under `key`. Rows are matched by cell name.
 
-    Where only some groups were divided, `others` holds the labels that the remaining cells keep.
+    A cell that was not clustered gets NaN, and no neighbours. If only some groups were subclustered, `others`
+    holds the labels that the remaining cells keep.
     """
     _write(cells, _entries(cells, model, key, others), key)
 
 
 def annotate_new(cells: Any, model: Any, key: str, assigned: pd.DataFrame, embedding: np.ndarray) -> None:
-    """For cells that a model was applied to. `assigned` is what `assign` returns."""
+    """Write the results for new cells that a model was applied to. `assigned` is what `assign` returns."""
     _check_can_be_saved(key)
     ids = assigned.index.astype(str)
     entries = [*_cluster_entries(cells, model, key, assigned.cluster.set_axis(ids))]
@@ -66,11 +67,11 @@ def _write(cells: Any, entries: Iterable[_Entry], key: str) -> None:
         for name in outdated.intersection(part.obs.columns):
             del part.obs[name]
         for name in (key, f"{key}_name"):
-            part.uns.pop(f"{name}_colors", None)  # scanpy's, for an earlier number of clusters
+            part.uns.pop(f"{name}_colors", None)  # scanpy's palette for the earlier clusters
 
 
 def rehearse_annotating(cells: Any, data: Views, key: str) -> None:
-    """Raise whatever `annotate` would raise after a fit of `data`, and leave `cells` as they were."""
+    """A dry run: raise whatever `annotate` would raise after a fit of `data`, and leave `cells` unchanged."""
     _check_can_be_saved(key)
     for entry in list(_entries(cells, Placeholder(data), key)):
         earlier = {entry.name: entry.holder[entry.name]} if entry.name in entry.holder else {}
@@ -130,7 +131,7 @@ def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) 
         return pd.DataFrame(values, ids, columns).reindex(cells.obs_names)
 
     yield _Entry(cells, "obs", f"{key}_confidence", by_cell(model.confidence_)[0])
-    # A copy, since pandas 3 lends a table's memory only for reading.
+    # Copied, since pandas 3 would return a read-only array.
     yield _Entry(cells, "obsm", f"X_{key}", by_cell(model.embedding_).to_numpy(copy=True))
     weights = by_cell(model.sample_view_weights_, hdf5_names(model.view_names_))
     yield _Entry(cells, "obsm", f"{key}_view_weights", weights)
@@ -141,7 +142,7 @@ def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) 
     own["params"] |= {"n_clusters": int(model.n_clusters_), "random_state": int(model.seed_)}
     own |= {"has_structure": bool(model.has_structure_), "stability": np.asarray(model.stability_)}
     yield _Entry(cells, "uns", key, own)
-    # scanpy's default slot too, unless that holds a graph of the user's, or ours is of only some cells.
+    # Also fill scanpy's default slots, unless they hold the user's graph or ours covers only some cells.
     made_by = cells.uns.get("neighbors", {}).get("params", {}).get("gcfagg")
     is_free = made_by is not None or not ("neighbors" in cells.uns or set(graphs) & set(cells.obsp))
     if is_free and others is None:
@@ -150,7 +151,7 @@ def _entries(cells: Any, model: Any, key: str, others: pd.Series | None = None) 
 
 
 def _levels(model: Any) -> dict[int, np.ndarray]:
-    """The labels at each number of clusters that was tried, and at those next to the model's own."""
+    """The labels for each number of clusters that was tried, and for the numbers next to the model's."""
     if isinstance(model, Placeholder):
         return {model.n_clusters_: model.labels_}
     return OtherLevels(model).labels(slice(None)) | getattr(model, "candidate_labels_", {})
@@ -168,9 +169,9 @@ def _graph_description(graphs: dict[str, Any], key: str, *, prefix: str) -> dict
 
 
 def _graphs(model: Any, rows: np.ndarray) -> dict[str, Any]:
-    """The graph that was cut into clusters, and its edges' lengths in the embedding."""
+    """scanpy's "connectivities" and "distances": the kNN graph, and its edges' lengths in the embedding."""
     points, weights = model.embedding_, model.neighbour_graph_
-    if weights is None:  # a recipe that clusters without a graph
+    if weights is None:  # the model clustered without a graph
         from sklearn.neighbors import kneighbors_graph
 
         weights = kneighbors_graph(points, min(_NEIGHBOURS, len(points) - 1))

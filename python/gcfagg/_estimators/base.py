@@ -50,7 +50,7 @@ _BY_METHOD: dict[str, type[MultiViewEstimator]] = {}
 class MultiViewEstimator(
     TrainingSamples, ClusterMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 ):  # type: ignore[call-arg]
-    """A subclass names its method, and has a constructor with the options."""
+    """The estimators' base class. A subclass sets `_method`, and defines a constructor with its options."""
 
     _method: ClassVar[str]
 
@@ -94,10 +94,10 @@ class MultiViewEstimator(
                 DataFrames with one row per sample. One of those alone is one view.
             y: Ignored: training never sees labels.
             present: n x V booleans, False where a sample lacks a view.
-            batch: Each sample's patient, site or the like, which should not become the clusters: values, a
-                DataFrame of several, or columns' names. Every method that takes `Views` also reads it from
-                there.
-            checkpoint: A file to which the run is saved as it goes, on Ctrl-C, and at its end.
+            batch: Each sample's batch, such as its patient or site, whose effect is to be removed: an array
+                of values, a DataFrame of several such columns, or column names. Every method also reads the
+                batches that a `Views` carries.
+            checkpoint: A file to which the run is saved periodically, on Ctrl-C, and at the end of training.
             resume: Continue from `checkpoint` if it exists. The data and settings must be the same.
             checkpoint_seconds: The time between checkpoints.
             embedding_file: A .npy file to write the embedding to, in place of holding it in memory. It is
@@ -124,7 +124,7 @@ class MultiViewEstimator(
         if n_filled and self.fill_nan is None:
             warnings.warn(f"Empty cells filled with estimates: {n_filled:,}.", stacklevel=2)
         unused = [own.name for view in layout.columns for own in view if own.type == "text"]
-        if unused and not isinstance(views, Views):  # whose notes say so
+        if unused and not isinstance(views, Views):  # a `Views` reports this in its notes
             warnings.warn(f"Left out, as nearly every value differs: {', '.join(unused)}.", stacklevel=2)
         for note in () if isinstance(views, Views) else data._unused:
             warnings.warn(note, stacklevel=2)
@@ -192,7 +192,7 @@ class MultiViewEstimator(
         return padded(self._labels(data), data, NO_CLUSTER)
 
     def predict_proba(self, views: Any, *, present: Any = None, batch: Any = None) -> np.ndarray:
-        """Soft assignments. They rank samples by doubt, but are not calibrated.
+        """Soft assignments. They rank samples by uncertainty, but are not calibrated.
 
         Args:
             views, present, batch: As for `fit`.
@@ -210,7 +210,7 @@ class MultiViewEstimator(
 
         Args:
             views, present, batch: As for `fit`.
-            embedding_file: A .npy file to write what `transform` gives to, in the same pass.
+            embedding_file: A .npy file to which the result of `transform` is written, in the same pass.
 
         Returns:
             A DataFrame indexed by sample id, with the `cluster`; the `confidence`, which is the largest of
@@ -237,13 +237,14 @@ class MultiViewEstimator(
 
         Args:
             views, present: As for `fit`.
-            clusters: Each sample's cluster or other group, if not what `predict` gives.
+            clusters: Each sample's cluster or other group. None uses the result of `predict`.
             top: The most features to list for a cluster in a view, or None for all.
 
         Returns:
             A DataFrame, strongest first in each `cluster` and `view`. `feature` is a column's name, or its
             number from 0 as text. `effect` is Cliff's delta: 1 if every member is higher than every other
-            sample, -1 if lower. `score` is its size, by which rows are ranked. `mean` and `rest_mean` are in
+            sample, -1 if lower. `score` ranks the rows. It is the magnitude of `effect`, reduced where few
+            values are known, and for counts that are lower in the cluster. `mean` and `rest_mean` are in
             the data's units, `n_known` counts the members that have a value, and `view_share` is the view's
             share of what sets the cluster apart. With dates, `mean_date` and `rest_mean_date` are added.
         """
@@ -298,7 +299,7 @@ class MultiViewEstimator(
         return [padded(features, data) for features in self._view_features(data)]
 
     def view_labels(self, views: Any, *, present: Any = None) -> np.ndarray:
-        """The cluster whose mean, over the samples given, is nearest in each view alone.
+        """Assign each sample by each view alone, to the nearest cluster mean among the samples given.
 
         Args:
             views, present: As for `fit`.
@@ -316,9 +317,9 @@ class MultiViewEstimator(
 
         Args:
             views, present: As for `fit`.
-            donors: Other data to seek those samples in, such as the training set. None is `views`.
-            features: The names of the features that are wanted. A view's name stands for all of its own,
-                and VIEW:FEATURE picks one whose name several views have.
+            donors: The data in which to find those samples, such as the training set. None uses `views`.
+            features: The names of the features to return. A view's name selects all its features, and
+                VIEW:FEATURE selects a feature whose name occurs in several views.
 
         Returns:
             With `features`, a DataFrame of them, indexed by sample id. Without, dense copies of the views,
@@ -330,10 +331,10 @@ class MultiViewEstimator(
             return imputed(self._model, takers, givers, features, self.view_names_)
 
     def recut(self: Estimator, n_clusters: int) -> Estimator:
-        """Take another level of the same fit. Earlier edits and names are dropped.
+        """Change the number of clusters without training again. Earlier edits and names are dropped.
 
         Args:
-            n_clusters: The number of clusters. They are those that a fit with this number would find.
+            n_clusters: The new number. The clusters are those that a fit with this number would find.
 
         Returns:
             A new estimator.
@@ -342,7 +343,7 @@ class MultiViewEstimator(
         return editing.recut(self, n_clusters)
 
     def merge(self: Estimator, clusters: Iterable[int | str]) -> Estimator:
-        """Make one cluster of several. It takes their lowest number, and later clusters close the gaps.
+        """Merge several clusters. The result takes their lowest number, and later ones are renumbered.
 
         Args:
             clusters: Their numbers or names.
@@ -370,7 +371,7 @@ class MultiViewEstimator(
         """Name clusters. They keep their numbers.
 
         Args:
-            names: The new names, by the clusters' numbers or present names.
+            names: The new names, by the clusters' numbers or current names.
 
         Returns:
             A new estimator.
@@ -388,7 +389,7 @@ class MultiViewEstimator(
         Returns:
             The estimator.
         """
-        if transform is not None:  # under this name, `clone` copies it
+        if transform is not None:  # scikit-learn's `clone` copies an attribute of this name
             self._sklearn_output_config = {
                 "transform": one_of("transform", transform, ("default", "pandas", "polars"))
             }
@@ -426,7 +427,7 @@ class MultiViewEstimator(
         Args:
             path: The file.
             device: Where the model is to run, wherever it was fitted.
-            encoders: Modules like those that it was fitted with. Copies of them get the stored weights.
+            encoders: The custom encoders, as given for the fit. The stored weights are loaded into copies.
 
         Returns:
             The estimator, without what describes the training samples, such as `labels_` and `embedding_`.
@@ -462,10 +463,10 @@ class MultiViewEstimator(
         return [own and own.module for own in own_encoders(self._model.network)]
 
     def _check_can_learn_from(self, data: Views) -> None:
-        """For a method that cannot be fitted on all data."""
+        """A hook in which a subclass raises ValueError for data that its method cannot be fitted on."""
 
     def _matched(self, views: Any, present: Any, batch: Any = None) -> Views:
-        """New data, checked, with its views and columns in the model's order."""
+        """Read and check new data, put its views and columns in the model's order, and warn of drift."""
         check_is_fitted(self)
         given = new_samples.read(self, views, present, batch)
         data = self._layout.match(given)
@@ -523,7 +524,7 @@ class MultiViewEstimator(
 
 
 def load_model(path: PathLike, device: str | torch.device = "auto", encoders: Any = None) -> Any:
-    """Read a saved estimator of whichever kind."""
+    """Load a saved estimator of any class."""
     return read_estimator(Path(path), _BY_METHOD, device, encoders)
 
 

@@ -1,4 +1,4 @@
-"""From the training samples' embedding to a model's clusters, and all that an estimator says of them."""
+"""Clusters the training samples' embedding, and computes the fitted attributes that describe the result."""
 
 import warnings
 from typing import Any
@@ -21,7 +21,7 @@ from .parameters import Counts
 def cluster(
     models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, counts: Counts, run: Run
 ) -> tuple[int, dict[str, Any]]:
-    """Which model is kept, with its `clusters` set, and the estimator's attributes by name."""
+    """Choose the best model and set its `clusters`. Returns its index, and the estimator's attributes."""
     if models[0].settings.clustering == "graph":
         return 0, _by_levels(models[0], embeddings[0], inputs, counts, run)
     return _as_published(models, embeddings, inputs, counts.candidates, run.seed)
@@ -60,12 +60,12 @@ def _by_levels(
 def _as_published(
     models: list[Model], embeddings: list[np.ndarray], inputs: Inputs, candidates: list[int], seed: int
 ) -> tuple[int, dict[str, Any]]:
-    """By k-means, or by the network's own assignments."""
+    """Cluster as the papers do: by k-means, or by the network's own soft assignments."""
     model, embedding, settings = models[0], embeddings[0], models[0].settings
     if settings.clustering == "kmeans":
         centres = Centres.for_each(embedding, candidates, settings.kmeans_starts, seed)
         points, labels = embedding, {k: each.nearest(embedding) for k, each in centres.items()}
-    else:  # all networks' features side by side, so that no candidate is judged in its own space alone
+    else:  # score in all networks' features together, since each would favour its own candidate
         points = np.hstack([inputs.map(each.consensus) for each in models])
         labels = {k: each.argmax(axis=1) for k, each in zip(candidates, embeddings, strict=True)}
     count, scores = best_candidate(points, labels, seed)
@@ -87,7 +87,7 @@ def _as_published(
 
 
 def neighbourhoods(model: Model, embedding: np.ndarray, present: np.ndarray, seed: int) -> dict[str, Any]:
-    """The attributes on the training samples' neighbours, which a model's file does not hold."""
+    """`neighbour_graph_` and `sample_view_weights_`, computed from the training samples' embedding."""
     if model.settings.clustering == "graph":
         return _of_graph(SampleGraph.of(embedding, _views_in(embedding, model, present), seed))
     shares = present * model.view_weights.clip(min=LEAST_VIEW_WEIGHT)
@@ -100,7 +100,7 @@ def _of_graph(graph: SampleGraph) -> dict[str, Any]:
 
 
 def _views_in(embedding: np.ndarray, model: Model, present: np.ndarray) -> Joined:
-    """The graph's embedding ends with the prepared views."""
+    """The prepared views, which are the last columns of the embedding when clustering="graph"."""
     widths, device = model.preparation.widths, model.device
     values = torch.as_tensor(np.array(embedding[:, -sum(widths) :]), device=device)
     return Joined(values, widths, torch.tensor(present, device=device), values.new_tensor(model.view_weights))

@@ -14,7 +14,7 @@ from .base import MultiViewEstimator
 
 
 class IncompleteEstimator(MultiViewEstimator):
-    """What DSIMVC++ and DSIMVC share."""
+    """The constructor that DSIMVC++ and DSIMVC share."""
 
     def __init__(
         self,
@@ -51,8 +51,8 @@ class DSIMVCPlusPlus(IncompleteEstimator):
 
     Attributes:
         sample_weights_: Each training sample's weight g, between 0 and 1. Only the ratios among imputed
-            samples count. Complete samples are not weighted, and have 1. In large data, the other samples
-            that the fit did not draw have NaN.
+            samples count. Complete samples are not weighted, and have 1. On large data, incomplete samples
+            outside the fitted subsample have NaN.
 
     Examples:
         >>> import gcfagg
@@ -68,11 +68,11 @@ class DSIMVCPlusPlus(IncompleteEstimator):
     def structure(
         self, views: Any, rows: Sequence[int] | np.ndarray | None = None, *, present: Any = None
     ) -> np.ndarray:
-        """The structure S, without dropout, and with missing views imputed from all the samples given.
+        """The block's attention matrix S, without dropout. Missing views are imputed from all samples given.
 
         Args:
             views, present: As for `fit`.
-            rows: The row numbers of the samples to take, or None for all. S is square, so pass a sample.
+            rows: The row numbers of the samples to take, or None for all. S is n x n, so pass a subset.
 
         Returns:
             S among those rows, in their order.

@@ -49,7 +49,7 @@ def merge(estimator: Any, clusters: Iterable[int | str]) -> Any:
         )
     count = estimator.n_clusters_ - len(joined) + 1
     edited = _edited(estimator, replace(model, names=names), count)
-    if hasattr(estimator, "stability_") and len(edited.stability_) != count:  # there are no repeats to ask
+    if hasattr(estimator, "stability_") and len(edited.stability_) != count:  # no stored repeats
         edited.stability_ = np.array([estimator.stability_[edit.targets == c].min() for c in range(count)])
     return edited
 
@@ -83,14 +83,14 @@ def rename(estimator: Any, names: Mapping[int | str, str]) -> Any:
 
 
 def _check_names_differ(edited: Any, advice: str) -> None:
-    """A cluster without a name goes by its number."""
+    """Raise ValueError if two clusters have the same name. An unnamed cluster's name is its number."""
     name, count = Counter(edited.cluster_names_).most_common(1)[0]
     if count > 1:
         raise ValueError(f"Two clusters would be called {name!r}. {advice}")
 
 
 def number_of(estimator: Any, cluster: Any) -> int:
-    """Of a cluster that is given by its number or its name."""
+    """The number of a cluster that is given by its number or its name."""
     if isinstance(cluster, str) and cluster in estimator.cluster_names_:
         return int(estimator.cluster_names_.index(cluster))
     is_number = isinstance(cluster, int | np.integer) and not isinstance(cluster, bool)
@@ -127,7 +127,7 @@ def _edited(estimator: Any, model: Model, count: int) -> Any:
 
 
 def assigned_again(model: Model, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and confidences of samples that are already embedded. A row of NaN is a blank one."""
+    """The labels and confidences of embedded samples. A blank sample's row of NaN gets -1 and NaN."""
     labels, confidence = np.full(len(embedding), NO_CLUSTER), np.full(len(embedding), np.nan)
     for rows in dense_blocks(*embedding.shape):
         if (has := ~np.isnan(embedding[rows, 0])).any():

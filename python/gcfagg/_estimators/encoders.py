@@ -10,7 +10,7 @@ from .._data.errors import listing
 from .._engine.network import Network
 from .._engine.own import OwnEncoder
 
-Shapes = list[list[int] | None]  # of one sample, for each view that has an encoder of the user's own
+Shapes = list[list[int] | None]  # for each view, one sample's shape if the user gave it an encoder
 
 
 def modules_by_view(encoders: Any, view_names: Sequence[str]) -> list[nn.Module | None]:
@@ -37,7 +37,7 @@ def wrapped(
     weights: np.ndarray,
     width: int,
 ) -> list[OwnEncoder | None]:
-    """Copies of the modules, ready for a network with that latent width."""
+    """Wrap a copy of each of the user's modules in an `OwnEncoder`, whose output has `width` columns."""
     for module, shape, name in zip(modules, shapes, view_names, strict=True):
         if (module is None) != (shape is None):
             had = "no encoder" if shape is None else "an encoder"

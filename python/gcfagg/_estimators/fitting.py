@@ -38,11 +38,11 @@ from .parameters import Counts
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """What `fit` was asked to do, checked."""
+    """The validated data and options of one call of `fit`."""
 
-    data: Views  # what the model is fitted on
+    data: Views  # the samples that the model is fitted on: all, or a subsample of large data
     all_data: Views
-    rows: np.ndarray | None  # of `data` in `all_data`, or None if they are the same
+    rows: np.ndarray | None  # the indices of `data` in `all_data`, or None if they are the same
     settings: Settings
     counts: Counts
     encoders: list[nn.Module | None]
@@ -52,7 +52,10 @@ class Job:
 
     @property
     def assignment_widths(self) -> list[int | None]:
-        """One for each network. Where assignments are the clusters, each candidate needs its own."""
+        """The width of the assignment head of each network to train, or [None] for GCFAgg.
+
+        With clustering="assignments", each candidate number of clusters needs its own network.
+        """
         if not self.settings.imputes or self.settings.assignment_width:
             return [self.settings.assignment_width]
         return list(self.counts.candidates)
@@ -77,7 +80,7 @@ class Saving:
 
 
 def check(job: Job) -> None:
-    """Refuse, before any work, what cannot be trained."""
+    """Raise, before any work, if the job cannot be trained or would not fit in memory."""
     data, settings, run = job.data, job.settings, job.run
     if data.n_views == 1 and not (settings.neighbour_share or settings.input_noise or settings.steps == 0):
         raise ValueError(
@@ -98,7 +101,7 @@ def check(job: Job) -> None:
     if job.rows is not None and job.embedding_file is None and job.run.team is None:
         need = "every sample's embedding: give embedding_file="
         require_memory(HOST, {need: len(job.all_data) * row_bytes})
-    if settings.imputes:  # the running features and their successor, and each view's donors
+    if settings.imputes:  # the running average of the features, its update, and each view's donors
         row_bytes += data.n_views * (
             12 * max(settings.feature_width, settings.input_width or 0) + 8 * settings.donors
         )
@@ -109,7 +112,7 @@ def check(job: Job) -> None:
 
 
 def fit(job: Job, saving: Saving | None) -> tuple[Model, dict[str, Any]]:
-    """The fitted model, and the estimator's attributes by name, as far as they describe `job.data`."""
+    """Fit a model. Returns it, and the estimator's attributes for `job.data`, which may be a subsample."""
     preparation, weights, inputs, has_structure = _prepare(job, saving.start if saving else None)
     trainings, history = _train(job, preparation, weights, inputs, saving)
     models = [Model(preparation, weights, each.network.eval(), job.run.device) for each in trainings]
@@ -151,7 +154,7 @@ def _prepare(job: Job, start: Snapshot | None) -> tuple[Preparation, np.ndarray,
 
 
 def _view_weights(found: list[float], settings: Settings) -> np.ndarray:
-    """Only their ratios count, so the largest is made 1."""
+    """The view weights that the settings ask for, scaled to a maximum of 1, since only ratios count."""
     if settings.view_weights == "equal":
         return np.ones(len(found))
     weights = found if settings.view_weights == "agreement" else settings.view_weights
@@ -161,7 +164,7 @@ def _view_weights(found: list[float], settings: Settings) -> np.ndarray:
 def _train(
     job: Job, preparation: Preparation, weights: np.ndarray, inputs: Inputs, saving: Saving | None
 ) -> tuple[list[Training], dict[str, list[Any]]]:
-    """The networks are trained one after another, in one run with one checkpoint."""
+    """Train the networks one after another, as one run with one checkpoint."""
     settings, run = job.settings, job.run
 
     def new_network(n_assignments: int | None, *, pretrains: bool = _decodes(settings)) -> Network:
@@ -185,7 +188,7 @@ def _train(
             training.restore(under(f"training/{number}", saving.start.arrays))
         training.share()
     if saving:
-        saving.start.arrays.clear()  # as large as the networks and their optimizers together
+        saving.start.arrays.clear()  # frees a copy of all networks and their optimizers
     checkpoints = Checkpoints(saving.path, saving.seconds, saving.start, arrays) if saving else None
     history = train(
         [phase for each in trainings for phase in each.phases], run, trainings[0].diagnose, checkpoints

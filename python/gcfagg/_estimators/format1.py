@@ -1,7 +1,7 @@
-"""What a checkpoint of format 1 left out, made again as its release made it.
+"""Recomputes what a format 1 checkpoint did not store, exactly as the release that wrote it did.
 
-Its network was trained on principal axes that it does not hold, so other signs or another rotation of them
-would scramble it. Nor does it hold the weights by which those inputs were multiplied.
+Such a checkpoint lacks the principal axes and the view weights of the inputs that its network was trained on.
+Axes with other signs or another rotation would scramble those inputs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from .._seeds import bounded_sample, generator
 
 
 def format1_steps(settings: Settings, n_samples: int) -> Settings:
-    """With the number of steps spelled out, where that release let the number of samples decide."""
+    """The settings with `steps` filled in by format 1's rule, if neither steps nor epochs were set."""
     if settings.steps is not None or settings.epochs is not None:
         return settings
     per_epoch = n_samples // actual_batch_size(settings.batch_size, n_samples)
@@ -30,7 +30,7 @@ def format1_steps(settings: Settings, n_samples: int) -> Settings:
 
 
 def format1_agreement(inputs: Inputs, seed: int) -> list[float]:
-    """Unlike today's weights, these mute a view whose groups are related to no other view."""
+    """Format 1's view weights. Unlike today's, they mute a view whose groups no other view shares."""
     views, _, present, _ = inputs[bounded_sample(len(inputs), 2048, seed, "agreement")]
     likeness = views[0].new_zeros(len(views), len(views))
     for v, view in enumerate(views):

@@ -19,7 +19,7 @@ class GCFAgg(MultiViewEstimator):
     """Multi-view clustering by global and cross-view feature aggregation (Yan et al., CVPR 2023).
 
     A small network learns what the views share, with a contrastive loss. Its output is clustered together
-    with the views. Every sample needs every view; otherwise use `DSIMVCPlusPlus`.
+    with the views. Every training sample needs every view; otherwise use `DSIMVCPlusPlus`.
 
     Args:
         n_clusters: A number; a range or list of numbers, from which a label-free score chooses; or "auto".
@@ -30,10 +30,10 @@ class GCFAgg(MultiViewEstimator):
         batch_size: A number, None for the whole data set, or "auto" for the preset's.
         settings: Replacements for the preset's fields, such as {"steps": 1000}. See `settings_`.
         scaling: How views are scaled: one name for all, or one for each, in a list or by view name. "auto"
-            is the preset's way.
+            uses the preset's scaling.
         view_weights: How much each view counts: a number for each, in a list or by view name; "equal"; or
             "agreement", which turns down a view that has no groups of its own and agrees with no other.
-            None is the preset's way.
+            None uses the preset's choice.
         fill_nan: Fill NaN cells with estimates from the rest of their row. None does so, with a warning, for
             tables and DataFrames only.
         memory_budget: The bytes that a dense S may take, beyond which it is streamed. None is 1 GiB.
@@ -51,7 +51,8 @@ class GCFAgg(MultiViewEstimator):
         sample_ids_: The training samples' ids, or their row numbers.
         n_clusters_: The number of clusters, as given or as chosen.
         cluster_names_: The names given by `rename`, or else the numbers as text.
-        cluster_scores_: Each candidate's `cluster_score_name_`, if there was a choice. Higher is better.
+        cluster_scores_: The score of each number of clusters tried, if there was a choice. Higher is better.
+            `cluster_score_name_` names the score.
         candidate_labels_: The training samples' clusters for each number that was tried.
         stability_: For each cluster, from 0 to 1, how well it recurs when the clustering is repeated.
         has_structure_: Whether the views show any sign of groups. If not, `fit` warns.
@@ -117,11 +118,11 @@ class GCFAgg(MultiViewEstimator):
         self.extra_losses = extra_losses
 
     def structure(self, views: Any, rows: Sequence[int] | np.ndarray | None = None) -> np.ndarray:
-        """The structure S, without dropout.
+        """The aggregation block's attention matrix S, without dropout.
 
         Args:
             views: As for `fit`.
-            rows: The row numbers of the samples to take, or None for all. S is square, so pass a sample.
+            rows: The row numbers of the samples to take, or None for all. S is n x n, so pass a subset.
 
         Returns:
             S among those rows, in their order.

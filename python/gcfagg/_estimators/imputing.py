@@ -1,4 +1,4 @@
-"""Imputed views for the user, in the data's own units."""
+"""Implements `impute`: kNN imputation of missing views, in the data's original units."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,10 @@ from .model import Model
 def imputed(
     model: Model, takers: Views, givers: Views, features: str | Iterable[str] | None, view_names: list[str]
 ) -> list[np.ndarray] | pd.DataFrame:
-    """All views, or a table of those features. `view_names` are the model's."""
+    """Impute the missing views of `takers` from their nearest neighbours in `givers`.
+
+    Returns all views, or a table of `features` if they are given. `view_names` are the model's.
+    """
     if features is None:
         views = _imputed(model, takers, givers, dict(enumerate(map(np.arange, takers.widths))))
         return [padded(view, takers) for view in views]
@@ -34,7 +37,7 @@ def imputed(
 def _places(
     data: Views, features: Iterable[str], view_names: list[str]
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Each chosen feature's heading, view and column. One without a name is known by its number."""
+    """Each chosen feature's heading, view index and column index. An unnamed feature goes by its number."""
     own = [names or list(map(str, range(d))) for names, d in zip(data.column_names, data.widths, strict=True)]
     places: dict[str, list[tuple[int, int]]] = {}
     for v, (view, names) in enumerate(zip(view_names, own, strict=True)):
@@ -63,7 +66,7 @@ def _places(
 
 
 def _imputed(model: Model, takers: Views, givers: Views, wanted: dict[int, np.ndarray]) -> list[np.ndarray]:
-    """`wanted` holds the columns of each view that is asked for."""
+    """The imputed values of `wanted`, which maps each view's index to the indices of its columns."""
     size = 8 * len(takers) * sum(map(len, wanted.values()))
     require_memory(HOST, {"dense copies of the views: pass them in parts, or name features": size})
     own = _described(model, takers)
@@ -101,7 +104,7 @@ def _filled_view(
 
 
 def _cells(model: Model, data: Views, view: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """A NaN cell, or a feature that the data lacks, has its column's mean in training."""
+    """The chosen cells, with the training mean of the column for NaN cells and absent features."""
     values = np.array(dense(data.views[view][rows][:, columns]), np.float64, order="C")
     unknown = np.isnan(values)
     if view in data._absent:

@@ -58,7 +58,7 @@ class Layout:
 
     @property
     def names(self) -> list[str]:
-        """Of the views and their columns. Numbers that only count the columns are no names."""
+        """The names of all views and columns, without column names that are only digits."""
         columns = [name for view in self.column_names for name in view or [] if not name.isdigit()]
         return [*self.view_names, *columns]
 
@@ -86,7 +86,7 @@ class Layout:
         return matched
 
     def _view_order(self, data: Views, found: list[list[Column]]) -> list[int | None]:
-        """For each of the model's views, the data's."""
+        """For each of the model's views, the index of its match in `data`, or None if it is absent."""
         mismatch = (
             f"The model was fitted on the {len(self.widths)} views {listing(map(repr, self.view_names))}, "
             f"but the data has the {data.n_views} views {listing(map(repr, data.view_names))}."
@@ -100,7 +100,7 @@ class Layout:
             return [
                 data.view_names.index(name) if name in data.view_names else None for name in self.view_names
             ]
-        # New samples often come in files with new names, so a view is also known by its columns.
+        # New samples often come in files with new names, so views are also matched by their columns.
         batches = set(self.batch_columns)
         own, given = (
             [{column.name for column in view if column.type != "text"} - batches for view in side]
@@ -128,22 +128,30 @@ class Layout:
         return list(range(data.n_views))
 
     def _takes_other_features(self, own: int, data: Views, given: int) -> bool:
-        """Experiments seldom measure quite the same genes or antibodies. A narrow table must be whole."""
+        """Whether the data's view may lack some of the model's features, or have others.
+
+        Single-cell modalities and wide numeric views may, since experiments seldom measure quite the same
+        genes or antibodies. A narrow table needs all its columns.
+        """
         is_modality = data.view_names[given] in data._modalities and _are_numbers(self.columns[own])
         names = self.column_names[own]
         return bool(names and not only_count(names)) and (is_modality or is_wide(self.columns[own]))
 
     def _is_plainly_renamed(self, data: Views) -> bool:
-        """No name is kept, and the widths allow this order and no other."""
+        """Whether every view has a new name, and the widths match the model's in this order and no other."""
         one_order = data.widths == self.widths and len(set(self.widths)) == len(self.widths)
         return one_order and set(data.view_names).isdisjoint(self.view_names)
 
     def _features(self, own: int, data: Views, given: int, found: list[Column], matched: Views) -> View:
-        """Data that was read with the model's schema is ready. Any other is encoded again."""
+        """The data's view `given`, with the columns and encoding of the model's view `own`.
+
+        A view that was read with the model's schema is returned as it is. Any other is reordered or encoded
+        again. Absent features, and batches found among the columns, are recorded in `matched`.
+        """
         view, encoded, name = data.views[given], data._encoding(given), f"View '{data.view_names[given]}'"
         expected = self.columns[own]
         names = [[column.name for column in side] for side in (expected, found)]
-        # Numbers that only count the columns are names if both sides have the same ones.
+        # Columns that are only numbered are matched by position, unless both sides have the same numbers.
         if not encoded and any(map(only_count, names)) and set(names[0]) != set(names[1]):
             return self._of_width(own, view, name)
         if not encoded and not _are_numbers(expected) and names[1] == self.column_names[own] != names[0]:
@@ -171,7 +179,7 @@ class Layout:
             )
         cells = [np.full(len(data), 0 if is_open else np.nan) if j < 0 else columns[j] for j in places]
         for k, j in enumerate(places):
-            if j >= 0 and found[j].type == "date":  # which has become days
+            if j >= 0 and found[j].type == "date":  # convert the encoded days back to dates
                 cells[k] = np.round(cells[k] * 86_400e6).astype("m8[us]") + np.datetime64(0, "us")
             elif j >= 0 and _was_fitted_on_shares(expected[k], found[j]):
                 cells[k] = cells[k] / 100
@@ -199,7 +207,7 @@ def _overlap(ours: set[str], theirs: set[str]) -> bool:
 
 
 def _columns_or_zeros(view: View, places: np.ndarray) -> View:
-    """Zeros for the place -1."""
+    """The view's columns at `places`, with a column of zeros for each -1."""
     if sparse.issparse(view):
         kept = np.flatnonzero(places >= 0)
         ones = np.ones(len(kept), view.dtype)
@@ -220,12 +228,12 @@ def _encode_alike(ours: Column, theirs: Column) -> bool:
 
 
 def _was_fitted_on_shares(ours: Column, theirs: Column) -> bool:
-    """Releases with models of formats 1 and 2 read a workbook's 15% as 0.15."""
+    """Whether the model expects a workbook's 15% as 0.15, as models of formats 1 and 2 do."""
     return bool(ours.inherited and theirs.stores_shares)
 
 
 def _check_thousands(name: str, ours: Column, theirs: Column, view: View, features: list[str]) -> None:
-    """Read without the model's schema, 19.738 may have become a decimal where fit saw thousands."""
+    """Raise if the training data's thousands separator, as in 19.738, may have become a decimal mark."""
     if theirs.format not in ("1234.5", "1234,5") or decimal_mark(ours) == decimal_mark(theirs):
         return
     if not (abs(view[:, features.index(theirs.name)]) >= 1000).any():
@@ -238,7 +246,10 @@ def _check_thousands(name: str, ours: Column, theirs: Column, view: View, featur
 def _places(
     name: str, expected: list[Column], found: list[str], batch_columns: list[str], *, is_open: bool
 ) -> list[int]:
-    """Where each expected column is; -1 for an absent one, which only an open view or unused text may be."""
+    """The index in `found` of each expected column, or -1 if it is absent.
+
+    Unless `is_open`, raises ValueError for an unknown column, and for an absent one that is not unused text.
+    """
     wanted = [column.name for column in expected]
     if wanted == found:
         return list(range(len(found)))

@@ -1,4 +1,4 @@
-"""Some training samples' clusters at other levels than a model's own."""
+"""The training samples' labels for other numbers of clusters than the model's own."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +13,10 @@ _ON_EACH_SIDE = 2
 
 
 class OtherLevels:
-    """The labels that `recut` would give, or for a model without levels those of its candidates in `fit`."""
+    """The labels that `recut` would give or, for a model that cannot be recut, its `candidate_labels_`."""
 
     def __init__(self, estimator: Any, counts: Sequence[int] | None = None) -> None:
-        """By default, the few numbers of clusters around the model's own."""
+        """`counts` are the numbers of clusters. The default is a few on each side of the model's own."""
         self.estimator, self.partitions, model = estimator, {}, getattr(estimator, "_model", None)
         if model is None or not isinstance(model.clusters, Clusters) or model.clusters.repeats is None:
             tried = sorted(getattr(estimator, "candidate_labels_", {}))
@@ -28,7 +28,7 @@ class OtherLevels:
             self.partitions = {count: levels.partition(levels.labels(count), count) for count in self.counts}
 
     def labels(self, rows: slice | np.ndarray) -> dict[int, np.ndarray]:
-        """By number of clusters."""
+        """The labels of the given training rows, for each number of clusters."""
         if not self.partitions:
             return {count: self.estimator.candidate_labels_[count][rows] for count in self.counts}
         model, embedding = self.estimator._model, self.estimator.embedding_[rows]
@@ -37,7 +37,7 @@ class OtherLevels:
 
 
 def _nearest(counts: list[int], own: int) -> list[int]:
-    """Near an end of `counts`, more are taken from the other side."""
+    """A window of `counts` centred on `own`, and shifted inwards near either end."""
     n_taken = 2 * _ON_EACH_SIDE + 1
     start = min(int(np.searchsorted(counts, own)) - _ON_EACH_SIDE, len(counts) - n_taken)
     return counts[max(start, 0) :][:n_taken]

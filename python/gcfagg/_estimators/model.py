@@ -1,4 +1,4 @@
-"""All that a fitted estimator of any kind holds, and the stages that a sample passes through."""
+"""The fitted state of any estimator, and the stages that embed a sample and assign it to a cluster."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ from .._prepare import Preparation
 from .._seeds import bounded_sample
 from . import absent_features, absent_views
 
-_INPUT_LENGTH = 0.5  # in the graph's embedding, beside a consensus of length 1
+_INPUT_LENGTH = 0.5  # the views' typical norm in the embedding, beside a consensus of norm 1
 # A sparse or memory-mapped view is made dense as a whole only if it is narrow, or small.
 _NARROW_COLUMNS, _SMALL_CELLS = 256, 2**24
 
 
 class Anchors(NamedTuple):
-    """What every sample attends to once GCFAgg is fitted, in place of a batch."""
+    """The stored keys and values that every sample attends to after training, in place of a batch."""
 
     keys: Tensor
     values: Tensor
@@ -44,7 +44,7 @@ class Anchors(NamedTuple):
 
 @dataclass
 class Model:
-    """For methods that take `Rows`, a row's result depends on that row alone."""
+    """A fitted model. Its methods that take `Rows` treat each row independently, except for `structure`."""
 
     preparation: Preparation
     view_weights: np.ndarray
@@ -54,7 +54,7 @@ class Model:
     donors: StoredDonors | None = None
     clusters: Clusters | Centres | None = None  # None: the network's assignments are the clusters
     references: Sequence[Reference] = ()  # for novelty, one for each view; format 1 has none
-    merges: Edit | None = None  # all of them, unless `clusters` has prototypes and keeps its own edits
+    merges: Edit | None = None  # all merges in one edit. Unused by `Clusters`, which keeps its own edits
     names: dict[int, str] = field(default_factory=dict)  # of the clusters that the user has named
 
     @property
@@ -71,7 +71,10 @@ class Model:
 
     @torch.no_grad()
     def remember(self, inputs: Inputs, seed: int) -> None:
-        """Store what `embed` needs of the training samples. Only the papers' recipes keep single ones."""
+        """Store what `embed` needs of the training samples: the attention anchors, or the imputation donors.
+
+        With clustering="graph" these are means of groups of samples. Otherwise anchors are single samples.
+        """
         settings = self.settings
         if not settings.imputes:
             self.anchors = self._anchors(inputs, seed)
@@ -82,12 +85,12 @@ class Model:
             self.donors = StoredDonors.of(samples, rows.prepared, groups)
 
     def embed(self, rows: Rows) -> Tensor:
-        """What is clustered."""
+        """The embedding that is clustered."""
         if self.settings.clustering == "assignments":
             return _mean_of_views(self.network.per_view(rows.encoded)[1].transpose(0, 1), rows)
         if self.settings.clustering == "kmeans":
             return self.consensus(rows)
-        # The consensus keeps what the views share. The inputs bring back what only some of them know.
+        # The consensus keeps what the views share. The appended views restore what is specific to each.
         length = self.settings.consensus_length
         if self.donors is None:
             embedding = torch.cat([length * self.consensus(rows), _INPUT_LENGTH * rows.joined()], dim=1)
@@ -103,35 +106,35 @@ class Model:
         return torch.cat([length * F.normalize(_mean_of_views(features, rows)), views], dim=1)
 
     def consensus(self, rows: Rows) -> Tensor:
-        if self.settings.imputes:  # the block's consensus would rest on imputed views
+        if self.settings.imputes:  # the block's consensus would depend on imputed views
             return F.normalize(_mean_of_views(self.network.features(rows.encoded, rows.present), rows))
         if not self.settings.has_consensus:
             return F.normalize(self.view_features(rows).mean(dim=1))
         consensus = self.network.aggregate(self.network.encode(rows.encoded), anchors=self.anchors)[0]
         if rows.present.all():
             return consensus
-        # The block needs every view. Training draws each view's features towards its result.
+        # The block needs every view. Incomplete samples get the mean of their h, which training pulls to c.
         of_views = F.normalize(_mean_of_views(self.view_features(rows), rows))
         return consensus.where(rows.present.all(dim=1, keepdim=True), of_views)
 
     def view_features(self, rows: Rows) -> Tensor:
-        """[n, V, d], with zeros for missing views."""
+        """The view features h at unit length, [n, V, d], with zeros for missing views."""
         return F.normalize(self.network.features(rows.encoded, rows.present), dim=2)
 
     def described(self, rows: Rows) -> Described:
         return Described.of(self.network.features(rows.encoded, rows.present), rows.present, rows.weights)
 
     def structure(self, rows: Rows) -> Tensor:
-        """S among the given rows: the one result that does depend on all of them."""
+        """The block's attention matrix S among the given rows."""
         return self.network.block.structure(self._z(rows))
 
     def probabilities(self, embedding: np.ndarray | Tensor, present: np.ndarray | None = None) -> np.ndarray:
-        """`present` tells which views the embedded samples had, if perhaps not all."""
+        """Cluster probabilities, [n, K]. `present` marks each sample's views; None means that it has all."""
         with working_on(self.device):
             return np.concatenate([each.cpu().numpy() for _, each in self._probabilities(embedding, present)])
 
     def as_fitted(self) -> Model | None:
-        """Without the edits of its clusters, or None if it has none."""
+        """The model with its clusters as they were fitted, or None if they have not been edited or recut."""
         clusters = self.clusters
         if isinstance(clusters, Clusters) and (clusters.edits or clusters.level is not clusters.fitted):
             return replace(self, clusters=Clusters(clusters.prototypes, clusters.fitted, clusters.fitted))
@@ -199,7 +202,7 @@ def unweighted_inputs(
 def filled_rows(
     data: Views, preparation: Preparation, view: int, dtype: type | np.dtype, rows: slice | np.ndarray
 ) -> np.ndarray:
-    """Dense rows in the data's own units, in which NaN cells have their column's mean in training."""
+    """Dense rows in the data's original units, with the training mean of the column in each NaN cell."""
     block = data._rows(view, rows, dtype=dtype)
     if data._nan_cells[view]:
         np.copyto(block, preparation.views[view].column_means, where=np.isnan(block), casting="same_kind")
@@ -207,6 +210,6 @@ def filled_rows(
 
 
 def _mean_of_views(values: Tensor, rows: Rows) -> Tensor:
-    """Of [n, V, d], over the views that each sample has."""
+    """The mean of `values`, [n, V, d], over the views that each sample has, weighted by the view weights."""
     weights = (rows.present * rows.weights.clamp(min=LEAST_VIEW_WEIGHT))[:, :, None]
     return (values.where(rows.present[:, :, None], 0) * weights).sum(dim=1) / weights.sum(dim=1)

@@ -1,4 +1,4 @@
-"""A fitted model as named arrays."""
+"""Converts a fitted model to and from the named arrays of its file."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -16,7 +16,7 @@ from .._io import as_views, has_column
 from .._prepare import BY_ROW_TOTAL
 from .absent_features import overlap_notes
 
-_UNRECORDED_BLANKS = 0.9  # the share assumed for a column that had some, if the model does not say how many
+_UNRECORDED_BLANKS = 0.9  # a column's assumed share of blanks in training, if it had an unrecorded number
 
 
 def read(estimator: Any, views: Any, present: Any, batch: Any, request: Request = USUAL) -> Views:
@@ -41,7 +41,7 @@ def read(estimator: Any, views: Any, present: Any, batch: Any, request: Request 
 
 
 def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
-    """What the user should know before trusting the results. `data` is `given`, matched to the model."""
+    """Warnings of absent features, absent views and drift. `data` is `given`, matched to the model."""
     if not given._has_view_names:
         data = data._with(view_names=estimator.view_names_)
     model, judged = estimator._model, drift.judged_rows(data)
@@ -68,10 +68,10 @@ def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
 
 
 def _as_in_fit(cells: Any, asked: Request, view_names: list[str], options: dict[str, Any]) -> Request:
-    """What is not asked for is as in fit, so far as these cells have it."""
+    """Default the request's views and layers to those used in fit, as far as `cells` has them."""
     layer = asked.layer
     if not layer and (remembered := as_list(options.get("layer"))):
-        if not hasattr(cells, "mod"):  # one modality alone has lost its name
+        if not hasattr(cells, "mod"):  # an AnnData's layers have no MODALITY: prefix
             remembered = [name.rpartition(":")[2] for name in remembered]
         layer = [name for name in remembered if is_named(name, _layers(cells))]
     if asked.views:
@@ -82,7 +82,7 @@ def _as_in_fit(cells: Any, asked: Request, view_names: list[str], options: dict[
 
 
 def _layers(cells: Any) -> list[str]:
-    """As LAYER in an AnnData, and MODALITY:LAYER in a MuData."""
+    """The names of all layers and of "raw": LAYER in an AnnData, and MODALITY:LAYER in a MuData."""
     parts = {f"{name}:": part for name, part in cells.mod.items()} if hasattr(cells, "mod") else {"": cells}
     return [
         prefix + layer
@@ -93,7 +93,7 @@ def _layers(cells: Any) -> list[str]:
 
 
 def _unrecorded_blanks(data: Views, view: int, column_means: np.ndarray, n_filled: int) -> np.ndarray:
-    """Models of formats 1 and 2 tell only whether there were any."""
+    """Guess each feature's share of blanks in training. Formats 1 and 2 only say whether there were any."""
     had_some = np.full(len(column_means), n_filled > 0)
     for column, features in drift.features_of_columns(data, view):
         if column.type in ("category", "words"):

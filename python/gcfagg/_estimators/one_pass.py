@@ -1,4 +1,4 @@
-"""The one pass over all samples: each part is prepared, embedded and assigned, and then let go."""
+"""A streaming pass over all samples: each chunk of rows is prepared, embedded, assigned and then freed."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ from .encoders import own_encoders
 from .model import Model
 
 _PART_ROWS = 2**14
-_MOST_LANES = 8  # more threads would wait for Python
+_MOST_LANES = 8  # worker threads. More would only contend for the GIL
 
-Keep = Callable[[slice, np.ndarray], None]  # is given the embedding of each range of rows, in their order
+Keep = Callable[[slice, np.ndarray], None]  # receives each chunk's rows and embedding, in row order
 
 
 class Assigned(NamedTuple):
@@ -38,7 +38,7 @@ class Assigned(NamedTuple):
 
 class _Part(NamedTuple):
     rows: slice
-    assigned: list[Assigned]  # by each model
+    assigned: list[Assigned]  # one for each model
     embedding: Any  # None if it is not kept
 
 
@@ -47,7 +47,7 @@ def assigned(
 ) -> list[Assigned]:
     """Every row's label and confidence under each of the models, which differ only in their clusters.
 
-    With a `group`, its ranks take the parts in turn and all get the result. Only rank 0 calls `keep`.
+    With a `group`, its ranks take the chunks in turn and all get the result. Only rank 0 calls `keep`.
     """
     inputs, (rank, ranks) = models[0].inputs(data), distributed.rank_and_count(group)
     results = [Assigned(np.empty(len(data), np.int64), np.empty(len(data))) for _ in models]
@@ -81,20 +81,20 @@ def assigned(
 
 
 def _runs_in_lanes(model: Model) -> bool:
-    """A user's own encoder need not be safe in several threads."""
+    """Whether chunks may run in parallel threads: on the CPU, unless a user's encoder may be unsafe there."""
     return model.device == HOST and not any(own_encoders(model.network))
 
 
 @contextmanager
 def _mapping(take: Callable[[slice], _Part], lanes: int) -> Iterator[Callable[[list[slice]], list[_Part]]]:
-    """Applies `take` to parts, so many at a time."""
+    """Yields a function that maps `take` over a list of chunks, in `lanes` threads."""
     if lanes == 1:
         yield lambda parts: list(map(take, parts))
         return
     with single_threaded_workers(lanes) as workers:
 
         def take_all(parts: list[slice]) -> list[_Part]:
-            # The caller's choice of backend is in its context.
+            # Copy the context variables, which hold the caller's choice of backend.
             futures = [workers.submit(copy_context().run, take, part) for part in parts]
             return [each.result() for each in futures]
 
@@ -114,7 +114,7 @@ def check_embedding_file(path: Path, data: Views, checkpoint: Path | None = None
 
 @contextmanager
 def in_file(path: Path, data: Views, width: int) -> Iterator[Keep]:
-    """A `Keep` that writes a .npy file, with NaN for each blank row. The file appears when it is whole."""
+    """Yields a `Keep` that writes a .npy file atomically, with NaN for each blank row."""
     n_rows, places, written = len(given_ids(data)), None if data._given is None else given_rows(data), 0
 
     def write(rows: slice, embedding: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""The constructor options that all estimators share, checked and made plain."""
+"""Validates the constructor options that all estimators share, and converts them to plain Python values."""
 
 import math
 import secrets
@@ -19,7 +19,7 @@ class Counts(NamedTuple):
     """The numbers of clusters to choose from."""
 
     candidates: list[int]
-    is_open: bool  # "auto": where there are levels, any of them may be chosen
+    is_open: bool  # n_clusters="auto", for which graph clustering may go beyond `candidates`
 
 
 def cluster_candidates(n_clusters: Any, n_samples: int) -> list[int]:
@@ -51,7 +51,7 @@ def by_view(name: str, value: Any, view_names: Sequence[str], usual: Any = None)
 
 
 def draw_seed(random_state: Any) -> int:
-    """None draws from the operating system, and not from numpy's global generator."""
+    """An integer seed from `random_state`. None draws from the system, not from numpy's global generator."""
     if random_state is None:
         return secrets.randbelow(_SEEDS)
     if isinstance(random_state, np.random.RandomState):
@@ -62,7 +62,7 @@ def draw_seed(random_state: Any) -> int:
 
 
 def plain(value: Any) -> Any:
-    """The value as JSON would hold it."""
+    """The value with NumPy and pandas objects converted to lists, dicts and scalars, as JSON needs."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, pd.Series):

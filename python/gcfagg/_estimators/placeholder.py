@@ -1,4 +1,4 @@
-"""Results of the right shapes without a fit, with which to rehearse writing the real ones."""
+"""Stand-ins for a fitted estimator, for a dry run of writing the results before the fit starts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .parameters import cluster_candidates
 
 
 class Placeholder:
-    """Has the attributes of a fitted estimator that writers read. The samples take two clusters in turn."""
+    """Has the fitted attributes that result writers read, with labels that alternate between two clusters."""
 
     def __init__(self, data: Views, embedding_width: int = 1) -> None:
         n = len(data)
@@ -31,10 +31,10 @@ class Placeholder:
 
 
 class PlaceholderOf(Placeholder):
-    """Also has an estimator's options, and an embedding as wide as its own may be."""
+    """A `Placeholder` with an estimator's options, and the widest embedding that its fit could give."""
 
     def __init__(self, estimator: Any, data: Views, n_samples: int) -> None:
-        """`data` may be some of the `n_samples` that are to be fitted."""
+        """`data` may be a subset of the `n_samples` samples that will be fitted."""
         candidates = cluster_candidates(estimator.n_clusters, n_samples)
         recipe = preset(estimator._method, estimator.preset, n_samples)
         settings = request._with_options(recipe, estimator, data, candidates)
@@ -51,7 +51,7 @@ class PlaceholderOf(Placeholder):
         return np.where(data.present, 0, -1)
 
     def save(self, path: Path) -> None:
-        """There is no network yet."""
+        """Create an empty file, since there is no model to save yet."""
         path.touch()
 
 

@@ -14,7 +14,7 @@ from .._io.outcomes import of_frame
 
 
 def outcomes_of(estimator: Any, views: Any, data: Views, describe: Any) -> pd.DataFrame:
-    """Those given, those that the data was loaded with, or the columns that were outcomes in the fit."""
+    """The outcomes to profile: `describe`, those loaded with the data, or the fit's outcome columns."""
     if describe is not None and not isinstance(describe, str):
         return of_frame(describe, data)
     if describe is None and data.outcomes is not None:
@@ -35,7 +35,7 @@ def outcomes_of(estimator: Any, views: Any, data: Views, describe: Any) -> pd.Da
 
 
 def _obs_tables(cells: Any) -> list[pd.DataFrame]:
-    """A modality's column goes by its own name, or as in rna:age."""
+    """All `obs` tables. A modality's is listed twice: as it is, and with prefixed names such as rna:age."""
     own = {name: modality.obs for name, modality in getattr(cells, "mod", {}).items()}
     return [cells.obs, *own.values(), *(obs.add_prefix(f"{name}:") for name, obs in own.items())]
 

@@ -1,4 +1,4 @@
-"""From an estimator's options and a call of `fit` to a checked job, and the checkpoint that it continues."""
+"""Turns an estimator's options and the arguments of `fit` into a validated `Job` and its checkpoint."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from .one_pass import check_embedding_file
 from .parameters import Counts, by_view, cluster_candidates, draw_seed
 from .sampling import fitted_rows, sample_of
 
-_ASSIGNMENT_WIDTH = 10  # the same for any number of clusters, so that all levels come from one network
+_ASSIGNMENT_WIDTH = 10  # fixed, so that one network serves every number of clusters
 _LARGEST_LIGHT_BATCH = 1024
 
 
@@ -50,7 +50,7 @@ def plan(
         if estimator.random_state is None:
             run = replace(run, seed=start.identity["random_state"])
         if settings.scaling == "auto" and len(stored.scaling) == data.n_views:
-            settings = replace(settings, scaling=stored.scaling)  # its release may have chosen otherwise
+            settings = replace(settings, scaling=stored.scaling)  # "auto" may differ between releases
         if start.inherited and estimator.preset == "default" and stored.method == settings.method:
             settings = stored = format1_steps(stored, len(data))
     candidates = cluster_candidates(estimator.n_clusters, len(data))
@@ -120,7 +120,7 @@ def _new_run(estimator: Any, device: torch.device) -> Run:
 
 
 def _by_position(overrides: Any, data: Views) -> Any:
-    """The option `settings`, with lists for what it gives by view name."""
+    """The option `settings`, with each dict by view name converted to a list in the views' order."""
     if not isinstance(overrides, Mapping):
         return overrides
     usual = {"scaling": "auto", "view_weights": None}
@@ -131,7 +131,7 @@ def _by_position(overrides: Any, data: Views) -> Any:
 
 
 def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[int]) -> Settings:
-    """The preset with the estimator's options, then its `settings`, and then what the data decides."""
+    """Apply to the preset the estimator's options, then its `settings`, and then the derived fields."""
     options: dict[str, Any] = {}
     if not base.imputes:
         options = {"loss": "sgcl" if callable(estimator.loss) else estimator.loss, "form": estimator.form}
@@ -158,7 +158,10 @@ def _with_options(base: Settings, estimator: Any, data: Views, candidates: list[
 
 
 def _sample_size(settings: Settings, estimator: Any) -> int | None:
-    """None where the options speak of all rows: an epoch passes over them, and own losses index them."""
+    """The size of the subsample to fit on, or None if the options need all rows.
+
+    For example, an epoch passes over all rows, and a user's loss may index them.
+    """
     needs_all_rows = {
         "epochs": settings.epochs or settings.pretrain_epochs or settings.scout_epochs,
         "your own losses": callable(estimator.loss) or estimator.extra_losses,

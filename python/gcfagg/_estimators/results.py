@@ -16,7 +16,7 @@ from .._prepare import BY_ROW_TOTAL
 from .model import Model
 
 _COUNTS = {*BY_ROW_TOTAL, "lognorm"} - {"proportions"}
-_FAR = 5  # root mean squares of a prepared view
+_FAR = 5  # in a model of format 1, a prepared row with this root mean square has novelty 1
 
 
 def assignments(
@@ -26,7 +26,7 @@ def assignments(
     confidence: np.ndarray,
     unedited: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """`unedited` holds the samples' clusters as they were fitted, if they have been edited since."""
+    """The table that `assign` returns. After edits, novelty needs the labels as fitted, `unedited`."""
     if model.references:
         by_view = novelty(model.references, data, clusters if unedited is None else unedited)
     else:
@@ -53,7 +53,7 @@ def explanation(model: Model, data: Views, clusters: Any, most_rows: int | None 
 
 
 def _prepared_size(model: Model, data: Views, view: int) -> np.ndarray:
-    """All that a model of format 1 can tell. It kept no record of its training rows but their scaling."""
+    """Each prepared row's root mean square: the novelty in format 1, which stored only the rows' scaling."""
     sizes = np.zeros(len(data))
     for rows in dense_blocks(len(data), data.widths[view]):
         prepared = model.preparation.rows(data, view, rows).astype(np.float64)

@@ -7,11 +7,11 @@ from .._data import Views
 from .._data.blank_rows import given_ids, given_rows
 from .._seeds import generator
 
-_SHARE_FOR_A_VIEW, _SHARE_FOR_A_BATCH = 1 / 10, 1 / 250  # of the sample's size
+_SHARE_FOR_A_VIEW, _SHARE_FOR_A_BATCH = 1 / 10, 1 / 250  # quotas, as shares of the sample's size
 
 
 def sample_of(data: Views, rows: np.ndarray | None) -> Views:
-    """Those rows of the data, which keep their original numbers in messages."""
+    """The given rows of the data, or all for None. Messages still cite their original row numbers."""
     if rows is None:
         return data
     is_kept = np.zeros(len(given_ids(data)), bool)
@@ -20,9 +20,10 @@ def sample_of(data: Views, rows: np.ndarray | None) -> Views:
 
 
 def fitted_rows(data: Views, size: int | None, seed: int) -> np.ndarray | None:
-    """A uniform sample of `size` rising row numbers, or None for all rows.
+    """The sorted indices of a uniform random sample of `size` rows, or None for all rows.
 
-    Rows are added where the sample has few that are complete, that have some view, or of some batch.
+    The sample is then topped up to a quota of complete rows, of rows with each view, and of rows of each
+    batch.
     """
     if size is None or len(data) <= size:
         return None

@@ -1,4 +1,4 @@
-"""A fitted estimator as one file: its model's arrays, and a document of its options and findings."""
+"""Saves and loads a fitted estimator: its model's arrays, and a JSON document of options and attributes."""
 
 import math
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from .parameters import plain
 
 _FACTS = ("n_clusters_", "cluster_score_name_", "settings_", "seed_", "n_filled_", "streamed_")
 _CHECKS = ("has_structure_", "stability_")  # format 1 has none
-_NOT_STORED = "not stored: pass it again"  # stands for code, so that a new fit cannot quietly go without it
+_NOT_STORED = "not stored: pass it again"  # replaces a callable, so that a refit without it fails
 
 
 def write_estimator(estimator: Any, path: Path) -> None:

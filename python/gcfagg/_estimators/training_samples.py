@@ -1,4 +1,4 @@
-"""A fit's results for all its samples: those made in one pass, and those made when they are first read."""
+"""The fitted attributes that describe all training samples, computed during `fit` or on first access."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class _Record:
 
 
 class TrainingSamples:
-    """An estimator's attributes that cost much on large data. A fit sets those that it has made anyway."""
+    """A mixin for the attributes that are costly on large data. Each is lazy, unless `fit` has set it."""
 
     _record: _Record
 
@@ -73,7 +73,7 @@ class TrainingSamples:
     def _take_results(self, attributes: dict[str, Any]) -> None:
         for name, attribute in vars(TrainingSamples).items():
             if isinstance(attribute, cached_property):
-                vars(self).pop(name, None)  # an earlier fit's
+                vars(self).pop(name, None)  # drop the value cached for an earlier fit
         vars(self).update(attributes)
 
     def _from_neighbourhoods(self, name: str) -> Any:
@@ -91,7 +91,7 @@ class TrainingSamples:
 
 
 def for_all_samples(job: Job, model: Model, attributes: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
-    """From the model and attributes of `job.data`, those of `job.all_data`, with its blank rows."""
+    """Extend the attributes from the fitted samples, `job.data`, to `job.all_data` and its blank rows."""
     data, path = job.all_data, job.embedding_file
     if job.rows is not None:
         model, attributes = _as_on_rank_0(job, model, attributes)
@@ -110,7 +110,7 @@ def for_all_samples(job: Job, model: Model, attributes: dict[str, Any]) -> tuple
 
 
 def _as_on_rank_0(job: Job, model: Model, attributes: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
-    """Ranks on unlike processors round differently, and their shares must be labelled by one model."""
+    """Give every rank the model of rank 0, since unlike processors round differently and may disagree."""
     if job.run.team is None:
         return model, attributes
     arrays, found = distributed.from_writer(
@@ -155,7 +155,7 @@ def _write(path: Path, data: Views, embedding: np.ndarray) -> None:
 
 
 def _for_given_rows(attributes: dict[str, Any], data: Views) -> dict[str, Any]:
-    """With a place for each blank row."""
+    """The attributes, with a filler row inserted in each per-sample result wherever a blank row was given."""
     found: dict[str, Any] = {
         name: padded(attributes[name], data, fill) for name, fill in _IF_BLANK.items() if name in attributes
     }

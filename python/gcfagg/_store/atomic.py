@@ -1,4 +1,4 @@
-"""Writing a file so that readers see the old contents or the new, never a part."""
+"""Atomic file writes: a reader sees the old contents or the new, never a partial file."""
 
 import glob
 import os
@@ -41,6 +41,6 @@ def check_writable(path: Path, what: str) -> None:
 
 def remove_leftovers(path: Path) -> None:
     """Remove the temporary files that a process left when it was killed while writing `path`."""
-    # The * takes in nested blocks, as when a model that saves itself is one of a run's files.
+    # The * matches the names from nested `atomic_path` blocks, as when `save` writes into a run folder.
     for leftover in path.parent.glob(f".{glob.escape(path.stem)}.{'[0-9a-f]' * 8}*.partial{path.suffix}"):
         leftover.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The container of models and checkpoints: safetensors, with one JSON document and a checksum."""
+"""The file format of models and checkpoints: safetensors, with one JSON document and a checksum."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ import safetensors.numpy
 from . import format1, format2
 from .atomic import atomic_path
 
-Contents = tuple[dict[str, np.ndarray], dict[str, Any]]  # arrays named by their meaning, and the document
+Contents = tuple[dict[str, np.ndarray], dict[str, Any]]  # the arrays by name, and the JSON document
 Value = TypeVar("Value")
 
 
@@ -43,13 +43,13 @@ class FileFormat:
             temporary.write_bytes(safetensors.numpy.save(arrays, metadata))
 
     def read(self, path: Path) -> Contents:
-        """The contents in the current format, whichever they were written in."""
+        """Read and verify the file, and migrate its contents to the current format version."""
         path.open("rb").close()  # Python's errors name the file and the reason; the library's do not
         try:
             with safetensors.safe_open(path, framework="numpy") as file:
                 metadata = file.metadata() or {}
                 version = self._checked_version(path, metadata)
-                # Copied, so that they do not change with the file.
+                # Copied, so that the arrays do not share memory with the mapped file.
                 arrays = {name: file.get_tensor(name).copy() for name in file.keys()}  # noqa: SIM118
         except (safetensors.SafetensorError, TypeError) as error:
             raise ValueError(f"{path} is damaged, or is not a gcfagg {self.kind} ({error}).") from error
@@ -85,7 +85,7 @@ def within(folder: str, named: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def under(folder: str, named: Mapping[str, Value]) -> dict[str, Value]:
-    """The inverse of `within`: the values in that folder, by the rest of their names."""
+    """The inverse of `within`: the entries whose names start with "folder/", with that prefix removed."""
     prefix = f"{folder}/"
     return {name.removeprefix(prefix): value for name, value in named.items() if name.startswith(prefix)}
 

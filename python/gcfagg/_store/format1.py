@@ -1,4 +1,4 @@
-"""From format 1, which named arrays by the attribute paths of that release's classes, to format 2."""
+"""Migrates files from format 1 to 2. Format 1 named arrays by their attribute paths in its classes."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 
-# In the order in which the optimizers numbered them.
+# These three list the layers in the order in which format 1's optimizers numbered their parameters.
 _BLOCK = {
     "self_attn.in_proj_": "projection",
     "self_attn.out_proj.": "output",
@@ -39,7 +39,7 @@ def migrated_model(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, di
             renamed[f"network/{_parameter(path)}"] = array
         elif part == "head":
             renamed[f"clusters/{_HEAD.get(path, path)}"] = array
-        elif part != "weight" and array.size:  # g served training alone
+        elif part != "weight" and array.size:  # the network for g is needed only in training
             renamed[f"{part}/{path}"] = array
     renamed["view_weights"] = np.array([weights[view] for view in sorted(weights)])
     return renamed, document

@@ -1,4 +1,4 @@
-"""From format 2, which kept encodings and samples, to format 3, which keeps a schema and prototypes."""
+"""Migrates files from format 2 to 3: column encodings become a schema, and stored samples prototypes."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def migrated_model(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, di
     decimal, groups = options.pop("decimal", None), options.pop("groups", {})
     tables: dict[str, dict[str, Any]] = {}
     for view, names, own in zip(layout["view_names"], layout["column_names"], encodings, strict=True):
-        if own is None and (names is None or _only_count(names)):  # its columns are known by their places
+        if own is None and (names is None or _only_count(names)):  # its columns are matched by position
             options |= {"decimal": decimal}
             continue
         columns = [_column(each, decimal) for each in own or [{"column": name} for name in names]]
@@ -28,7 +28,7 @@ def migrated_model(arrays: Arrays, document: dict[str, Any]) -> tuple[Arrays, di
         table["columns"] += [column for column in columns if column["name"] not in listed]
         if view in groups:
             table["groups"][view] = [column["name"] for column in columns]
-    options.pop("day_first", None)  # each column of dates has it
+    options.pop("day_first", None)  # now part of each date column's format
     if (labels := options.pop("labels", "none")).casefold() != "none":
         options["ignore_columns"] = [*options.get("ignore_columns", []), labels]
     schema = {
@@ -47,7 +47,7 @@ def migrated_checkpoint(arrays: Arrays, document: dict[str, Any]) -> tuple[Array
 
 
 def _with_prototypes(arrays: Arrays) -> Arrays:
-    """The samples that voted become prototypes of size one."""
+    """Turn the training samples of format 2's kNN classifier into prototypes of one sample each."""
     if "clusters/points" not in arrays:
         return arrays
     arrays = dict(arrays)

@@ -12,11 +12,11 @@ import pandas as pd
 _BLOCK_CELLS = 2**17
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-# A spreadsheet in another locale would split unquoted text at these, and might run the second half.
+# A spreadsheet in another locale would split unquoted text at these, and might run the rest as a formula.
 _OTHER_SEPARATORS = re.compile(r"[;\t\r\n]")
-_NEEDS_CARE = re.compile(r'["\0;\t\r\n]|,\s*[=+\-@]')  # among cells that each follow a comma
+_NEEDS_CARE = re.compile(r'["\0;\t\r\n]|,\s*[=+\-@]')  # searched in cells joined by commas
 
-Parts: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, or its rows a part at a time
+Parts: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, whole or in chunks of rows
 
 
 def write_table(file: TextIO, table: Parts) -> None:
@@ -48,7 +48,7 @@ def _write_rows(file: TextIO, rows: Iterable[tuple]) -> None:
 
 
 def _write_block(file: TextIO, block: pd.DataFrame) -> None:
-    """The same text as `_write_rows` gives, a column at a time where no cell needs quoting."""
+    """Write the same text as `_write_rows`, but format whole columns at once if no cell needs escaping."""
     columns = [texts for _, cells in block.items() if (texts := _plain_texts(cells)) is not None]
     if len(columns) == block.shape[1] > 1:
         file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
