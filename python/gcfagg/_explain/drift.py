@@ -5,7 +5,7 @@ column has drifted if a binomial test finds too many of its cells unusual. A cel
 be so in every cluster, so a batch may hold any mix of clusters. A few rows prove little.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +18,7 @@ from .._data.schema import Column
 from .._seeds import bounded_sample
 from .entries import Cells
 from .members import sample_rows
-
-Reference = Mapping[str, np.ndarray]  # as `fit_reference` makes it
+from .row_summaries import Reference
 
 _JUDGED_ROWS, _JUDGED_CELLS, _FEWEST_IN_A_CLUSTER = 2000, 1 << 19, 30
 _SIGNIFICANCE = 0.05  # for all of a view's columns together

@@ -36,7 +36,7 @@ class Explanation:
     ) -> None:
         self.data = data
         self.clusters, codes = np.unique(clusters, return_inverse=True)
-        missing_codes = missing_codes or [None] * data.n_views
+        self.missing_codes = missing_codes = missing_codes or [None] * data.n_views
         self.contrasts, is_read = [], data.present[:, 0]
         for v, (view, present) in enumerate(zip(data.views, data.present.T, strict=True)):
             if v == 0 or not np.array_equal(present, data.present[:, v - 1]):

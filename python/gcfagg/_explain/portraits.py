@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._data.dates import date_text
 from .._data.figures import number_text, share_text
 from .._data.matrices import dense
@@ -73,10 +75,12 @@ def trait(explanation: Explanation, code: int, view: int, column: int) -> Trait:
 
 
 def member_value(explanation: Explanation, row: int, of: Trait) -> str:
-    """One sample's value in the trait's column, as text. It is empty for NaN or a missing view."""
+    """One sample's value in the trait's column, as text. It is empty if the sample has none."""
     data = explanation.data
     value = float(dense(data.views[of.view][row : row + 1])[0, of.column])
-    if not data.present[row, of.view] or math.isnan(value):
+    are_codes = explanation.missing_codes[of.view]
+    is_code = are_codes is not None and are_codes(np.array([value]), np.array([of.column]))[0]
+    if not data.present[row, of.view] or math.isnan(value) or is_code:
         return ""
     if of.feature in data._dates(of.view):
         return date_text(value)

@@ -100,7 +100,7 @@ def _names(batch: np.ndarray) -> tuple[list[Name], np.ndarray]:
         if isinstance(value, float) and value.is_integer():
             value = int(value)
         text = value.decode() if isinstance(value, bytes) else str(value)
-        return "" if text in ("None", "nan", "<NA>", "NaT") else text
+        return "" if value is None or text in ("nan", "<NA>", "NaT") else text
 
     table, which = batch.reshape(len(batch), -1), np.zeros(len(batch), np.int64)
     for column in table.T:

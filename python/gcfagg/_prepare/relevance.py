@@ -11,7 +11,9 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from .._data import Views
+from .sample import sample_of
 from .scalings import column_sources
+from .tensors import as_rows
 
 WEIGHED_SCALINGS = ("mixed", "binary", "view")
 WIDEST_WEIGHED = 256
@@ -70,9 +72,13 @@ def column_weights(
 
 
 def _columns(data: Views, view: int, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The column that each feature was made from, and each column's features on those rows."""
-    values = data._rows(view, rows, dtype=np.float64)
+    """The column that each feature was made from, and each column's features on those rows.
+
+    Missing-value codes and outliers are NaN, since one of them would make a flag look like a measurement.
+    """
+    values = np.ascontiguousarray(data._rows(view, rows, dtype=np.float64))
     values[~data.present[rows, view]] = np.nan
+    sample_of(data, view).limits.tame(as_rows(values), "drop")
     sources = column_sources(data, view, np.nan_to_num(values))
     return sources, [values[:, sources == source] for source in range(sources.max() + 1)]
 

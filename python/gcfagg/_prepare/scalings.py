@@ -118,8 +118,6 @@ def offset_and_spread(scaling: str, columns: Columns, sample: Sample) -> tuple[n
     """
     offset, ones = columns.mean, np.ones_like(columns.mean)
     varies = columns.high > columns.low
-    if scaling == "none":
-        return 0 * ones, ones
     if scaling == "minmax":
         offset, spread = columns.low, columns.high - columns.low
     elif scaling == "mixed":

@@ -12,6 +12,7 @@ from gcfagg._explain import (
     Trait,
     cluster_names,
     contrasts,
+    member_value,
     sample_rows,
     thinned,
     traits,
@@ -221,3 +222,10 @@ def test_a_flag_is_named_as_a_person_would_write_it(heading, inside, name):
     others = "No" if inside == ["Yes"] else "Yes"
     table = pd.DataFrame({heading: [*np.resize(inside, 30), *[others] * 30]})
     assert names(explain([table], np.arange(60) // 30))[0] == name
+
+
+def test_a_member_shows_no_value_where_it_has_a_code_for_none():
+    clusters = np.arange(40) % 2
+    flag = np.r_[0, -9999, clusters[2:]][:, None]
+    found = Explanation(Views(flag), clusters, [False], [lambda values, _: values == -9999])
+    assert [member_value(found, row, traits(found, 1)[0]) for row in (0, 1, 3)] == ["no", "", "yes"]

@@ -49,3 +49,11 @@ def test_unrelated_flags_are_no_structure_even_beside_one_cloud(measurements):
     with pytest.warns(UserWarning, match="No sign of groups"):
         model = GCFAgg(3, settings={"steps": 0}, random_state=0).fit(cloud.assign(**unrelated(rng)))
     assert len(set(model.labels_)) == 3
+
+
+@pytest.mark.parametrize("odd", [-99, -9999, 999, 777])
+def test_a_code_or_a_typing_error_does_not_make_a_flag_a_measurement(odd):
+    rng, kind = np.random.default_rng(0), np.arange(N) % 2
+    table = pd.DataFrame({"age": rng.normal(4 * kind), "member": kind, "coin": rng.integers(2, size=N)})
+    table.loc[:3, ["member", "coin"]] = odd
+    assert weights_of(table).tolist() == pytest.approx([1, 1, 0], abs=0.05)

@@ -6,6 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 import gcfagg
 from gcfagg._cli import main
 from gcfagg._prepare import Preparation
+from gcfagg._prepare.batches import known_batches
 
 N = 240
 rng = np.random.default_rng(0)
@@ -66,3 +67,11 @@ def test_the_flag_may_be_repeated(tmp_path):
     pd.testing.assert_series_equal(pd.read_csv(new).confidence, found.confidence)
     read_again = gcfagg.load(table, schema=gcfagg.GCFAgg.load(tmp_path / "run/model.safetensors").schema_)
     assert read_again.batch.tolist() == BATCHES[["kit", "site"]].to_numpy().tolist()
+
+
+def test_none_is_no_batch_but_the_word_is_one():
+    def known(names):
+        return known_batches(gcfagg.Views(CLEAN, batch=names * (N // 2)).batch)
+
+    assert known(["None", "drug"]) == [("None",), ("drug",)]
+    assert known([None, "drug"]) == known([np.nan, "drug"]) == [("drug",)]
