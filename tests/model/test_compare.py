@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -47,6 +48,8 @@ def test_ablations_take_their_part_out():
     trial = Trial(DATA, 0)
     trial.run("no_network", settings={"epochs": 1})
     assert (trial.model.settings_["steps"], trial.model.settings_["epochs"]) == (0, None)
+    trial.run("gcfagg", settings={"epochs": 0})
+    assert trial.model.settings_["consensus_length"] == 0
     trial.run("standard_with_s", **QUICK)
     assert trial.model.settings_["loss"] == "standard_with_s"
     assert trial.data.labels is None
@@ -82,6 +85,22 @@ def test_it_continues_but_never_from_other_data_or_options(tmp_path):
     assert [new_runs(), new_runs()] == [1, 0]
     assert new_runs(seeds=1, view_weights="equal") == 1
     assert new_runs(gcfagg.Views([VIEWS[0], VIEWS[1] + 1], labels=CLASSES), seeds=1) == 2
+
+
+def test_a_run_with_code_of_its_own_is_never_taken_for_another(tmp_path):
+    seen = []
+
+    class Term(torch.nn.Module):  # whose repr hides the weight
+        def forward(self, out):
+            seen.append(self.weight)
+            return self.weight * out.consensus.mean()
+
+    for weight in (0, 100):
+        term = Term()
+        term.weight = weight
+        mine = gcfagg.GCFAgg(3, extra_losses={"term": term}, **QUICK)
+        gcfagg.compare(DATA, {"mine": mine}, seeds=1, out=tmp_path)
+    assert set(seen) == {0, 100}
 
 
 def test_tables_give_mean_and_spread_and_keep_names_as_text():

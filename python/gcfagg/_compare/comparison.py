@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
+import uuid
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
@@ -51,7 +53,8 @@ def compare(
         missing_rates: Shares of the samples to take views from, as `datasets.make_mask` does.
         n_clusters: The number of clusters for the named methods; by default the number of classes.
         out: A folder for every run's scores and for the table as CSV, Markdown and LaTeX. A run that it
-            already holds, of the same data and options, is not repeated.
+            already holds, of the same data and options, is not repeated, unless the options hold objects
+            such as your own modules.
         verbose: Print each run as it ends.
         options: Arguments for gcfagg's estimators among the named methods, such as `preset` or `device`.
 
@@ -142,7 +145,7 @@ def _runs(
             if not applies(method, is_complete=is_complete):
                 continue
             asked = kinds if method in list(PEERS) else sorted(options.items())
-            setup = joblib.hash(repr((contents, n_clusters, _described(method), asked)))
+            setup = _setup_key(contents, n_clusters, method, asked)
             run = key | {"method": str(name), "seed": seed, "setup": setup}
             if not results.where(**run):
                 trial = trial or Trial(views, seed, key["missing_rate"], kinds)
@@ -152,6 +155,16 @@ def _runs(
             yield results.where(**run)[0]
 
 
-def _described(method: Any) -> Any:
-    """Describe a method for the cache key, without an estimator's repr, which elides long option lists."""
-    return method if isinstance(method, str) else (type(method), method.get_params())
+def _setup_key(contents: str, n_clusters: int | None, method: Any, options: Any) -> str:
+    """The key by which a recorded run is recognised.
+
+    Options that are not plain data, such as a module or a closure, can differ where their repr does not. Such
+    a run gets a random key, so it is never taken for another.
+    """
+    parameters = {} if isinstance(method, str) else method.get_params()
+    try:
+        json.dumps([parameters, options])
+    except (TypeError, ValueError):
+        return uuid.uuid4().hex
+    described = method if isinstance(method, str) else (type(method), parameters)
+    return str(joblib.hash(repr((contents, n_clusters, described, options))))

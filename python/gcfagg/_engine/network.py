@@ -42,7 +42,7 @@ class Network(GCFAggNetwork):
             longest_feature=settings.longest_feature,
             aggregates=settings.method != DSIMVC,
         )
-        self.settings, self.widths = settings, list(widths)
+        self.settings = settings
 
     def step_output(self, batch: Batch, *, stream: bool = False, group: Group = None) -> StepOutput:
         """The forward pass of a training batch. It computes only what the loss needs."""

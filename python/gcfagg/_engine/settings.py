@@ -130,7 +130,8 @@ class Settings:
             one_of("Each key of settings", name, self.as_dict())
         if changes.get("steps") is not None:
             changes.setdefault("epochs", None)
-        if changes.get("steps") == 0 and not self.pretrain_epochs:  # an untrained network only adds noise
+        # An untrained network only adds noise.
+        if 0 in (changes.get("steps"), changes.get("epochs")) and not self.pretrain_epochs:
             changes.setdefault("consensus_length", 0.0)
         return replace(self, **changes)
 
