@@ -26,3 +26,4 @@ def test_a_block_at_a_time_gives_the_text_of_a_row_at_a_time(text, monkeypatch):
 
 def test_a_formula_stays_text_and_a_blank_is_empty():
     assert written(pd.DataFrame({"id": ["=A1", "b"], "x": [np.nan, -1.5]})) == "id,x\n'=A1,\nb,-1.5\n"
+    assert written(pd.DataFrame({"a": pd.array([True, None]), "b": [1, 2]})) == "a,b\nTrue,1\n,2\n"

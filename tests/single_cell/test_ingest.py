@@ -97,3 +97,15 @@ def test_some_groups_are_divided_and_the_other_levels_are_stored(tmp_path, rna, 
     assert_array_equal(levels["k3"].dropna().astype(int), model.candidate_labels_[3])
     with pytest.raises(ValueError, match="names 'T', but 'coarse' holds B, other"):
         gcfagg.tl.cluster(cells, restrict_to=("coarse", ["T"]))
+
+
+def test_columns_that_gcfagg_did_not_write_stay_but_its_own_go_also_after_saving(tmp_path, rna):
+    rna.obs["cluster_name"] = "mine"
+    model = gcfagg.tl.cluster(rna, 3, key_added="cluster", return_model=True, **QUICK)
+    gcfagg.tl.ingest(rna, model, key_added="cluster")
+    rna.write(tmp_path / "rna.h5ad")
+    again = anndata.read_h5ad(tmp_path / "rna.h5ad")
+    assert "cluster_novelty" in again.obs
+    gcfagg.tl.cluster(again, 3, key_added="cluster", **QUICK)
+    assert "cluster_novelty" not in again.obs
+    assert (again.obs["cluster_name"] == "mine").all()

@@ -62,10 +62,14 @@ def _write(cells: Any, entries: Iterable[_Entry], key: str) -> None:
     entries = list(entries)
     for entry in entries:
         entry.holder[entry.name] = entry.value
-    outdated = {f"{key}_name", f"{key}_novelty"} - {entry.name for entry in entries}
     for part in _parts(cells):
-        for name in outdated.intersection(part.obs.columns):
+        # Only some calls write these. A record tells an outdated one from a user's column of the same name.
+        optional = {f"{key}_name", f"{key}_novelty"}
+        written = optional & {entry.name for entry in entries if entry.part is part}
+        for name in optional.intersection(part.uns.pop(f"{key}_columns", ()), part.obs.columns) - written:
             del part.obs[name]
+        if written:
+            part.uns[f"{key}_columns"] = sorted(written)
         for name in (key, f"{key}_name"):
             part.uns.pop(f"{name}_colors", None)  # scanpy's palette for the earlier clusters
 

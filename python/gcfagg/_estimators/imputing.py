@@ -8,7 +8,7 @@ import torch
 
 from .._blocks import dense_blocks
 from .._data import Views
-from .._data.blank_rows import given_ids, padded
+from .._data.blank_rows import given_ids, given_rows, padded
 from .._data.errors import listing
 from .._data.matrices import dense
 from .._engine.memory import HOST, require_memory
@@ -74,8 +74,9 @@ def _imputed(model: Model, takers: Views, givers: Views, wanted: dict[int, np.nd
     donors = find_donors(own, offered, count=model.settings.donors, pool_size=model.settings.pool_size)
     for view in wanted:
         if (is_alone := ~takers.present[:, view] & (donors[:, view, 0] == NO_DONOR)).any():
+            row = given_rows(takers)[is_alone.argmax()]
             raise ValueError(
-                f"Row {is_alone.argmax()} lacks the view '{takers.view_names[view]}', and no sample has it "
+                f"Row {row} lacks the view '{takers.view_names[view]}', and no sample has it "
                 "to give. Pass donors=, such as the training data."
             )
     return [_filled_view(model, takers, givers, v, columns, donors[:, v]) for v, columns in wanted.items()]

@@ -60,7 +60,7 @@ def differences(estimator: Any, data: Views, given: Views) -> Iterator[str]:
             found += drift.moved_columns(judged, v, reference)
         if found:
             yield f"In view '{name}', {'; and '.join(found)}. The clusters may be wrong, however confident."
-    if not model.settings.imputes:
+    if not model.settings.imputes or given.n_views < data.n_views:  # such a model expects rows of NaN
         for name, columns, has in zip(data.view_names, data.column_names, data.present.T, strict=True):
             if not has.any():
                 which = f" ({listing(map(repr, columns), 5)})" if columns else ""

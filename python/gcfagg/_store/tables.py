@@ -35,7 +35,7 @@ def save_table(path: Path, table: Parts) -> None:
 
 def as_written(cell: object) -> object:
     if not isinstance(cell, str):
-        return cell if cell == cell else ""
+        return "" if cell is pd.NA or cell != cell else cell
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 

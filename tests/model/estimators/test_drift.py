@@ -97,6 +97,17 @@ def test_a_view_that_is_wholly_empty_is_named(model):
         model.predict(NEXT_YEAR["account"])
 
 
+def test_a_model_of_incomplete_data_names_a_view_that_was_not_given_but_expects_empty_rows():
+    views = customers(0)
+    views["usage"].loc[::5] = np.nan
+    model = gcfagg.DSIMVCPlusPlus(3, fill_nan=True, random_state=0, settings={"steps": 5}).fit(views)
+    with pytest.warns(UserWarning, match="View 'usage'"):
+        model.predict({"account": NEXT_YEAR["account"]})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.predict({name: view[:1] for name, view in views.items()})
+
+
 def test_usual_batches_raise_no_alarm(model):
     spend = NEXT_YEAR["account"].spend.to_numpy()
     batches = [np.arange(N), spend.argsort()[-20:], *(np.flatnonzero(k == CLASSES) for k in range(3))]

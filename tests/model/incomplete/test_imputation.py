@@ -70,4 +70,7 @@ def test_new_samples_can_borrow_from_other_data(small, views, holed):
     new = [views[0][:2], views[1][:2], np.full((2, 5), np.nan)]
     with pytest.raises(ValueError, match=r"Row 0 lacks the view 'view2'.*donors="):
         model.impute(new)
+    after_a_blank_row = [np.vstack([np.full(view.shape[1], np.nan), view]) for view in new]
+    with pytest.raises(ValueError, match="Row 1 lacks"):
+        model.impute(after_a_blank_row)
     np.testing.assert_array_equal(model.impute(new, donors=views)[2], views[2][:2])
