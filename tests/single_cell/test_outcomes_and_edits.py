@@ -40,3 +40,10 @@ def test_profile_finds_a_column_in_the_obs_of_any_modality(rna, prot):
         np.testing.assert_allclose(model.profile(cells, describe=name)["mean"], expected)
     with pytest.raises(ValueError, match="describe= names 'weight'"):
         model.profile(cells, describe="weight")
+
+
+def test_an_edited_demo_can_be_annotated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo", "--set", "steps=1", "--out", "demo", "--no-report"]) == 0
+    assert main(["edit", "demo", "--out", "edited", "--annotate", "demo.h5mu", "--no-report"]) == 0
+    assert mudata.read_h5mu("demo.h5mu").obs["gcfagg"].notna().sum() == 1797

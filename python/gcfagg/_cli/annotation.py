@@ -27,4 +27,4 @@ def write(path: Path, outcome: Outcome, options: Namespace) -> None:
 
 
 def _sources(options: Namespace) -> list[Path]:
-    return list_files(options.data, []) if "data" in options else []  # `demo` has no input files
+    return list_files(options.data, []) if getattr(options, "data", None) else []  # `demo` has no input files

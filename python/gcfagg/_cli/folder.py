@@ -44,7 +44,7 @@ def claimed(folder: Path, name: str, inputs: Sequence[Path]) -> Iterator[None]:
         lock.acquire()
     except filelock.Timeout:
         raise FileExistsError(
-            f"another run is writing {folder / name}: wait for it, or choose another --out"
+            f"another run is writing {folder / name}: wait for it, or choose another path"
         ) from None
     except OSError as error:
         reason = "it is a file" if folder.is_file() else error.strerror
@@ -82,11 +82,11 @@ def prepare_files(folder: Path, names: Sequence[str], inputs: Sequence[Path], *,
     for path in earlier:
         if not path.is_file():
             raise FileExistsError(
-                f"{path} is not a plain file, so it cannot be replaced: choose another --out"
+                f"{path} is not a plain file, so it cannot be replaced: choose another path"
             )
     if earlier and not overwrite:
         raise FileExistsError(
-            f"{earlier[0]} already exists: add --overwrite to replace it, or choose another --out"
+            f"{earlier[0]} already exists: add --overwrite to replace it, or choose another path"
         )
     for name in names:
         remove_leftovers(folder / name)
@@ -94,7 +94,7 @@ def prepare_files(folder: Path, names: Sequence[str], inputs: Sequence[Path], *,
 
 def _refuse_input(path: Path, inputs: Sequence[Path]) -> None:
     if path.exists() and any(path.samefile(source) for source in inputs):
-        raise ValueError(f"{path} is an input, and results must not mix with it: choose another --out")
+        raise ValueError(f"{path} is an input, and results must not mix with it: choose another path")
 
 
 def write_together(writers: Writers) -> None:

@@ -70,11 +70,13 @@ def profile_lines(profile: pd.DataFrame | None) -> Iterator[str]:
     if profile is None:
         return
     found, n_more = measures(profile, _LISTED_VALUES)
+    clusters = profile.drop_duplicates("cluster")[:_LISTED_CLUSTERS].to_dict("records")
     for measure in found:
         yield f"{_one_line(measure.name)}: {measure.overall_text or 'unknown'} in all."
         yield "  cluster      known       here       lift  95% interval"
-        for number, own in zip(profile.cluster.unique()[:_LISTED_CLUSTERS], measure.estimates, strict=False):
-            yield f"{number:>9}  {own.count:>9,}  {own.mean_text:>9}  {own.lift_text:>9}  {own.interval_text}"
+        for row, own in zip(clusters, measure.estimates, strict=False):
+            figures = f"{own.count:>9,}  {own.mean_text:>9}  {own.lift_text:>9}  {own.interval_text:<12}"
+            yield f"{row['cluster']:>9}  {figures}  {_one_line(row.get('name', ''))}".rstrip()
     if n_more:
         yield f"Rarer values, whose rates are in outcomes.csv: {n_more}."
 

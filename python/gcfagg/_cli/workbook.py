@@ -8,13 +8,14 @@ from contextlib import closing
 from datetime import date, datetime, timedelta
 from itertools import count, starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data import Views
 from .._data.errors import import_extra
 from .._data.matrices import dense
+from .._data.schema import view_columns
 from .._data.spelling import cell_text
 from .._io.written import written_cells
 from .csv_files import with_blank_rows
@@ -28,6 +29,11 @@ _FIRST_YEAR = 1900  # Excel shows an earlier date as ####
 _COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "description": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
+
+
+class _Amount(NamedTuple):
+    number: float
+    unit: str  # a currency, or %
 
 
 def check(data: Views) -> None:
@@ -92,6 +98,8 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
     written = [(name, cells.tolist()) for name, cells in written_cells(data, view, rows)]
     added = [name for name, _ in written if name not in names]
     last = count(len(names))
+    units = {own.name: own.unit for own in view_columns(data.schema).get(data.view_names[view], [])}
+    with_units = [(place, unit) for place, name in enumerate(names) if (unit := units.get(name))]
     places = [next(last) if name in added else names.index(name) for name, _ in written]
 
     def whole(row: int, held: Sequence[Any]) -> list[Any]:
@@ -99,6 +107,9 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
         for place, (_, column) in zip(places, written, strict=True):
             if not isinstance(cells[place], date):  # a parsed date replaces its original text
                 cells[place] = column[row]
+        for place, unit in with_units:
+            if isinstance(cells[place], float) and math.isfinite(cells[place]):
+                cells[place] = _Amount(cells[place], unit)
         return cells
 
     return [*names, *added], starmap(whole, enumerate(values))
@@ -136,12 +147,17 @@ def _cell(sheet: Any, value: Any) -> Any:
         value = str(value)
     if isinstance(value, date) and value.year < _FIRST_YEAR:
         value = cell_text(value)
-    if not isinstance(value, str):
+    if not isinstance(value, str | _Amount):
         return None if isinstance(value, float) and not math.isfinite(value) else value
     if not value:
         return None
     from openpyxl.cell import WriteOnlyCell
 
+    if isinstance(value, _Amount):
+        is_percent = value.unit == "%"  # Excel stores 6% as 0.06
+        cell = WriteOnlyCell(sheet, value.number / 100 if is_percent else value.number)
+        cell.number_format = "0.00%" if is_percent else "#,##0.00 " + re.sub("(.)", r"\\\1", value.unit)
+        return cell
     cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
     cell.data_type = "s"
     return cell

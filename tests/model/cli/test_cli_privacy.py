@@ -109,3 +109,12 @@ def test_the_report_pools_rare_classes(tmp_path, monkeypatch):
     report = Path("run/report.html").read_text(encoding="utf-8")
     assert "Secret" not in report
     assert all(f"<div>{name}</div>" in report for name in ("kept", "left", "(other)"))
+
+
+def test_the_annotated_workbook_keeps_percentages_and_currencies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(discount=[f"{i % 9}%" for i in range(N)], fee=[f"€{i}.50" for i in range(N)])
+    assert not main(["fit", "a.csv", "b.csv", *QUICK, "--no-report", "--annotate", "out.xlsx"])
+    *_, discount, fee = openpyxl.load_workbook("out.xlsx")["b"][8]
+    assert (discount.value, discount.number_format) == (0.06, "0.00%")
+    assert (fee.value, fee.number_format) == (6.5, r"#,##0.00 \€")
