@@ -13,6 +13,7 @@ def _write(translator: Any, node: Any) -> None:
     latex = node.astext().replace("{aligned}", "{align*}")  # the name by which latex2mathml knows it
     markup = convert(latex, display="block" if is_block else "inline")
     markup = re.sub(r"<mo>([A-Za-z]{2,})</mo>", r"<mi>\1</mi>", markup)  # names are not spaced as operators
+    markup = re.sub(r"<mi>(exp|log|cos)</mi>", r'<mi class="function">\1</mi>', markup)
     if unknown := re.findall(r"\\[A-Za-z]+|(?<=<mi>)&(?=</mi>)", markup):
         logging.getLogger(__name__).warning(f"latex2mathml does not know {unknown[0]}", location=node)
     translator.body.append(f'<div class="formula">{markup}</div>\n' if is_block else markup)

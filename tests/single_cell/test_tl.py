@@ -224,6 +224,7 @@ def test_the_walk_through_runs_with_scanpy(tmp_path, monkeypatch, data_folder):
     assert (obs["gcfagg_name"].astype(str).map(types) == obs["cell_type"]).mean() > 0.97
     query, later = namespace["query"].obs, namespace["later"]
     assert (query["gcfagg_name"].astype(str).map(types) == later.obs["cell_type"]).mean() > 0.8
+    assert namespace["joint"].obsm["X_umap"].shape == (1182, 2)
     assert namespace["proteins"]["CD19"].corr(later["prot"].to_df()["CD19"]) > 0.8
 
 
