@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
+from .errors import DataError
 from .spelling import folded
 
 
@@ -101,6 +102,16 @@ def only_count(names: list[str]) -> bool:
 def natural_order(name: str) -> list[str | int]:
     """A sort key that puts X2 before X10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+
+
+def by_name(pairs: Iterable[tuple[Any, Any]], what: str) -> dict[str, Any]:
+    """The values by their names as text, which must differ: 1 and "1" are one name."""
+    named: dict[str, Any] = {}
+    for name, value in pairs:
+        if str(name) in named:
+            raise DataError(f"Two {what} are named '{name}'. Rename one of them.")
+        named[str(name)] = value
+    return named
 
 
 def as_list(names: Any) -> list[Any]:

@@ -17,7 +17,7 @@ from .._data.blank_rows import without_blank_rows
 from .._data.errors import DataError
 from .._data.matrices import as_matrix, check_row_counts, from_tensor
 from .._data.measurements import measurements
-from .._data.names import as_list
+from .._data.names import as_list, by_name
 from .._data.schema import Schema
 from .._data.validation import as_mask, find_missing, per_sample
 from .frames import frames_have_column, read_frames, take_column
@@ -182,7 +182,7 @@ def _gathered(
 
 def _named(views: Any) -> dict[str, Any]:
     if isinstance(views, Mapping):
-        return {str(name): view for name, view in views.items()}
+        return by_name(views.items(), "views")
     views = from_tensor(views)
     if isinstance(views, np.ndarray):
         # What scipy reads from a MATLAB cell, or V x n x d as in mvlearn. n x 28 x 28 is one view.
