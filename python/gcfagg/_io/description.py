@@ -39,7 +39,7 @@ def describe(path_or_paths: Paths, save: Callable[[Schema], None] | None = None,
         *([] if data.outcomes is None else [f"Outcomes:       {listing(data.outcomes, 40)}"]),
         f"Missing views:  {_missing(reading)}",
         f"Sample ids:     {ids}",
-        f"Ignored:        {listing(reading.ignored, len(reading.ignored)) or 'nothing'}",
+        f"Ignored:        {_ignored(reading)}",
         *(f"Note: {note}" for note in data.notes),
     ]
     if count := sum(data._nan_cells):
@@ -80,6 +80,15 @@ def _batch(reading: Reading) -> list[str]:
         return []
     sources = listing(v.name for v in reading.used["batch"])
     return [f"Batches:        {len(set(map(str, reading.data.batch.tolist())))}, from {sources}"]
+
+
+def _ignored(reading: Reading) -> str:
+    tables = reading.data.schema.tables
+    columns = [
+        f"{table.name}:{own.name}" for table in tables for own in table.columns if own.role == "ignored"
+    ]
+    variables = [v for v in reading.ignored if v.name not in columns]
+    return listing([*variables, *columns], len(variables) + 40) or "nothing"
 
 
 def _missing(reading: Reading) -> str:
