@@ -16,7 +16,7 @@ import pandas as pd
 from . import dates
 from .errors import DataError, option
 from .schema import Column
-from .spelling import as_number, as_text, folded, is_blank, is_missing, is_number
+from .spelling import FLOAT_LIMIT, as_number, as_text, folded, is_blank, is_missing, is_number
 from .spool import is_mapped, stacked
 
 FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0}
@@ -162,23 +162,28 @@ def _indicators(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
     if not column.levels:
         return np.zeros((len(cells), 0))
     codes, distinct = pd.factorize(as_text(cells))
-    feature_of = {category_key(level): j for j, level in enumerate(column.levels)}
+    # A float has lost its spelling, so 2.5 may be the level 2.50. A level that is spelled alike still wins.
+    key = partial(category_key, by_value=bool(column.inherited) or cells.dtype.kind == "f")
+    feature_of = {own(level): j for own in (key, category_key) for j, level in enumerate(column.levels)}
     rows = np.zeros((len(distinct), len(column.levels)), bool)
     for i, cell in enumerate(distinct):
-        keys = (
-            words(cell, with_marks=not column.inherited) if column.type == "words" else [category_key(cell)]
-        )
-        rows[i, [feature_of[key] for key in keys if key in feature_of]] = True
+        found = words(cell, with_marks=not column.inherited) if column.type == "words" else [key(cell)]
+        rows[i, [feature_of[own] for own in found if own in feature_of]] = True
     return rows[codes]
 
 
 _ENCODERS = {"number": _numbers, "flag": _numbers, "date": _days}
 
 
-def category_key(cell: str) -> str:
-    """A category's canonical form. It ignores case, Unicode form and spacing, and equates 3 and 3.0."""
+def category_key(cell: str, *, by_value: bool = False) -> str:
+    """A category's canonical form. It ignores case, Unicode form and spacing, and equates 3 and 3.0.
+
+    Codes that only a float would equate, such as 3.1 and 3.10, stay apart unless `by_value`.
+    """
     number = as_number(cell, ".") if cell[-1:].isdigit() or cell.casefold() in ("true", "false") else None
-    return " ".join(folded(cell).split()) if number is None else repr(number)
+    if number is not None and (by_value or (number.is_integer() and abs(number) < FLOAT_LIMIT)):
+        return repr(number)
+    return " ".join(folded(cell).split())
 
 
 def words(cell: str, *, with_marks: bool = True) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
@@ -31,6 +32,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 # Finds digits that a float would not preserve: leading zeros, a telephone number's plus, or 16 digits or
 # more. It searches cells that are each preceded by a newline.
 SPELLED_DIGITS = re.compile(r"(?m)\n(0\d|\+\d{7}|\d{16,}$)")
+FLOAT_LIMIT = 2**53  # from here on, several integers share one float
 OTHER_MARK = {".": ",", ",": "."}
 GROUPED = {  # by thousands separator: digits grouped in threes, or in twos as in India
     mark: re.compile(
@@ -113,8 +115,8 @@ def is_blank(cells: np.ndarray) -> np.ndarray:
 def whole_number(cell: str) -> int | None:
     """The integer in a cell such as 3, 3.0 or 3.000e+00, or else None."""
     if re.fullmatch(r"-?\d+([.,]0*)?|-?\d\.\d+e\+\d+", cell):
-        number = float(cell.replace(",", "."))
-        return int(number) if number.is_integer() else None
+        cell = cell.replace(",", ".")
+        return int(Decimal(cell)) if float(cell).is_integer() else None
     return None
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NoReturn
 
@@ -80,7 +81,7 @@ def assemble(
     if not (views := unstack(views)):
         _refuse_no_view(rest, notes)
 
-    data = _joined(orient(views, counts or label_counts(having(rest, "classes")), options), notes)
+    data = _joined(_in_rows(views, counts or label_counts(having(rest, "classes")), options), notes)
     tables = [own for own in tables if not own.views() or not set(own.views()).isdisjoint(data.view_names)]
     data.schema = Schema(tables, data.schema.widths, options.for_new_files())
     if options.id_column != NONE and not data._has_sample_ids:
@@ -138,6 +139,22 @@ def _refuse_no_view(rest: list[Variable], notes: list[str]) -> NoReturn:
     raise DataError(" ".join([f"The data has no view.{others}", *notes]))
 
 
+def _in_rows(views: list[Variable], counts: set[int], options: Options) -> list[Variable]:
+    """Orient the views. A table without rows gets a blank one for each sample of another view."""
+    filled = [view for view in views if not view.is_table or view.value.shape[0]]
+    if not filled:
+        raise DataError(f"The data has no samples: there are no rows in {listing(v.name for v in views)}.")
+    found = dict(zip(filled, orient(filled, counts, options), strict=True))
+    other = next((view for view in found.values() if view.ids), found[filled[0]])
+    for view in (view for view in views if view not in found):
+        rows = np.full(other.value.shape[0], -1)
+        blank = np.full((len(rows), view.value.shape[1]), np.nan, np.float32)
+        found[view] = replace(
+            view, value=blank, ids=other.ids, encoded=view.encoded and view.encoded.spread(rows)
+        )
+    return [found[view] for view in views]
+
+
 def _joined(views: list[Variable], notes: list[str]) -> Views:
     data = gather(views, has_view_names=all(view.cell is None for view in views))
     data.notes, data._has_tables = [*notes, *data.notes], any(view.is_table for view in views)
@@ -152,8 +169,13 @@ def _take_ids(data: Views, candidates: list[Variable]) -> list[Variable]:
     for variable in candidates:
         ids = as_labels(variable.value)
         if ids is not None and len(ids) == data.n_samples:
-            own = (ids.astype(np.int64) if is_numeric(ids) else ids).tolist()
+            own = [x if isinstance(x, str) else int(x) if math.isfinite(x) else "" for x in ids.tolist()]
             if len(set(own)) > len(own) / 2:  # with more repeats than that, they are groups
+                if "" in own:
+                    raise DataError(
+                        f"{variable.path}, {variable.name}, row {own.index('')} (counting from 0): the "
+                        f"sample id is empty. Fill it in, or give 'none' for {option('id_column')}."
+                    )
                 positions(own, variable.name)
                 data.sample_ids, data._has_sample_ids = np.array(own, object), True
                 return [variable]

@@ -125,7 +125,7 @@ def _column(name: str, column: Any, path: Path, role: str) -> Variable:
     if role == "describe":
         values = typed(column.rename(name))
     elif (column := column.astype(object).infer_objects()).dtype.kind in "iuf":
-        values = column.to_numpy(float)
+        values = column.to_numpy()
     else:
         values = column.where(column.notna(), "").to_numpy(str)
     return Variable(

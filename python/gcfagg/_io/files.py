@@ -112,7 +112,7 @@ def read_files(files: list[Path], options: Options, notes: list[str]) -> tuple[l
 
     sheets = wanted_sheets(read, variables, options)
     found = infer_tables(sheets, variables, options, notes)
-    variables += [variable for table in found for variable in table_variables(table, options)]
+    variables += [variable for table in found for variable in table_variables(table, options, notes)]
     if cell_kinds:
         from .cells import cell_variables
 

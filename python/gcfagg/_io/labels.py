@@ -104,7 +104,8 @@ def choose(
         data.notes.append(
             "Some labels differ only in letter case or Unicode form. They count as different classes."
         )
-    return np.array(values), held
+    labels = np.array(values)  # numpy makes floats of integers on both sides of 2**63
+    return np.array(values, str) if labels.dtype.kind == "f" else labels, held
 
 
 def _fitting(candidates: list[Variable], data: Views, *, asked: bool) -> dict[Variable, list[Any]]:

@@ -136,10 +136,11 @@ class Options:
         return {name: value for name, value in given.items() if value not in (None, [])}
 
     @cached_property
-    def text_columns(self) -> set[str | None]:
-        """The headings under which digits must stay as they were written."""
+    def text_columns(self) -> set[str]:
+        """The headings under which digits are read as text at once, which spares reading them again."""
         columns = (column for table in self.schema.tables for column in table.columns)
-        return {self.id_column, *(column.name for column in columns if column.type != "number")}
+        keys = (name.rpartition(":")[2] for name in _names(self.id_column, "id_column"))
+        return {*keys, *(column.name for column in columns if column.type != "number")}
 
     def wanted(self, role: str) -> list[str]:
         """The names that the option for that role gives. Only batch and describe may give several."""

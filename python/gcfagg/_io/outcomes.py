@@ -15,6 +15,7 @@ from .._data.blank_rows import given_ids, given_rows
 from .._data.encoding import FLAGS, category_key, encode
 from .._data.errors import DataError, listing, option
 from .._data.matrices import dense, is_matrix
+from .._data.names import by_name
 from .._data.schema import Schema
 from .._data.spelling import NO_LABEL, folded, is_error
 from .formats.sheet import Sheet
@@ -27,11 +28,11 @@ OTHER = "(other)"
 _BLANK = NO_LABEL - {"none"}  # "none" is a real answer, as in "complications: none"
 
 
-def outcome_values(table: Table, j: int) -> np.ndarray:
+def outcome_values(table: Table, j: int, notes: list[str]) -> np.ndarray:
     """A column's values: floats for numbers and text for categories, with NaN for blanks."""
     sheet, column = table.sheet, table.columns[j]
     if column.type == "category":
-        return _categories(sheet.text(j))
+        return _categories(sheet.text(j), _blanks(table, j, notes))
     if column.type not in ("number", "flag"):
         what = "dates" if column.type == "date" else "text that differs in nearly every row"
         raise DataError(
@@ -53,11 +54,29 @@ def _as_answers(numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return pd.Series(numbers).map(spelling).to_numpy(object)
 
 
-def _categories(cells: np.ndarray) -> np.ndarray:
+def _blanks(table: Table, j: int, notes: list[str]) -> set[str]:
+    """The cells that mean no outcome, in a column of categories.
+
+    NA may be North America or R's blank, and nothing in a text file tells which: the others may be EU and AS,
+    or CR and PD. A format with blanks of its own has no need of NA for them.
+    """
+    sheet, kept = table.sheet, list(table.columns[j].levels or [])
+    kept += ["NA"] if sheet.kind in ("DataFrame", "Parquet") else []
+    blanks = {cell for cell in set(sheet.text(j)).difference(kept) if cell.casefold() in _BLANK}
+    if words := sorted(blanks - {""}):
+        notes.append(
+            f"{sheet.title}: {sheet.column_text(j)} counts as blank where it has "
+            f"{listing(map(repr, words))}. To keep such a value, give the column the type category in "
+            f"{option('schema')}, and list the value in its levels."
+        )
+    return blanks
+
+
+def _categories(cells: np.ndarray, blanks: set[str]) -> np.ndarray:
     """Each cell's category. If several are too rare to be features, they are pooled: they may be names."""
     codes, distinct = pd.factorize(cells)
     sizes = zip(distinct, np.bincount(codes).tolist(), strict=True)
-    counts = Counter({cell: n for cell, n in sizes if cell.casefold() not in _BLANK and not is_error(cell)})
+    counts = Counter({cell: n for cell, n in sizes if cell not in blanks and not is_error(cell)})
     common = {category_key(level): level for level in categories(counts)}
     rare = [cell for cell in counts if category_key(cell) not in common]
     pooled = OTHER if len(rare) != 1 else rare[0]
@@ -71,7 +90,7 @@ def typed(cells: pd.Series) -> np.ndarray:
     table = Table.of(sheet.take_frame((cells.astype(str) if cells.dtype == bool else cells).to_frame()))
     table.decide([0], "describe", "given")
     Job([table], Options.parse({}, Schema()), []).run(FOR_OUTCOMES)
-    return outcome_values(table, 0)
+    return outcome_values(table, 0, [])
 
 
 def named(variables: list[Variable], wanted: str) -> list[Variable]:
@@ -111,9 +130,8 @@ def of_frame(given: Any, data: Views) -> pd.DataFrame:
     if data._has_sample_ids and isinstance(data.sample_ids[0], str):
         index = list(map(str, index))  # ids read from files are strings
     ids = None if only_counts and len(index) == len(given_ids(data)) else index
-    return _as_frame(
-        {str(name): _by_sample(typed(cells), ids, data, repr(name)) for name, cells in frame.items()}
-    )
+    columns = by_name(frame.items(), "outcomes")
+    return _as_frame({name: _by_sample(typed(own), ids, data, repr(name)) for name, own in columns.items()})
 
 
 def _as_column(variable: Variable) -> pd.Series:

@@ -11,6 +11,7 @@ from .._data import names
 from .._data.errors import DataError, listing, option
 from .._data.matrices import is_matrix
 from .._data.schema import Schema, view_columns
+from .._data.spelling import as_text
 from .formats.sheet import IsWanted, Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
@@ -31,26 +32,31 @@ def wanted_sheets(
     that an option names has not been found. So an unrelated table cannot cause an error.
     """
     if not options.views:
-        return read(lambda sheet: True)
+        return read(lambda sheet, others: True)
     roles = [role for role in BESIDE_VIEWS if role not in options.side_files]
     asked = [(role, wanted) for role in roles for wanted in options.wanted(role)]
     words = [*options.views, *(wanted.partition(":")[0] for _, wanted in asked)]
     words += [table.name for table in options.schema.tables if not table.views()]
 
-    def is_named(sheet: Sheet) -> bool:
+    def is_named(sheet: Sheet, others: list[Sheet]) -> bool:
         if any(test(sheet.name) for test in (names.is_label_variable, names.is_sample_sheet, names.is_mask)):
             return True
-        return options.is_side_file(sheet.path) or any(matching([stand_in(sheet)], word) for word in words)
+        # Among all its sheets, since Customers means one sheet of customers.xlsx if there is such a sheet.
+        book = list(map(stand_in, [sheet, *others]))
+        return options.is_side_file(sheet.path) or any(book[0] in matching(book, word) for word in words)
+
+    def is_unnamed(sheet: Sheet, others: list[Sheet]) -> bool:
+        return not is_named(sheet, others)
 
     def holds(sheet: Sheet, wanted: str) -> bool:
         return bool(matching([stand_in(sheet)], wanted) or Table.of(sheet).named(wanted))
 
     sheets = read(is_named)
     if not all(matching([*arrays, *map(stand_in, sheets)], wanted) for wanted in options.views):
-        return sheets + read(lambda sheet: not is_named(sheet))
+        return sheets + read(is_unnamed)
     needed = [wanted for role, wanted in asked if role not in options.remembered]
     lacking = [x for x in needed if not matching(arrays, x) and not any(holds(own, x) for own in sheets)]
-    others = read(lambda sheet: not is_named(sheet)) if lacking else []
+    others = read(is_unnamed) if lacking else []
     return sheets + [sheet for sheet in others if any(holds(sheet, wanted) for wanted in lacking)]
 
 
@@ -58,7 +64,8 @@ def infer_tables(
     sheets: list[Sheet], arrays: list[Variable], options: Options, notes: list[str]
 ) -> list[Table]:
     shapes = [item.value.shape for v in arrays for item in v.items() if is_matrix(item.value)]
-    tables = Job(list(map(Table, sheets)), options, notes, shapes).run(FOR_FILES).tables
+    job = Job(list(map(Table, sheets)), options, notes, shapes).run(FOR_FILES)
+    tables = sorted(job.tables + job.empty, key=lambda table: sheets.index(table.sheet))
     if labels := [f"{t.sheet.name}:{t.word(j)}" for t in tables if t.is_view for j in t.having("labels")]:
         notes.append(f"Columns kept out of the features, as labels: {listing(labels, 40)}.")
     return tables
@@ -91,13 +98,15 @@ def check_kept(tables: list[Table], variables: list[Variable], options: Options)
             require_column(tables, wanted, "keep_columns")
 
 
-def table_variables(table: Table, options: Options) -> list[Variable]:
+def table_variables(table: Table, options: Options, notes: list[str]) -> list[Variable]:
     whole = replace(stand_in(table.sheet), origin="table", ids=table.ids, has_checked_ids=True)
     whole.has_guessed_ids = bool(table.key and table.key.evidence != GIVEN and not options.inherited)
     views = [_view(replace(whole, name=name), table) for name in table.views]
+    if not len(table.sheet):
+        return views
     labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
     outcomes = [
-        replace(_of_column(whole, table, j), value=outcome_values(table, j), role="describe")
+        replace(_of_column(whole, table, j), value=outcome_values(table, j, notes), role="describe")
         for j in table.having("describe")
     ]
     if not views and len(labels) == 1:
@@ -132,7 +141,7 @@ def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable
         is_sure = table.is_view or table.known or names.is_label_column(word)
         yield replace(
             _of_column(whole, table, j),
-            value=table.sheet.text(j).astype(str) if values.dtype == object else values,
+            value=as_text(values).astype(str) if values.dtype == object else values,
             role="classes" if role == "labels" and not is_sure else role,
         )
 

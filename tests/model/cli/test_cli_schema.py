@@ -78,3 +78,46 @@ def test_a_model_of_dataframes_reads_files_and_their_batches(gcfagg, tmp_path):
     table.to_csv(tmp_path / "new.csv")
     assert gcfagg("predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "out").status == 0
     np.testing.assert_allclose(np.load(tmp_path / "out/embedding.npy"), model.embedding_, atol=1e-5)
+
+
+def write_support(folder, suffix, rows, support_rows):
+    """Customers and their tickets, as two files or as two sheets of a workbook named like the first."""
+    folder.mkdir()
+    support = USAGE.assign(by=np.take(["chat", "mail", "phone"], KIND), on=pd.Timestamp("2024-01-31"))
+    tables = {"Customers": AMOUNTS[:rows], "Support": support[:support_rows]}
+    if suffix == "xlsx":
+        with pd.ExcelWriter(folder / "customers.xlsx") as book:
+            for name, table in tables.items():
+                table.to_excel(book, sheet_name=name)
+    else:
+        for name, table in tables.items():
+            getattr(table, f"to_{suffix}")(folder / f"{name}.{suffix}")
+    return folder
+
+
+def test_a_known_table_without_rows_is_a_view_that_every_sample_lacks(gcfagg, fit, tmp_path):
+    run, schema = tmp_path / "run", tmp_path / "schema.json"
+    assert fit(write_support(tmp_path / "data", "csv", N, N - 5), run).status == 0
+    package.load(tmp_path / "data").schema.save(schema)
+    for suffix in ("csv", "xlsx", "parquet"):
+        new = write_support(tmp_path / suffix, suffix, 1, 0)
+        assert package.load(new, schema=schema).present.tolist() == [[True, False]]
+        result = gcfagg("predict", run, new)
+        assert result.status == 0
+        assert result.out == gcfagg("predict", run, new, "--views", "Customers").out
+    assert "no samples" in gcfagg("predict", run, write_support(tmp_path / "none", "csv", 0, 0)).err
+    data = write_support(tmp_path / "empty", "csv", N, 0)
+    assert "a header and no rows. Leave it out" in fit(data, tmp_path / "a").err
+    assert "No sample has the view 'Support'" in fit(data, tmp_path / "b", "--schema", schema).err
+
+
+def test_a_sheet_that_views_excludes_is_not_read(gcfagg, tmp_path):
+    data = write_support(tmp_path / "data", "xlsx", N, N)
+    assert "Support" not in gcfagg("inspect", data, "--views", "Customers").out
+    assert package.load(data, views="customers.xlsx").view_names == ["Customers", "Support"]
+
+
+def test_inspect_lists_the_ignored_columns(gcfagg, tmp_path):
+    data = write(tmp_path / "data")
+    assert "Ignored:        nothing" in gcfagg("inspect", data).out
+    assert "Ignored:        usage:region\n" in gcfagg("inspect", data, "--ignore-columns", "region").out

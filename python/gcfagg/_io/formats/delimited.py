@@ -7,7 +7,8 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -46,13 +47,15 @@ def read_delimited(sheet: Sheet, text: Text, options: Options, notes: list[str])
         n_above, width = read_top(sheet, list(head.values()), options, notes)
         skipped, rows = [int(bool(declared)), *head][n_above], list(head.values())[n_above:]
         if not rows:
-            raise DataError(f"{sheet.where} is empty: it has a header and no rows.")
+            sheet.columns = [np.empty(0)] * width
+            return sheet.drop_blanks({j for j in range(width) if sheet.header and sheet.header[j]})
         samples = list(islice(zip_longest(*rows, [""] * width, fillvalue=""), width))
         parser = _Parser(sheet, samples, options, has_spaces=" " in "".join(top))
         if not (set(map(len, rows)) == {width} and _read_even(parser, text, skipped)):
             parser.read(_evened(sheet, text, skipped, width, options.limit))
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(f"{sheet.where} has a quote that is never closed: {error}") from error
+    sheet.read_again = partial(_as_written, parser.parse, sheet.lines)
     return sheet.drop_blanks(
         {j for j in range(width) if any(samples[j]) or (sheet.header and sheet.header[j])}
     )
@@ -202,17 +205,22 @@ class _Parser:
         }
 
     def read(self, source: Path | bytes, skipped: int = 0) -> None:
-        frame = self._frame(source, skiprows=skipped)
+        self.parse = partial(_frame, source, skiprows=skipped, **self.options)
+        frame = self.parse()
         are_text = (pd.api.types.infer_dtype(frame[j]) == "string" for j in self.texts if j in frame)
         if not all(are_text):  # pandas made numbers of a long run of ids that were all digits
-            frame[self.texts] = self._frame(source, skiprows=skipped, usecols=self.texts, dtype=object)
+            frame[self.texts] = self.parse(usecols=self.texts, dtype=object)
         self.sheet.columns = [_plain(cells) for _, cells in frame.items()]
 
-    def _frame(self, source: Path | bytes, **more: Any) -> pd.DataFrame:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column may hold numbers and text
-            readable = io.BytesIO(source) if isinstance(source, bytes) else source.absolute()
-            return pd.read_csv(readable, **self.options | more)
+
+def _frame(source: Path | bytes, **options: Any) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # a column may hold numbers and text
+        return pd.read_csv(io.BytesIO(source) if isinstance(source, bytes) else source.absolute(), **options)
+
+
+def _as_written(parse: Callable[..., pd.DataFrame], lines: np.ndarray, places: list[int]) -> pd.DataFrame:
+    return parse(usecols=places, dtype=object).set_axis(lines)
 
 
 def _plain(cells: pd.Series) -> np.ndarray:

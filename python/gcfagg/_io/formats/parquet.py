@@ -48,10 +48,10 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
                 "If they are views, rename them."
             )
     n_rows = sum(part.facts.num_rows for part in parts)
-    if not n_rows or not parts[0].sizes:
+    if not parts[0].sizes:
         raise DataError(f"{paths[0]} is empty.")
     sheet = Sheet(name, paths[0], "Parquet", lines=np.arange(1, n_rows + 1), categorical=parts[0].categorical)
-    filled = [part for part in parts if part.facts.num_rows]
+    filled = [part for part in parts if part.facts.num_rows] or parts
     sizes = {field: sum(part.sizes[field] for part in parts) for field in parts[0].sizes}
     if spool.is_large(sum(sizes.values())):
         columns = _mapped(

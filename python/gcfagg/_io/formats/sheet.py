@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.errors import DataError
-from ..._data.spelling import as_text, is_blank, is_plain_number
+from ..._data.spelling import FLOAT_LIMIT, as_text, is_blank, is_plain_number
 
 UNCALCULATED = "=?"  # stands for a workbook's formula that has no result
 
@@ -40,6 +40,9 @@ class Sheet:
     separator: str = ""
     decimal: str | None = None  # the decimal mark, if it is given or the first rows show it
     is_turned: bool = False
+    # For a text file: reads some columns again as text, indexed by line number.
+    read_again: Callable[[list[int]], pd.DataFrame] | None = None
+    places: list[int] = field(default_factory=list)  # each column's index in the file
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -79,6 +82,20 @@ class Sheet:
     def place_of(self, j: int, cell: str) -> str:
         return self.place(j, int((self.text(j) == cell).argmax()))
 
+    def restore_spelling(self, places: list[int], *, with_zeros: bool = False) -> None:
+        """Give columns of codes back the digits that parsing them as numbers may have lost, as in 1.10.
+
+        A whole float stays whole, so 3.0 is still 3. `with_zeros` also restores leading zeros, as in 007.
+        """
+        if self.read_again is None or self.is_turned:
+            return
+        lossy = {j: rows for j in places if np.any(rows := _may_have_lost(self.columns[j], with_zeros))}
+        if not lossy:
+            return
+        written = self.read_again([self.places[j] for j in lossy]).reindex(self.lines)
+        for j, rows in lossy.items():
+            self.columns[j] = np.where(rows, self.plain(written[self.places[j]]), self.text(j))
+
     def keep_lines(self, lines: np.ndarray) -> None:
         """Keep the rows with these line numbers. A line that has no row gets an empty one."""
         rows = pd.Index(self.lines).get_indexer(lines)
@@ -104,7 +121,7 @@ class Sheet:
             return cells.to_numpy()
         if cells.dtype.kind in "iu" and not cells.hasnans:
             return cells.to_numpy(np.uint64 if cells.dtype.kind == "u" else np.int64)
-        if cells.dtype.kind in "biuf":
+        if cells.dtype.kind in "bf" or (cells.dtype.kind in "iu" and not (cells.abs() >= FLOAT_LIMIT).any()):
             return cells.to_numpy(np.float64, na_value=np.nan)
         if cells.dtype.kind == "c" or first_nested(cells) is not None:
             raise DataError(f"{self.where}, column '{cells.name}' holds {cells.dtype}, not real numbers.")
@@ -116,7 +133,7 @@ class Sheet:
     def drop_blanks(self, used: set[int]) -> Sheet:
         """Drop the empty rows, recording them in `gaps`, and the empty columns that are not in `used`."""
         kept = [j for j, cells in enumerate(self.columns) if j in used or not is_blank(cells).all()]
-        self.columns = [self.columns[j] for j in kept]
+        self.columns, self.places = [self.columns[j] for j in kept], kept
         self.header, self.above, self.possible_header = (
             row and [row[j] for j in kept] for row in (self.header, self.above, self.possible_header)
         )
@@ -129,7 +146,14 @@ class Sheet:
         return self
 
 
-IsWanted = Callable[[Sheet], bool]  # whether to read a sheet, decided before its cells are loaded
+# Whether to read a sheet, given the other sheets of its workbook. It is decided before cells are loaded.
+IsWanted = Callable[[Sheet, list[Sheet]], bool]
+
+
+def _may_have_lost(cells: np.ndarray, with_zeros: bool) -> np.ndarray | bool:
+    if cells.dtype.kind == "f":
+        return (cells > np.floor(cells)) | (abs(cells) >= FLOAT_LIMIT)
+    return pd.api.types.infer_dtype(cells) != "string" if cells.dtype == object else with_zeros
 
 
 def first_nested(cells: pd.Series) -> Any:

@@ -32,7 +32,7 @@ def read_sheets(
     path, limit = paths[0], options.limit
     if kind == "workbook":
         return read_workbook(path, name, is_wanted, options, notes)
-    if not is_wanted(Sheet(name, path)):
+    if not is_wanted(Sheet(name, path), []):
         return []
     if kind == "Parquet":
         return [read_parquet(paths, name, limit)]

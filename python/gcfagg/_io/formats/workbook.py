@@ -40,10 +40,11 @@ def read_workbook(
         options.limit.add(sum(member.file_size for member in archive.infolist()), path)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         asked, grids, n_unwanted = set(map(folded, options.views)), {}, 0
-        for page in book.worksheets:
+        pages = {page: Sheet(page.title, path) for page in book.worksheets}
+        for page, own in pages.items():
             if page.sheet_state != "visible" and folded(page.title) not in asked:
                 notes.append(f"{path.name}: left out the sheet '{page.title}', which is hidden.")
-            elif not is_wanted(Sheet(page.title, path)):
+            elif not is_wanted(own, [other for other in pages.values() if other is not own]):
                 n_unwanted += 1
             elif grid := _grid(page, archive.read(page._worksheet_path), options, path):
                 grids[page.title] = grid

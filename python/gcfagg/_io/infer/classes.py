@@ -11,6 +11,7 @@ from ..._data import names
 from ..._data.dates import is_date
 from ..._data.errors import DataError, option
 from ..._data.spelling import (
+    FLOAT_LIMIT,
     NO_LABEL,
     as_text,
     holds_words,
@@ -28,12 +29,15 @@ _NEIGHBOURS = 3
 
 
 def label_values(cells: np.ndarray) -> np.ndarray:
-    """Floats if every label is an integer, else the text; NaN where a cell is empty."""
-    if cells.dtype.kind in "iuf" and is_discrete(cells):
+    """Floats if every label is an integer that a float can hold, else the text; NaN where a cell is empty."""
+    if cells.dtype.kind in "iuf" and is_discrete(cells) and not (abs(cells) >= FLOAT_LIMIT).any():
         return cells.astype(float)
     codes, distinct = pd.factorize(cells := as_text(cells))
     if all(whole_number(cell) is not None or cell.casefold() in NO_LABEL for cell in distinct):
-        return np.array(list(map(whole_number, distinct)), float)[codes]
+        numbers = list(map(whole_number, distinct))
+        if all(abs(number or 0) < FLOAT_LIMIT for number in numbers):
+            return np.array(numbers, float)[codes]
+        cells = as_text(np.array(numbers, object))[codes]
     return np.where(cells == "", np.nan, cells)
 
 

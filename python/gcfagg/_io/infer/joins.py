@@ -23,7 +23,10 @@ def check_keys(job: Job) -> None:
     for table in job.tables:
         sheet = table.sheet
         if not len(sheet):
-            raise DataError(f"{sheet.where} is empty: it has a header and no rows.")
+            raise DataError(
+                f"{sheet.where} is empty: it has a header and no rows. Leave it out, or name the other "
+                f"tables in {option('views')}."
+            )
         last = cell_text(sheet.columns[0][-1])
         if sheet.width > 1 and is_summary_word(last) and last not in sheet.text(0)[:-1]:
             raise DataError(f"{sheet.place(0, -1)}: the row, '{last}', is not a sample. Remove it.")

@@ -93,6 +93,18 @@ def _places(table: Table, columns: list[Column]) -> dict[int, Column]:
     return {places[k]: columns[k] for k in sorted(places)}
 
 
+def set_aside_empty(job: Job) -> None:
+    """Keep a table without rows from the later rules, if a full schema knows its views."""
+    for table in [table for table in job.tables if not len(table.sheet)]:
+        if table.known and table.known.other_columns != "infer":
+            table.decide(table.undecided(), "ignored", "not in the schema")
+            if not table.views and (places := [j for j in table.known_places if table.columns[j].is_in_view]):
+                table.views[table.sheet.name] = places
+            job.tables.remove(table)
+            job.empty.append(table)
+            job.notes.append(f"{table.sheet.title} has no rows, so every sample lacks it.")
+
+
 def close_unlisted(job: Job) -> None:
     """Apply the schema's `other_columns` to the unlisted columns that did not become a key or labels."""
     for table in job.tables:

@@ -29,6 +29,20 @@ _SHARE = re.compile(r"-?0?[.,]0*[1-9]\d*")
 _FORMATS = {(".", False): "1234.5", (",", False): "1234,5", (".", True): "1,234.5", (",", True): "1.234,5"}
 
 
+def restore_ids(job: Job) -> None:
+    for table in job.tables if not job.options.inherited else []:
+        table.sheet.restore_spelling(table.having("key"), with_zeros=True)
+
+
+def restore_codes(job: Job) -> None:
+    """Labels, batches and categories are names, so 1.10 is not 1.1."""
+    for table in job.tables if not job.options.inherited else []:
+        categories = [
+            j for j in table.having(None, "feature", "describe") if table.columns[j].type == "category"
+        ]
+        table.sheet.restore_spelling(table.having("labels", "batch") + categories)
+
+
 def find_number_formats(job: Job) -> None:
     """Set each numeric column's format and unit. A table has one decimal mark, and a column one unit."""
     for table in job.tables:

@@ -110,6 +110,7 @@ class Job:
     options: Options
     notes: list[str]
     array_shapes: Sequence[tuple[int, ...]] = ()  # of the matrices in other files
+    empty: list[Table] = field(default_factory=list)  # tables of the schema that have no rows here
 
     @property
     def array_lengths(self) -> set[int]:
