@@ -103,13 +103,13 @@ def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]
     places = [next(last) if name in added else names.index(name) for name, _ in written]
 
     def whole(row: int, held: Sequence[Any]) -> list[Any]:
-        cells = [*held, *added]
+        cells: list[Any] = [*held, *added]
         for place, (_, column) in zip(places, written, strict=True):
             if not isinstance(cells[place], date):  # a parsed date replaces its original text
                 cells[place] = column[row]
         for place, unit in with_units:
-            if isinstance(cells[place], float) and math.isfinite(cells[place]):
-                cells[place] = _Amount(cells[place], unit)
+            if isinstance(number := cells[place], float) and math.isfinite(number):
+                cells[place] = _Amount(number, unit)
         return cells
 
     return [*names, *added], starmap(whole, enumerate(values))

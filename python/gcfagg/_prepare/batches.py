@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from .tensors import as_tensor
 NO_BATCH = -1
 
 _FEWEST_SAMPLES_PER_BATCH = 4  # on average
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 Name = tuple[str, ...]  # a batch's value in each of the columns that name batches
 
@@ -27,9 +29,14 @@ def known_batches(batch: np.ndarray) -> list[Name]:
 
 
 def batch_numbers(names: Sequence[Name], batch: np.ndarray) -> np.ndarray:
-    known = {name: number for number, name in enumerate(names)}
+    """Each row's index in `names`. A file that stores 0.50 as a number gives 0.5, so that matches too."""
+    known = {spelled(name): number for spelled in (_by_value, tuple) for number, name in enumerate(names)}
     found, which = _names(batch)
-    return np.array([known.get(name, NO_BATCH) for name in found], int)[which]
+    return np.array([known.get(name, known.get(_by_value(name), NO_BATCH)) for name in found], int)[which]
+
+
+def _by_value(name: Name) -> Name:
+    return tuple(str(float(part.replace(",", "."))) if _FRACTION.fullmatch(part) else part for part in name)
 
 
 def stored_names(names: Sequence[Name]) -> np.ndarray:

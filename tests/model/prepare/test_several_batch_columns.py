@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 import gcfagg
 from gcfagg._cli import main
 from gcfagg._prepare import Preparation
-from gcfagg._prepare.batches import known_batches
+from gcfagg._prepare.batches import batch_numbers, known_batches
 
 N = 240
 rng = np.random.default_rng(0)
@@ -75,3 +75,14 @@ def test_none_is_no_batch_but_the_word_is_one():
 
     assert known(["None", "drug"]) == [("None",), ("drug",)]
     assert known([None, "drug"]) == known([np.nan, "drug"]) == [("drug",)]
+
+
+def test_a_batch_is_found_by_its_spelling_or_else_by_its_value():
+    known = [("0.50",), ("1.1",), ("1.10",), ("2.5",)]
+    assert batch_numbers(known, np.array([0.5, "1.10", "1.1", "2,50", "3.5"], object)).tolist() == [
+        0,
+        2,
+        1,
+        3,
+        -1,
+    ]
