@@ -1,5 +1,5 @@
 // Counter-based dropout: a mask depends only on the seed, global row and column.
-// gcfagg_ext/_formulas.py holds the bit-identical twin.
+// gcfagg_ext/_formulas.py computes the same bits in torch.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@
 
 namespace gcfagg {
 
-// A bijective 32-bit hash, on one word or a vector of them. Both multipliers are below 2^31, so the twin's
-// signed 64-bit products cannot overflow.
+// A bijective 32-bit hash, on one word or a vector of them. Both multipliers are below 2^31, so that the
+// torch version's signed 64-bit products cannot overflow.
 template <typename Bits>
 GCFAGG_ANY_DEVICE static inline Bits mix_bits(Bits x) {
   x = (x ^ (x >> 16)) * 0x21f0aaadu;

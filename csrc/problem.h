@@ -15,7 +15,7 @@ struct Matrix {
   int64_t column_stride;
 };
 
-// The mask of dropout.h. A null `seed` turns it off.
+// The parameters of the dropout mask (dropout.h). A null `seed` turns dropout off.
 struct Dropout {
   const int64_t* seed;  // on the inputs' device, so that a replayed CUDA graph draws a new mask
   uint32_t threshold;   // an entry is kept when its random bits are at least this
@@ -36,12 +36,12 @@ enum class LossKind : int {
   symmetric,
   printed,
   spectral,
-  // Cross-entropies, in which labels decide each pair. An anchor's loss is the logarithm of its sum of
-  // exp(product / temperature), minus the mean of that exponent over its positives: the pairs with its label.
-  // Without a positive, the loss and its gradient are zero.
+  // Cross-entropies, in which labels say which pairs are positive. An anchor's logits are its dot products
+  // over the temperature. Its loss is their log-sum-exp, minus the mean logit of its positives: the samples
+  // with its label. Without a positive, the loss and its gradient are zero.
   within,     // no views: the consensus against itself, with j = i left out
   both_ways,  // the mean of the consensus's loss against one view, and the view's against the consensus
-  one_way     // the consensus against one view. It has only `rows` rows, which may be more than `samples`.
+  one_way     // the consensus against one view. The consensus has `rows` rows, which may exceed `samples`.
 };
 
 // S_ij = max(0, scale * <u_i, u_j> + shift), for the rows u of `factors`. A null `factors` turns it off.
@@ -52,9 +52,9 @@ struct Affinity {
   float shift;
 };
 
-// One of each for every sample. In a one-way loss, the anchors have their own, which follow the samples'.
+// A label and a group for each sample. In a one-way loss, the anchors' tags follow those of the samples.
 struct Tags {
-  const int32_t* labels;  // or null. Where S weights the pairs, it is 1 for equal labels and otherwise 0.
+  const int32_t* labels;  // or null. In SgCL and its relatives, S_ij is 1 for equal labels and otherwise 0.
   const int32_t* groups;  // or null. One-way only: a pair within a group is left out, unless it is positive.
 };
 
@@ -73,13 +73,13 @@ struct Loss {
   Matrix structure;  // [rows, samples], of any dtype and strides
   Affinity affinity;
   Tags tags;
-  // Whatever a device's forward pass leaves for its backward pass: [2 * view_count, rows], or [6, rows] for
-  // a cross-entropy.
+  // Saved by the forward pass for the backward pass: [2 * view_count, rows], or [6, rows] for a
+  // cross-entropy. The CPU and CUDA kernels store different quantities in it.
   float* statistics;
 };
 
-// Results are contiguous and have their input's dtype. An absent one is not wanted; the others are
-// overwritten in full.
+// The gradients are contiguous and have their inputs' dtypes. Absent ones are not computed, and the others
+// are overwritten in full.
 struct LossGradients {
   const float* of_losses;  // the incoming gradient: [rows], or one number for their mean
   Matrix views;

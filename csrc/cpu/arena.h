@@ -1,4 +1,4 @@
-// Cuts up a workspace that Python allocated.
+// A bump allocator over a workspace that Python allocated.
 #pragma once
 
 #include "product.h"
@@ -6,7 +6,7 @@
 namespace gcfagg::cpu {
 namespace {
 
-// Hands out aligned pieces of the workspace. Given none, it only measures.
+// Hands out pieces aligned to cache lines. With a null workspace, it only measures the size needed.
 class Arena {
  public:
   explicit Arena(float* workspace = nullptr) : workspace_(workspace) {}

@@ -38,7 +38,7 @@ cpu::Search unpack_search(const SearchTuple& fields) {
 using OperandTuple = std::tuple<Address, int64_t, int64_t, int64_t, int64_t>;
 using OperationTuple = std::tuple<int, int64_t, std::vector<OperandTuple>, std::vector<double>>;
 using PieceTuple = std::tuple<size_t, int64_t, int64_t>;
-using Stage = std::vector<std::vector<PieceTuple>>;  // its shares
+using Stage = std::vector<std::vector<PieceTuple>>;  // a list of shares, each a list of pieces
 
 // Holds what a Schedule points to.
 class Program {
@@ -94,7 +94,7 @@ py::dict instruction_sets() {
   return sets;
 }
 
-// A large result that is about to be written whole then takes 512 times fewer page faults. It is only advice.
+// Advises the OS to use huge pages, so that writing a large result takes 512 times fewer page faults.
 void prefer_huge_pages([[maybe_unused]] Address address, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr Address kHugePage = 1 << 21;

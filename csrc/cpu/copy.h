@@ -51,7 +51,7 @@ inline void transpose_quads(const float* source, int64_t source_stride, float* t
     store(to + 2 * target_stride, low(high(a, c), high(b, d)));
     store(to + 3 * target_stride, high(high(a, c), high(b, d)));
   };
-  // Go along the rows of the wider matrix: one of its columns may fall in a single cache set.
+  // Walk along the rows of the matrix with the larger stride: its columns may each map to a single cache set.
   if (source_stride >= target_stride) {
     for (int64_t i = 0; i < rows; i += 4)
       for (int64_t j = 0; j < columns; j += 4) move(i, j);
@@ -61,7 +61,7 @@ inline void transpose_quads(const float* source, int64_t source_stride, float* t
   }
 }
 
-// One side is float32, and `to` has unit column stride.
+// At least one of the matrices must be float32, and `to` must have unit column stride.
 inline void copy_block(const Matrix from, const Matrix to, int64_t rows, int64_t columns) {
   if (from.dtype == Dtype::float16) return copy_elements<Float16, float>(from, to, rows, columns);
   if (from.dtype == Dtype::bfloat16) return copy_elements<Bfloat16, float>(from, to, rows, columns);

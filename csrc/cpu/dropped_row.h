@@ -1,4 +1,4 @@
-// Dropout of a row of S, which sets aside what the backward pass will need of the entries that it drops.
+// Applies dropout to a row of S, and saves the dropped probabilities for the backward pass.
 #pragma once
 
 #include "../dropout.h"
@@ -8,7 +8,7 @@
 namespace gcfagg::cpu {
 namespace {
 
-// One row of `Dropped`: the scale of the kept entries, a bit for each column, and the dropped probabilities.
+// One row of `Dropped`: the kept entries' scale, a bit mask of the dropped columns, and their probabilities.
 class DroppedRow {
  public:
   DroppedRow(const Dropped& dropped, int64_t row, int64_t columns)
@@ -40,7 +40,7 @@ class DroppedRow {
       row[column] *= 0;  // a product, so that a dropped NaN stays NaN
     });
     fill(probabilities + smaller(count, room_), room_ - smaller(count, room_), 0.0f);
-    // The room suffices for all but one row in 10^27. That row's gradient would be NaN, and not wrong.
+    // Under one row in 10^27 overflows its buffer. Its gradient is then NaN instead of silently wrong.
     *start_ = count <= room_ ? dropout.kept_scale : __builtin_nanf("");
     for_each_vector(columns_, [&](int64_t at, int size) {
       store_first(row + at, load_first(row + at, size) * dropout.kept_scale, size);
@@ -58,7 +58,7 @@ class DroppedRow {
  private:
   static constexpr int kWordBits = 32;
 
-  // Calls visit(column, its place among the dropped ones), and counts them.
+  // Calls visit(column, its index among the dropped columns) for each one, and returns their count.
   template <typename Visit>
   GCFAGG_INLINE int64_t for_each_column(Visit visit) const {
     int64_t count = 0;

@@ -1,4 +1,4 @@
-// Powers of two, of a vector or a strip.
+// A vectorised exp2, for Floats or a Strip.
 #pragma once
 
 #include "strip.h"
@@ -15,11 +15,11 @@ GCFAGG_INLINE Strip low_bits_as_exponent(Strip x) {
   return {low_bits_as_exponent(x.left), low_bits_as_exponent(x.right)};
 }
 
-// addend + 2^x for x <= 128, within about one unit in the last place. NaN stays NaN; below -126.5 the power
-// is zero.
+// addend + 2^x, within about one unit in the last place. x must not exceed 128. The power is infinite above
+// 127.5 and zero below -126.5, and NaN stays NaN.
 template <typename Vector>
 GCFAGG_INLINE Vector power_of_two(Vector x, Vector addend = Vector{}) {
-  // Adding this rounds to a whole number, and leaves it with the exponent's bias in the low bits.
+  // Adding 1.5 * 2^23 + 127 rounds x to an integer, and leaves its biased exponent in the low bits.
   const Vector rounder = splat(12582912.0f + 127.0f);
   x = larger(Vector(splat(-127.0f)), x);
   const Vector rounded = x + rounder;

@@ -25,7 +25,7 @@ struct Float16 {
     const uint32_t word = bits_as<uint32_t>(x) & 0x7fffffff;
     const float size = bits_as<float>(word);
     uint32_t result = (word - kBiasGap + 0xfff + ((word >> 13) & 1)) >> 13;
-    // Near one half a float's last place is 2^-24, the spacing of float16's denormals.
+    // Adding 0.5 rounds to a multiple of 2^-24, which is the spacing of float16's denormals.
     if (size < 0x1p-14f) result = bits_as<uint32_t>(size + 0.5f) - bits_as<uint32_t>(0.5f);
     if (size >= 0x1p16f) result = 0x7c00;
     if (x != x) result = 0x7e00;

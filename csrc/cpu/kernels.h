@@ -14,12 +14,12 @@ struct Search {
   int64_t k;
   const float* queries;
   const float* points;
-  const float* centre;  // any row gives the same result, but one among the points gives it soonest
+  const float* centre;  // subtracted from all rows. Any value works, but one near the points is fastest.
   float* distances;
   int64_t* indices;
 };
 
-// What dropout took from S, in a fraction of S's memory. A null `data` means no dropout.
+// The dropout mask and the dropped probabilities of S (see DroppedRow). A null `data` means no dropout.
 struct Dropped {
   float* data;  // [rows, width], contiguous
   int64_t width;
@@ -34,9 +34,9 @@ struct Kernels {
   // The number of floats that either pass of a loss needs as `workspace`, aligned to 64 bytes.
   int64_t (*forward_workspace)(const Loss&, int threads);
   int64_t (*backward_workspace)(const Loss&, float* kept, int threads);
-  // Given `kept` (see KeptProducts), the forward pass leaves its products there, and the backward pass
-  // reads them back. Given null, that pass recomputes them.
-  // With `mean`, the result and its incoming gradient are one number each.
+  // Given `kept` (see KeptProducts), the forward pass saves its products there, and the backward pass reads
+  // them. Given null, the backward pass recomputes them. With `mean`, the result and its incoming gradient
+  // are one number each.
   void (*loss_forward)(const Loss&, float* result, bool mean, float* kept, float* workspace, int threads);
   void (*loss_backward)(const Loss&, const LossGradients&, bool mean, float* kept, float* workspace,
                         int threads);

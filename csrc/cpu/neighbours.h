@@ -1,5 +1,5 @@
-// Exact nearest neighbours. Products of centred rows rule most points out while they are still in registers,
-// by a bound that allows for their rounding. The rest are measured directly, in double precision.
+// Exact k-nearest-neighbour search. Float32 dot products of centred rows rule out most points while still in
+// registers, by a bound that allows for rounding. The distances to the rest are computed in double precision.
 #pragma once
 
 #include <math.h>
@@ -55,8 +55,9 @@ inline double squared_distance(const float* a, const float* b, int64_t width) {
   return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
 }
 
-// The points, centred and in strips. A point's score is its product with the query minus half its own squared
-// length, so the nearest has the highest. They are scrambled, or in sorted data each would beat the last.
+// The points, centred and packed in strips. A point's score is its dot product with the query minus half its
+// own squared length, so the nearest has the highest. The order is permuted, because in sorted data each
+// point would beat the previous one and enter the shortlist.
 class PackedPoints {
  public:
   PackedPoints(const Search& search, Arena& arena)
@@ -65,7 +66,7 @@ class PackedPoints {
         memory_(arena.take(strips * (search.width + 2) * kStrip)),
         step_(scrambling_step(search.point_count)) {}
 
-  // A row of errors, a row of scores before any product, and then a row for each column.
+  // A row of error bounds, a row of initial scores (error - squared length / 2), then a row per feature.
   float* strip(int64_t number) const { return memory_ + number * (search_.width + 2) * kStrip; }
   int64_t index_at(int64_t place) const { return place * step_ % search_.point_count; }
 
@@ -78,14 +79,14 @@ class PackedPoints {
     }
   }
 
-  // Returns the squared length.
+  // Writes the centred row to `result`, and returns its squared length.
   double centre(const float* row, float* result, int64_t stride) const {
     for (int64_t j = 0; j < search_.width; ++j) result[j * stride] = row[j] - search_.centre[j];
     return squared_distance(row, search_.centre, search_.width);
   }
 
-  // Rounding moves a score by less than the sum of this for the query and for the point. A row whose products
-  // could overflow is never ruled out.
+  // A row's part of the bound on a score's rounding error, which is the query's part plus the point's. It is
+  // infinite if the row's products could overflow, so that such a row is never ruled out.
   float error_of(double norm) const {
     const auto terms = static_cast<double>(search_.width + 16);
     return norm < kLargestSafeNorm ? static_cast<float>(terms * (norm * FLT_EPSILON + 4 * FLT_MIN))
@@ -95,7 +96,7 @@ class PackedPoints {
   const int64_t strips;
 
  private:
-  // Near the golden section, and with no factor in common with `count`.
+  // A stride near count / golden ratio. It is coprime to `count`, so its multiples visit every point once.
   static int64_t scrambling_step(int64_t count) {
     for (int64_t step = count * 618 / 1000 + 1;; ++step) {
       int64_t a = count, b = step;
@@ -109,8 +110,8 @@ class PackedPoints {
   const int64_t step_;
 };
 
-// What one query has seen. A point waits while its highest possible score reaches the k-th best of the lowest
-// possible ones. Most are overtaken before they have to be measured.
+// One query's candidates. A point stays while the upper bound on its score reaches the k-th largest lower
+// bound so far. Most are displaced before their exact distances have to be computed.
 class Shortlist {
  public:
   Shortlist() = default;
@@ -132,7 +133,7 @@ class Shortlist {
   GCFAGG_INLINE void offer(int64_t place, float score, float error) {
     if (count_ == capacity_) measure_waiting();
     waiting_[count_++] = {place, score};
-    // Inserts into the falling list with no branch. A NaN leaves it as it is.
+    // A branch-free insertion into the descending list of lower bounds. A NaN leaves the list unchanged.
     const Floats sure = splat(score - 2 * (error + error_));
     for (float* at = sure_scores_ + round_up(search_->k, kLanes); at > sure_scores_; at -= kLanes)
       store(at, larger(smaller(load(at - 1), sure), load(at)));
@@ -174,7 +175,7 @@ class Shortlist {
   const Search* search_ = nullptr;
   const PackedPoints* points_ = nullptr;
   int64_t capacity_ = 0;
-  float* sure_scores_ = nullptr;  // after a vector of infinities
+  float* sure_scores_ = nullptr;  // the k best lower bounds, descending, after kLanes sentinels of +infinity
   Waiting* waiting_ = nullptr;
   Nearest nearest_{};
   int64_t count_ = 0;
@@ -267,7 +268,7 @@ void neighbours(const Search& search, float* workspace, int threads) {
   const PackedPoints points(search, common);
   const int workers = search_workers(search, threads);
   for_each_index(points.strips, workers, [&](int64_t strip) { points.pack(strip); });
-  int64_t next = 0;  // blocks go to whoever is free, since no result depends on its worker
+  int64_t next = 0;  // scheduled dynamically, since no result depends on which worker computes it
   for_each_worker(workers, [&](int worker) {
     Arena arena(workspace + common.used + worker * floats_per_search(search, points));
     BlockSearch block(search, points, arena);

@@ -32,7 +32,7 @@ class FlushDenormals {
 #endif
 };
 
-// Calls work(worker) for each worker. Shares belong to workers, not threads, so results are the same
+// Calls work(worker) for each worker. Work is divided by worker, not by thread, so results are the same
 // however many threads OpenMP grants.
 template <typename Work>
 void for_each_worker(int workers, Work work) {
@@ -50,7 +50,7 @@ void for_each_index(int64_t count, int workers, Work work) {
   });
 }
 
-// Parts [first, last) of `parts` of one phase of a pass, for a caller that has its own threads.
+// Selects parts [first, last), out of `parts`, of one phase of a pass, for callers with their own threads.
 struct Portion {
   int phase;
   int64_t first;
@@ -58,7 +58,7 @@ struct Portion {
   int64_t parts;
 };
 
-// As for_each_index or, given a portion, only what lies within that.
+// Like for_each_index. Given a portion, it runs only that portion's indices, on the calling thread.
 template <typename Work>
 void run_phase(int phase, const Portion* portion, int64_t count, int workers, Work work) {
   if (portion && portion->phase != phase) return;

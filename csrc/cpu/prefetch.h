@@ -1,4 +1,4 @@
-// Fetches what a worker will need next, a row at a time, while its multiplications keep the core busy.
+// Software prefetching of the blocks that a worker needs next, one row between calls of the micro-kernel.
 #pragma once
 
 #include "copy.h"
@@ -10,7 +10,7 @@ constexpr int64_t kLineBytes = 64;
 
 class Prefetcher {
  public:
-  // The last block asked for is fetched first. One that finds no room, or has no contiguous rows, is skipped.
+  // Pushes a block on the stack to fetch. It is ignored if the stack is full or its rows are not contiguous.
   void ask_for(const Matrix& block, int64_t rows, int64_t columns) {
     if (count_ == kCapacity || block.column_stride != 1) return;
     const int64_t bytes = element_bytes(block);

@@ -13,14 +13,14 @@ constexpr int64_t kLargestTile = 128;
 // An odd number of cache lines, so that a column's entries fall in different cache sets.
 constexpr int64_t kTileStride = kLargestTile + kLine;
 
-// A block of this many rows by a strip fills 24 of Arm's 32 registers, or 12 of AVX2's 16, and leaves room
-// for its operands. AVX-512 has 32 too, but its two multipliers are as busy with the smaller block.
+// The micro-kernel accumulates this many rows by one strip, in 24 of Arm's 32 vector registers or 12 of
+// AVX2's 16, leaving room for operands. AVX-512 has 32 too, but six rows saturate its two FMA units.
 #ifdef __aarch64__
 constexpr int kBlockRows = 12;
 #else
 constexpr int kBlockRows = 6;
 #endif
-// Summing in pieces keeps a strip of B in the first-level cache, and bounds the rounding error.
+// Blocking the depth keeps a strip of B in the L1 cache, and bounds the rounding error.
 constexpr int64_t kDepthPiece = 128;
 
 // Lays out a product's right operand as [strip][depth][kStrip], with zeros past its last column.
@@ -41,8 +41,8 @@ struct Block {
   static constexpr int kRows = Count;
 };
 
-// Calls visit(block, its first row) over [first, last). Blocks of two thirds the size still hide the
-// multiplier's latency, so two of those are better than a whole one and a third.
+// Calls visit(block, its first row) over [first, last). Blocks of 2/3 the full size still hide the FMA
+// latency, so a remainder of 4/3 is split as 2/3 + 2/3 and not as 1 + 1/3.
 template <typename Visit>
 GCFAGG_INLINE void for_each_block(int64_t first, int64_t last, Visit visit) {
   constexpr int kSmaller = kBlockRows * 2 / 3;
@@ -55,7 +55,8 @@ GCFAGG_INLINE void for_each_block(int64_t first, int64_t last, Visit visit) {
   for (; first < last; ++first) visit(Block<1>{}, first);
 }
 
-// Constant steps and unrolling leave little but loads and multiplications, which pays on a shared core.
+// The micro-kernel. Constant strides and unrolling leave little but loads and FMAs, which matters when
+// another thread shares the core.
 template <int Count, bool Transposed>
 GCFAGG_INLINE void multiply_block(const float* a, int64_t a_stride, const float* b, Rows c, int64_t depth,
                                   bool accumulate) {
@@ -80,7 +81,8 @@ GCFAGG_INLINE void multiply_block(const float* a, int64_t a_stride, const float*
   }
 }
 
-// C = A B, or A^T B for an A of kTileStride. B is packed in strips, and C has room for whole ones.
+// C = A B or, if Transposed, A^T B, for which A's stride must be kTileStride. B comes from pack_strips, and
+// C's rows must have room for whole strips.
 template <bool Transposed>
 __attribute__((noinline)) void multiply(const Rows a, const float* b, const Rows c, int64_t rows,
                                         int64_t columns, int64_t depth, bool accumulate,
@@ -98,7 +100,7 @@ __attribute__((noinline)) void multiply(const Rows a, const float* b, const Rows
   }
 }
 
-// C = A A^T, given A^T as B. What lies below the diagonal's strips is copied from above.
+// C = A A^T, with `b` the packed A^T. Entries below the diagonal blocks are copied from their mirror images.
 inline void multiply_by_own_transpose(const Rows a, const float* b, const Rows c, int64_t rows, int64_t depth,
                                       Prefetcher& prefetcher) {
   for (int64_t j = 0; j < rows; j += kStrip) {

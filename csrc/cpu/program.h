@@ -1,4 +1,4 @@
-// A training step as a list of operations on borrowed arrays. gcfagg_ext/_program.py writes it and owns them.
+// A training step as a list of operations. gcfagg_ext/_program.py builds the list and owns the arrays.
 #pragma once
 
 #include <cstdint>
@@ -28,26 +28,26 @@ enum class Kind : int {
   record
 };
 
-// Each kernel in step/ names its own operands and numbers.
+// The meaning of `operands` and `numbers` is defined by the operation's run_* function in step/.
 struct Operation {
   Kind kind;
-  int64_t units;  // of work, most often the result's rows. No bit depends on how they are cut into pieces.
+  int64_t units;  // of work, usually the result's rows. Results do not depend on how they are split.
   Operand operands[10];
   double numbers[6];
 };
 
 struct Piece {
   const Operation* operation;
-  int64_t first;  // unit
+  int64_t first;  // units [first, last) of the operation
   int64_t last;
 };
 
-// What one worker does between two waits. The shares of a stage are consecutive, and may run at once.
+// The task that one worker claims in a stage. A stage's shares are consecutive, and may run concurrently.
 struct alignas(64) Share {
   const Piece* pieces;
   int64_t piece_count;
-  int64_t stage_size;   // in shares
-  int64_t times_taken;  // in this call
+  int64_t stage_size;   // the number of shares in its stage
+  int64_t times_taken;  // the steps of this call in which a worker has claimed it
 };
 
 struct Schedule {

@@ -1,4 +1,4 @@
-// Two vectors side by side. Their operations alternate, so that one's long chain hides the other's latency.
+// A strip is two adjacent vectors. Interleaving their dependency chains hides instruction latency.
 #pragma once
 
 #include "vector.h"

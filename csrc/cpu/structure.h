@@ -39,7 +39,9 @@ GCFAGG_INLINE void softmax_row(float* row, int64_t columns, float scale) {
   });
 }
 
-// With P the probabilities, P * dP equals S * dS. `total` is the row's sum of those.
+// The softmax's backward pass for one row: scale * (S * dS - P * total). P is the probabilities before
+// dropout, and `total` is the row's sum of S * dS, which equals that of P * dP. P is recovered from S, so
+// this writes zero at dropped columns, which DroppedRow::put_back then fills in.
 GCFAGG_INLINE void subtract_shares(const float* incoming, const float* s, float kept_scale, float total,
                                    int64_t columns, float scale, float* result) {
   for_each_vector(columns, [&](int64_t at, int count) {

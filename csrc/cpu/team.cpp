@@ -31,7 +31,7 @@ void use_openmp(uintptr_t parallel, uintptr_t thread_number, uintptr_t thread_co
 }
 
 void run_on_team(int workers, void (*work)(void*, int), void* context) {
-  // Even for fewer workers: changing a team's size makes OpenMP end and restart threads.
+  // Keep the default team size even with fewer workers: resizing makes OpenMP end and restart threads.
   constexpr unsigned kAsManyThreadsAsTorch = 0;
   Job job{workers, work, context};
   if (workers > 1 && openmp.parallel) {

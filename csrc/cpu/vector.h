@@ -33,7 +33,8 @@ GCFAGG_INLINE T larger(T a, T b) {
   return a > b ? a : b;
 }
 
-// Beside a constant, GCC would otherwise compare and blend. Neither of NEON's maxima treats NaN that way.
+// With a constant operand, GCC would compile the template to a compare and a blend. NEON keeps the template,
+// because neither of its maximum instructions returns `b` for a NaN.
 #if defined(__AVX__) && GCFAGG_LANES == 8
 GCFAGG_INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 #elif defined(__SSE__) && GCFAGG_LANES == 4
@@ -71,7 +72,7 @@ GCFAGG_INLINE Words lane_numbers() {
   return numbers;
 }
 
-// The other lanes are zero.
+// Loads the first `count` lanes, and zeroes the rest.
 GCFAGG_INLINE Floats load_first(const float* source, int count) {
   if (count == kLanes) return load(source);
 #if defined(__AVX512F__) && GCFAGG_LANES == 16
@@ -112,8 +113,8 @@ inline void fill(float* target, int64_t count, float value) {
   for (int64_t i = 0; i < count; ++i) target[i] = value;
 }
 
-// Contraction is off in this build, because a logit must round alike where its maximum is taken and where
-// that maximum is subtracted. Fusing is therefore asked for by name.
+// The build turns off FMA contraction, because a logit must round identically where its maximum is taken and
+// where that maximum is subtracted. Code that wants an FMA calls this.
 GCFAGG_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #if defined(__AVX512F__) && GCFAGG_LANES == 16
   return _mm512_fmadd_ps(a, b, c);
@@ -128,7 +129,7 @@ GCFAGG_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 
 GCFAGG_INLINE Floats square_root(Floats x) {
 #if defined(__AVX512F__) && GCFAGG_LANES == 16
-  return _mm512_maskz_sqrt_ps(0xffff, x);  // GCC 12 warns of the unmasked one's own header
+  return _mm512_maskz_sqrt_ps(0xffff, x);  // the unmasked intrinsic makes GCC 12 warn in its own header
 #elif defined(__AVX__) && GCFAGG_LANES == 8
   return _mm256_sqrt_ps(x);
 #elif defined(__SSE__) && GCFAGG_LANES == 4
@@ -141,7 +142,7 @@ GCFAGG_INLINE Floats square_root(Floats x) {
 #endif
 }
 
-// A bit for each lane in which a < b is false, as it is beside a NaN.
+// A bit mask of the lanes in which a < b is false, which includes those where either is NaN.
 GCFAGG_INLINE uint32_t lanes_not_below(Floats a, Floats b) {
 #if defined(__AVX512F__) && GCFAGG_LANES == 16
   return _mm512_cmp_ps_mask(a, b, _CMP_NLT_UQ);

@@ -5,7 +5,7 @@
 
 namespace gcfagg::cuda {
 
-constexpr int kRun = 4;  // neighbouring entries that a thread moves at once: 16 bytes of float32
+constexpr int kRun = 4;  // a run is the adjacent entries that a thread loads or stores as one vector
 
 inline int element_bytes(Dtype dtype) { return dtype == Dtype::float32 ? 4 : 2; }
 
@@ -29,7 +29,7 @@ struct Array : Matrix {
 
   GCFAGG_DEVICE bool holds(int row, int column) const { return row < rows && column < columns; }
 
-  // One of several float32 arrays of this size that follow each other.
+  // Array number `index` in a contiguous stack of float32 arrays of this shape.
   GCFAGG_DEVICE Array layer(int index) const {
     Array array = *this;
     array.data = static_cast<float*>(data) + int64_t{index} * rows * row_stride;

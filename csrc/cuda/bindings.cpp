@@ -5,7 +5,7 @@
 namespace gcfagg::cuda {
 namespace {
 
-// The stream's handle, whether plain TF32 is allowed, and a function that lends floats by address.
+// The stream's handle, whether TF32 is allowed, and an allocator from a float count to an address.
 using ContextTuple = std::tuple<Address, bool, pybind11::function>;
 
 Context unpack_context(const ContextTuple& fields) {

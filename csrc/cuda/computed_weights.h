@@ -15,7 +15,7 @@ class ComputedWeights {
   static constexpr int kColumns = tile_columns(kPlanes);
   static constexpr int kMostPlanes = kFactorPlanes;
 
-  // This comes before the scores, whose registers are still free.
+  // Computes the weights here, before the tile's main product takes its accumulator registers.
   GCFAGG_DEVICE void fetch(const Contrast&, const Operands& packed, Corner<kColumns> corner, Sides) {
     if (packed.labels) {
       const Margins<int32_t, kColumns> labels(packed.labels + corner.row, packed.labels + corner.column);
@@ -37,7 +37,7 @@ class ComputedWeights {
   static constexpr int kFactorColumns = tile_columns(kFactorPlanes);
   using FactorEntries = Patch<kFactorColumns>;
 
-  // Shared memory has no room for the factors. They come through the cache, where a block's warps share them.
+  // Shared memory has no room for the factors. Warps read them from global memory, through the cache.
   GCFAGG_DEVICE void from_factors(const Operands& packed, Corner<kColumns> corner, int part) {
     const Packed& factors = packed.factors;
     const int tile = static_cast<uint32_t>(corner.column) / kFactorColumns + part;

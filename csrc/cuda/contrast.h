@@ -14,8 +14,7 @@ struct Pair {
   GCFAGG_DEVICE Pair mirrored() const { return {other, anchor}; }
 };
 
-// One or two pairs with the same anchor. A block takes both on each tile, so that they share its reading of
-// S.
+// One or two pairs with the same anchor matrix. A block computes both on each tile, and reads S once.
 struct Job {
   int anchor;
   int first_other;
@@ -27,14 +26,14 @@ struct Job {
 
 struct Contrast {
   LossKind kind;
-  bool views_anchor_terms;  // as well as the consensus
-  bool has_own_terms;       // in which a matrix meets itself
+  bool views_anchor_terms;  // the views' rows are anchors too, not only the consensus's
+  bool has_own_terms;       // each matrix is also contrasted with itself
   int view_count;
   int samples;
   int consensus_rows;  // as many as `samples`, except in a one-way loss
   int width;
-  Range own;          // the samples whose losses are wanted, and the rows that S holds
-  float logit_scale;  // 1 / temperature in base 2, or 1 in the spectral loss
+  Range own;          // the "own" samples: those whose losses are wanted, and whose rows S holds
+  float logit_scale;  // log2(e) / temperature, or 1 in the spectral loss
   Array structure;
   float* statistics;
 
@@ -47,7 +46,7 @@ struct Contrast {
   GCFAGG_HOST_DEVICE int rows_of(int matrix) const { return matrix == view_count ? consensus_rows : samples; }
 
   // Pairs are numbered: (c, h_v) for each view, (h_v, c) for each view, then any of a matrix with itself. All
-  // are terms, except that the second V only carry the views' gradients if the views anchor no terms.
+  // are terms, except that without views_anchor_terms the (h_v, c) only yield the views' gradients.
   GCFAGG_HOST_DEVICE int pair_count() const { return has_own_terms ? 3 * view_count + 1 : 2 * view_count; }
   GCFAGG_HOST_DEVICE int term_count() const { return views_anchor_terms ? pair_count() : consensus_terms(); }
   GCFAGG_DEVICE bool anchors_terms(int matrix) const { return views_anchor_terms || matrix == view_count; }
@@ -70,7 +69,7 @@ struct Contrast {
     return matrix == view_count ? Range{0, consensus_jobs()} : Range{first, first + 1};
   }
 
-  // A rule whose jobs never have a second pair is compiled without one.
+  // With kMostPairs = 1 the pair count is a constant, so the compiler drops the code for a second pair.
   template <int kMostPairs>
   GCFAGG_DEVICE Job job(int index) const {
     const int view = index - consensus_jobs();
@@ -79,21 +78,21 @@ struct Contrast {
             kMostPairs == 1 ? 1 : min(2, consensus_terms() - 2 * index)};
   }
 
-  // Only the printed form weighs j = i. In the symmetric form, a term of two matrices takes it unweighted, as
-  // the positive's share of the denominator.
+  // Only the printed form applies the weight 1 - S_ii at j = i. In the symmetric form, that entry of a term
+  // of two different matrices has weight 1: it is the positive's part of the denominator.
   GCFAGG_DEVICE bool weighs_diagonal() const { return kind == LossKind::printed; }
   GCFAGG_DEVICE bool leaves_out_diagonal(Pair pair) const {
     return is_spectral() || pair.anchor == pair.other;
   }
 
-  // An array with a row for each own sample, at entries [i][j] of a tile or, mirrored, at [j][i].
+  // The window at `corner` into an array with a row for each own sample: entries [i][j] or, mirrored, [j][i].
   template <bool kMirrored, int kColumns>
   GCFAGG_DEVICE Window<kColumns, kMirrored> window(const Array& array, Corner<kColumns> corner) const {
     return {array, (kMirrored ? corner.column : corner.row) - own.begin,
             kMirrored ? corner.row : corner.column};
   }
 
-  // What the forward pass leaves for each own sample. The rule's Anchors give the lines their meaning.
+  // One value that the forward pass saves for an own sample. The rule's Anchors define what each line holds.
   GCFAGG_DEVICE float& statistic(int line, int sample) const {
     return statistics[int64_t{line} * own.size() + (sample - own.begin)];
   }

@@ -1,4 +1,4 @@
-// The three element types, and moving short aligned runs of them to and from float registers.
+// The three element types, and vector loads and stores that convert them to and from float registers.
 #pragma once
 
 #include "../problem.h"
@@ -35,7 +35,7 @@ GCFAGG_DEVICE void with_element(Dtype dtype, Body body) {
   }
 }
 
-// Its alignment makes a copy one instruction.
+// Aligned to its size, so that copying it is one vector load or store.
 template <typename T, int kLength>
 struct alignas(sizeof(T) * kLength) Run {
   T values[kLength];

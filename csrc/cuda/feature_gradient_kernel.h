@@ -1,6 +1,6 @@
-// The gradients of the views and the consensus. A block owns 128 rows of a job's anchor and one slab of their
-// gradient, so it needs no atomics. For each tile it recomputes the scores, turns them into slopes where they
-// lie, and multiplies those by the features that gave the scores.
+// The gradients of the views and the consensus. A block owns 128 rows of a job's anchor matrix and one slab
+// of their gradient, so it needs no atomics. For each tile it recomputes the scores, turns them into slopes
+// in place, and multiplies the slopes by the tile's features.
 #pragma once
 
 #include "gradient_rows.h"
@@ -8,27 +8,27 @@
 
 namespace gcfagg::cuda {
 
-// Jobs and blocks of rows whose work is alike, and their partial gradients.
+// A part of the grid: the jobs and row blocks that loop over the same columns, and so share one split factor.
 struct Sweep {
   Range jobs;
   int row_blocks;
-  Range gap;        // the blocks of rows that it skips
-  int shares;       // of the columns
-  int first_block;  // of its partial gradients, which lie as [job][share][row]
+  Range gap;        // the row blocks that are not part of this sweep
+  int shares;       // the columns are split among this many blocks
+  int first_block;  // where its partial gradients start, in row blocks. Their layout is [job][share][row].
 
   GCFAGG_HOST_DEVICE int parts() const { return jobs.size() * shares * row_blocks; }
 
-  // How many blocks before this one it skips. The block may be numbered within the sweep, or not.
+  // The number of skipped row blocks before `block`, which may be an index with or without the gap.
   GCFAGG_DEVICE int skipped(int block) const { return block < gap.begin ? 0 : gap.size(); }
 
-  // The number of a row of the partial gradients.
+  // The row of FeatureGradientPlan::partials that holds this job's and share's gradient of `sample`.
   GCFAGG_DEVICE int partial_row(int job, int share, int sample) const {
     const int part = (job - jobs.begin) * shares + share;
     return (first_block + part * row_blocks - skipped(sample / kBlockRows)) * kBlockRows + sample;
   }
 };
 
-// Blocks that hold an own sample meet every column. The others meet only the own samples' columns.
+// Row blocks that hold an own sample loop over every column. The rest visit only the own samples' columns.
 struct FeatureGradientPlan {
   Range own_blocks;
   Sweep of_own;
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(kThreads, 1) loss_feature_gradient(const Featu
                                         : Range{};
   const Range tiles = all_tiles.share(share, sweep.shares);
   const int groups = packed.groups - slab * kSlabGroups;
-  // The scores leave the last slab of a tile in shared memory. Any other must be copied again.
+  // `scores` leaves only a tile's last slab in shared memory. A block that owns another must copy it again.
   const bool copies_again = groups > kSlabGroups;
 
   Stream stream(packed, job.anchor, row, idle,

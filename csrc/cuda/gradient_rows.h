@@ -1,8 +1,8 @@
-// A warp's sums of slopes times features, for 16 rows and one slab. They stay in registers to the end, and
-// the slopes go from the registers that hold the first product straight into this one.
+// A warp's accumulators for the second product, slopes times features, over 16 rows and one slab. They stay
+// in registers until the end, and the slopes go from the first product's registers straight into this one.
 //
-// Slopes go as 1 / n^2, which float16 would flush to zero. So each row is summed in a unit of its own, a
-// power of two that rises with the row's largest slope, as the maximum does in an online softmax.
+// Slopes shrink as 1 / n^2, and would underflow float16. So each row has its own scale, or "unit": a power of
+// two that rises with the row's largest slope, as the running maximum does in an online softmax.
 #pragma once
 
 #include "tile_stream.h"
@@ -13,7 +13,7 @@ template <int kPlanes>
 class GradientRows {
   using Stream = TileStream<kPlanes>;
   using Entries = typename Stream::Entries;
-  static constexpr int kDepth = Stream::kFragments / 2;  // instructions that cover a tile's columns
+  static constexpr int kDepth = Stream::kFragments / 2;  // mma steps, of 16 columns each, in a tile
   static constexpr int kOctets = kGroupWidth / kFragmentColumns;
   using SlopeWords = uint32_t[kPlanes][kDepth][4];
 
@@ -30,7 +30,7 @@ class GradientRows {
       words[0][depth][word] = ptx::to_float16_pair(first, second);
       if constexpr (kPlanes == 2) words[1][depth][word] = second_plane(words[0][depth][word], first, second);
     });
-    // One load takes two fragments of columns by two octets of features.
+    // One ldmatrix loads 16 samples (two fragments) by 16 features (two octets).
     const int lane = lane_index();
     const char* source =
         stage + lane / 8 % 2 * kFragmentBytes + lane / 16 * kMatrixBytes + lane % 8 * kVectorBytes;
@@ -41,11 +41,11 @@ class GradientRows {
     }
   }
 
-  // `corner` is the slab's first feature in the warp's first row.
+  // `corner` points to the slab's first feature in the warp's first row.
   GCFAGG_DEVICE void store(float* corner, int pitch, int groups) const {
 #pragma unroll
     for (int r = 0; r < kPatchRows; ++r) {
-      // In two steps, as a unit may lie outside float32's range.
+      // The unit is applied as two factors, since 2^units_ may lie outside float32's range.
       const float first = power_of_two(units_[r] / 2), second = power_of_two(units_[r] - units_[r] / 2);
       float* target = corner + int64_t{patch_row(r)} * pitch + lane_index() % 4 * 2;
 #pragma unroll
@@ -58,7 +58,7 @@ class GradientRows {
   }
 
  private:
-  // Raises the units if a slope would pass float16's range, with some to spare, so that this is rare.
+  // Raises a row's unit and rescales its sums if a slope would overflow float16. Spare bits keep this rare.
   GCFAGG_DEVICE void make_room(const Entries& slopes, int scale_exponent) {
     constexpr int kSpareBits = 3;
     float largest[kPatchRows] = {0x1p-100f, 0x1p-100f};  // a floor that keeps the multipliers finite
@@ -97,7 +97,7 @@ class GradientRows {
       if constexpr (kPlanes == 1) {
         for_each_load(0, octet, [&](int depth, auto& high) { add(sums + octet, slopes[0][depth], high); });
       } else {
-        // From zero and the small parts first, because tensor cores round their sums toward zero.
+        // Tensor cores round their accumulators toward zero, so start from zero and add small products first.
         float part[2][4] = {};
         for_each_load(1, octet, [&](int depth, auto& low) { add(part, slopes[0][depth], low); });
         for_each_load(0, octet, [&](int depth, auto& high) {
@@ -112,7 +112,7 @@ class GradientRows {
 
   static constexpr int kBelowAnyUnit = -1000;
   float sums_[kSlabGroups][kOctets][4] = {};
-  int units_[kPatchRows] = {kBelowAnyUnit, kBelowAnyUnit};  // as exponents
+  int units_[kPatchRows] = {kBelowAnyUnit, kBelowAnyUnit};  // base-2 exponents
 };
 
 }  // namespace gcfagg::cuda

@@ -8,14 +8,14 @@ namespace gcfagg::cuda {
 struct GradientSumArguments {
   Contrast loss;
   FeatureGradientPlan features;
-  float slope_constant;  // what the rules leave out of the slopes
+  float slope_constant;  // the constant factor that the rules leave out of the slopes
   Array views;
   Array consensus;
   int structure_shares;  // zero when S's gradient was written directly
   Array structure_partials;
   Array structure;
 
-  // A thread takes one run: first those of the features, then those of S.
+  // Each thread sums one run of kRun entries. The features' runs come first in the grid, then those of S.
   GCFAGG_HOST_DEVICE int64_t feature_runs() const {
     return (int64_t{views.rows} + consensus.rows) * ceil_div(loss.width, kRun);
   }

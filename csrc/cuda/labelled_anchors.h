@@ -1,5 +1,5 @@
-// A cross-entropy at one anchor: its loss from its sums, and what the backward pass needs of it. The slope
-// along a product is the anchor's response, less its attraction if the pair is positive.
+// The per-anchor steps of a cross-entropy: the loss from the sums, and the backward pass's Anchor. A pair's
+// slope is its response minus, for a positive, the "attraction": the incoming gradient per positive.
 #pragma once
 
 #include "log_sum.h"
@@ -9,7 +9,7 @@
 namespace gcfagg::cuda {
 
 struct LabelledAnchors {
-  static constexpr int kMostShares = 4 * kLanes;  // so that a few queries against a long queue fill the card
+  static constexpr int kMostShares = 4 * kLanes;  // so that few queries against many keys fill the GPU
 
   struct alignas(16) Sum {
     LogSum powers;
@@ -23,9 +23,9 @@ struct LabelledAnchors {
             sum_over_lanes<kGroup>(sum.positive_count)};
   }
 
-  static int positives(const Contrast&) { return 0; }  // they are in the sums
+  static int positives(const Contrast&) { return 0; }  // needs no array of positives: Sum holds them
 
-  // Gives a sample's loss and leaves its statistics. A whole warp takes part.
+  // Returns a sample's loss and saves its statistics. All lanes of the warp must call it.
   static GCFAGG_DEVICE float finish(const LossForwardArguments& p, int sample) {
     const Contrast& loss = p.loss;
     float total = 0;
@@ -65,7 +65,7 @@ struct LabelledAnchors {
   }
 
  private:
-  // As one logarithm, the shift and the total would lose the small gap between a probability and 1.
+  // Saving one log-sum-exp, instead of the shift and the total, would round away a small 1 - probability.
   enum Statistic { kShift, kTotal, kCount };
 
   static GCFAGG_DEVICE float& statistic(const Contrast& loss, int term, Statistic which, int sample) {

@@ -1,6 +1,6 @@
-// The rule of the cross-entropies. A pair with one label is positive. A pair is
-// left out if it is a sample with itself, or lies within a group and is not positive. Such an entry is
-// replaced, so that not even a NaN gets through.
+// The rule of the cross-entropies. Two samples with equal labels are a positive pair. A pair is left out if
+// it is a sample with itself, or lies within a group and is not positive. Such entries are overwritten, not
+// multiplied by zero, so that a NaN in them does not propagate.
 #pragma once
 
 #include "labelled_anchors.h"
@@ -18,19 +18,19 @@ class LabelledPairs {
   using Anchors = LabelledAnchors;
   using Entries = Patch<kColumns>;
 
-  // The temperature comes in after the largest score has been subtracted.
+  // The temperature is applied later, after the maximum score has been subtracted (see LogSum).
   static GCFAGG_DEVICE float score_scale(const Contrast&) { return 1; }
 
   GCFAGG_DEVICE LabelledPairs(Corner<kColumns> corner, Sides sides) : corner_(corner), sides_(sides) {}
 
-  // The lanes share out the tile's labels. That also brings them into the cache, in case all are needed.
+  // Each lane loads a few of the tile's labels. That also caches them for a full comparison.
   GCFAGG_DEVICE void fetch(const Contrast&, const Operands& packed, Pair pair) {
     row_label_ = packed.labels[packed.sample_number(pair.anchor, corner_.row) + lane_index() % kWarpRows];
     column_labels_ = reinterpret_cast<const ColumnLabels*>(
         packed.labels + packed.sample_number(pair.other, corner_.column))[lane_index()];
   }
 
-  // Where labels count up, as in all but SupCon, few tiles have a column's label within the rows' range.
+  // A warp-wide range test. Labels ascend in every loss but SupCon, so it rules out positives in most tiles.
   GCFAGG_DEVICE void convert(const Contrast&) {
     const int32_t highest = __reduce_max_sync(kAllLanes, row_label_);
     const int32_t lowest = ~__reduce_max_sync(kAllLanes, ~row_label_);
@@ -96,7 +96,7 @@ class LabelledPairs {
     });
   }
 
-  // On a side that is not wanted, they are zero.
+  // An anchor that has no loss has zero attraction, so this need not test `sides_`.
   GCFAGG_DEVICE void subtract_attractions(const Contrast& loss, const Operands& packed, Pair pair,
                                           Entries& slopes) const {
     const TileTags labels = tags_of(packed, packed.labels, pair);
@@ -108,7 +108,7 @@ class LabelledPairs {
     });
   }
 
-  // The padding, and a sample with itself.
+  // Fills the padding columns, and the entries that pair a sample with itself.
   GCFAGG_DEVICE void fill_non_pairs(const Contrast& loss, Pair pair, Entries& patch, float value) const {
     if (pair.anchor == pair.other) corner_.fill_diagonal(patch, value);
     corner_.fill_columns_from(loss.rows_of(pair.other), patch, value);

@@ -1,4 +1,4 @@
-// A checked launch.
+// Launches a kernel, and turns CUDA errors into exceptions.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -12,11 +12,11 @@ namespace gcfagg::cuda {
 
 inline void check(cudaError_t error) {
   if (error == cudaSuccess) return;
-  cudaGetLastError();  // reported now, so not again by a later call
+  cudaGetLastError();  // clears the error, so that a later call does not report it again
   throw std::runtime_error(std::string("a gcfagg CUDA kernel could not start: ") + cudaGetErrorString(error));
 }
 
-// Rows and columns are numbered in 32 bits, with room to step past the end. Offsets take 64.
+// Row and column indices are 32-bit, with headroom for loops to step past the end. Offsets are 64-bit.
 inline int checked_size(int64_t size) {
   if (size > INT_MAX / 2) throw std::length_error("a size is too large for gcfagg's CUDA kernels");
   return static_cast<int>(size);
@@ -25,8 +25,9 @@ inline int checked_size(int64_t size) {
 struct Grid {
   int64_t blocks;
   int threads;
-  int shared_bytes;  // always the same for one kernel, so that threads launching at once cannot lower its
-                     // grant
+  // Must be the same in every launch of a kernel. The opt-in limit is per kernel, so one host thread could
+  // otherwise lower it just before another's launch.
+  int shared_bytes;
 };
 
 template <typename Arguments>

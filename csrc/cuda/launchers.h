@@ -11,7 +11,7 @@ namespace gcfagg::cuda {
 struct Context {
   void* stream;
   bool allow_tf32;
-  // Lends that many uninitialised floats, aligned to 16 bytes, for work queued on `stream` by this call.
+  // Allocates that many uninitialised floats, 16-byte aligned, for work that this call queues on `stream`.
   std::function<float*(int64_t)> workspace;
 };
 

@@ -1,4 +1,4 @@
-// Sums of exponentials that cannot overflow. Logits are kept in base 2, which is the hardware's.
+// Online log-sum-exp. It works in base 2, as the hardware's exponential does.
 #pragma once
 
 #include <cfloat>
@@ -11,9 +11,9 @@ namespace gcfagg::cuda {
 constexpr double kLog2E = 1.4426950408889634;
 constexpr float kLn2 = 0.6931471805599453f;
 
-// Stands for sum * 2^(shift * unit), where a logit is a value times the positive `unit`. A unit that is
-// applied here, after the subtraction, spares the large logits a rounding. A NaN is ignored by the shift and
-// kept by the sum.
+// Represents sum * 2^(shift * unit), where `shift` is the running maximum of the values, and a logit is a
+// value times the positive `unit`. Applying `unit` after the maximum is subtracted avoids rounding large
+// logits. The maximum ignores a NaN, and the sum propagates it.
 struct alignas(8) LogSum {
   float shift = -FLT_MAX;  // finite, so that a masked logit of -infinity adds zero even to an empty sum
   float sum = 0;
@@ -40,7 +40,7 @@ struct alignas(8) LogSum {
 
   GCFAGG_DEVICE LogSum operator+(const LogSum& other) const { return plus(other, 1); }
 
-  // In nats. The two large numbers are subtracted first, which is exact when the positive leads.
+  // In nats. The two large numbers are subtracted first, which is exact when the positive is the maximum.
   GCFAGG_DEVICE float cross_entropy(float positive, float unit = 1) const {
     return (shift - positive) * (unit * kLn2) + logf(sum);
   }

@@ -17,7 +17,7 @@ void launch_feature_gradient(const Context& context, const Backward& loss, const
   plan.own_blocks = loss.own.in_units(kBlockRows);
   plan.pitch = packed.groups * kGroupWidth;
 
-  int64_t parts = 0;  // of one block's rows each
+  int64_t parts = 0;  // partial gradients so far, of kBlockRows rows each
   const auto sweep = [&](Range its_jobs, int end_block, Range gap, int tiles) -> Sweep {
     const int row_blocks = end_block - gap.size();
     const int64_t first = parts, unshared = int64_t{its_jobs.size()} * row_blocks;
@@ -25,7 +25,7 @@ void launch_feature_gradient(const Context& context, const Backward& loss, const
     parts += unshared * shares;
     return {its_jobs, row_blocks, gap, shares, checked_size(first)};
   };
-  // In a one-way loss, the consensus's rows are the own samples, and all the view's rows are others.
+  // In a one-way loss, every row of the consensus is an own sample, and no row of the view is.
   const bool apart = loss.is_one_way();
   plan.of_own = sweep(apart ? Range{jobs.begin, first_of_views} : jobs, plan.own_blocks.end,
                       {0, plan.own_blocks.begin}, packed.tiles);

@@ -7,8 +7,9 @@
 
 namespace gcfagg::cuda {
 
-// A block sums one job over its rows and a share of the columns. The jobs are neighbours in the grid, so that
-// they find their part of S in the cache. Two planes leave too few registers for two blocks at once.
+// A block sums one job over its rows and a share of the columns. Jobs vary fastest in the grid, so blocks
+// that read the same part of S run together and hit the cache. With two planes, the registers allow only one
+// block per multiprocessor.
 template <typename Rule>
 __global__ void __launch_bounds__(kThreads, Rule::kMostPlanes == 1 ? 2 : 1)
     loss_row_sums(const LossForwardArguments p) {
@@ -24,7 +25,7 @@ __global__ void __launch_bounds__(kThreads, Rule::kMostPlanes == 1 ? 2 : 1)
   const Range tiles = Range{0, p.packed.tiles}.share(share, p.shares);
 
   Stream stream(p.packed, job.anchor, row, idle, first_slab(loss, p.packed, job.pair(0), tiles.begin, true));
-  Sum sums[kPatchRows], waiting[kPatchRows];  // of the current pair, and of the other
+  Sum sums[kPatchRows], waiting[kPatchRows];  // of the job's current pair, and of its other pair
 #pragma unroll 1
   for (int tile = tiles.begin; tile < tiles.end; ++tile) {
     Rule rule({ptx::opaque(row), tile * Stream::kColumns}, {true, false});

@@ -24,13 +24,13 @@ inline Contrast contrast(const Loss& loss) {
           loss.statistics};
 }
 
-// Queues the packing. It includes the anchors if `loss` has an incoming gradient. `views_as_rows` says
-// whether any block of this pass will hold a view's rows.
+// Launches loss_pack, which also prepares the anchors if `loss` has an incoming gradient. `views_as_rows`
+// says whether any block of this pass takes its rows from a view.
 Operands pack(const Context& context, const Loss& problem, const Backward& loss, bool views_as_rows);
 
-// Into how many shares, each a block of its own, to cut `blocks` loops of `steps` steps. It takes the count
-// that ends soonest if a multiprocessor runs one block at a time, and a block's start and end cost two steps.
-// Several shares never make more than eight waves of blocks, which bounds their partial results.
+// Chooses a split factor, as in split-K: each of `blocks` loops of `steps` steps is divided among this many
+// blocks. It minimises the run time, assuming one block per multiprocessor at a time and two steps of
+// overhead per block. A split never makes more than eight waves, which bounds the memory for partial results.
 inline int share_count(int64_t blocks, int steps, int most_shares) {
   int device, multiprocessors;
   check(cudaGetDevice(&device));

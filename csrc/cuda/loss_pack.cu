@@ -6,11 +6,11 @@
 namespace gcfagg::cuda {
 namespace {
 
-// The copies that are made of a matrix.
+// Which packed layouts of a matrix to write.
 struct Copies {
   bool as_rows;
   bool as_columns;
-  bool skips_shared_memory;  // so each lane's words of a fragment lie together
+  bool skips_shared_memory;  // if so, fragments are laid out as [lane][word], for direct global loads
 };
 
 struct PackArguments {
@@ -24,7 +24,7 @@ struct PackArguments {
   Operands packed;
 };
 
-// The exponent of the power of two that brings the largest finite value to the top of float16's range.
+// The e for which dividing by 2^e brings the largest finite magnitude to the top of float16's range.
 template <typename T>
 GCFAGG_DEVICE int scale_exponent(const T* values, int64_t count) {
   float largest = 0;
@@ -41,7 +41,7 @@ GCFAGG_DEVICE int scale_exponent(const T* values, int64_t count) {
   return max(exponent_of(largest) - kTopExponent, -126);
 }
 
-// A thread takes two neighbouring features of each group, for one sample after another.
+// Each thread packs two adjacent features of every group, looping over the tile's samples.
 template <typename T>
 GCFAGG_DEVICE void pack_tile(const Packed& packed, Copies copies, int matrix, int tile, const T* values,
                              int rows, int width) {
@@ -90,7 +90,7 @@ GCFAGG_DEVICE void pack_tags(const PackArguments& p, int matrix, int sample) {
   copy(p.tags.groups, p.packed.group_labels);
 }
 
-// Of every pair that the matrix anchors. The threads that have the same sample take turns.
+// Prepares the sample's Anchor in each pair that `matrix` anchors. A sample's threads split the pairs.
 GCFAGG_DEVICE void pack_anchors(const Backward& loss, const Operands& packed, int matrix, int sample) {
   const bool is_view = matrix < loss.view_count;
   const int pairs = (is_view ? 1 : loss.view_count) + loss.has_own_terms;
@@ -101,7 +101,7 @@ GCFAGG_DEVICE void pack_anchors(const Backward& loss, const Operands& packed, in
   }
 }
 
-// A block for each tile of the factors, and then of each matrix.
+// One block per tile: first the tiles of S's factors, then those of each matrix.
 __global__ void __launch_bounds__(kThreads) loss_pack(const PackArguments p) {
   const Backward& loss = p.loss;
   BlockNumber block;
@@ -134,7 +134,8 @@ Packed sized(int planes, int samples, int width) {
   return packed;
 }
 
-// Cuts one workspace into arrays, as each workspace costs a call to Python. Without a start, it only counts.
+// A bump allocator over one workspace, since each workspace costs a call to Python. With no start, it only
+// measures the size.
 class Cutter {
  public:
   explicit Cutter(float* start = nullptr) : start_(start) {}
@@ -167,7 +168,7 @@ Operands pack(const Context& context, const Loss& problem, const Backward& loss,
     packed.affinity_scale = problem.affinity.scale;
     packed.affinity_shift = problem.affinity.shift;
   }
-  // These bound every number of a part.
+  // These two checks keep every 32-bit index of a tile, group, sample or anchor from overflowing.
   checked_size(int64_t{loss.view_count + 1} * packed.anchor_tiles *
                std::max(3 * packed.columns, packed.groups));
   const int64_t factor_bytes =
@@ -194,7 +195,8 @@ Operands pack(const Context& context, const Loss& problem, const Backward& loss,
     return cutter.floats();
   };
   cut(Cutter(context.workspace(cut(Cutter()))));
-  // The rows follow the columns. Those that are not made keep their numbers, but take no room.
+  // The row layout follows the column layout. If the views' rows are not packed, the base pointer moves back
+  // by their size, so that the consensus's rows keep their indices.
   packed.as_rows = packed.as_columns + (column_tiles - unmade_row_tiles) * tile_bytes;
 
   launch(context, loss_pack, {factors.tiles + tiles, kThreads, kWarps * sizeof(float)},

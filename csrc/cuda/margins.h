@@ -10,7 +10,7 @@ class Margins {
   using Entries = Patch<kColumns>;
 
  public:
-  // Both point to the warp's corner, in arrays that are padded to whole tiles.
+  // The pointers are to the warp's first row and first column, in arrays that are padded to whole tiles.
   GCFAGG_DEVICE Margins(const T* of_rows, const T* of_columns) {
     rows_ = *reinterpret_cast<const Run<T, kPatchRows>*>(of_rows + patch_row(0));
 #pragma unroll

@@ -1,5 +1,5 @@
-// The features as the tile kernels read them: in planes of float16, padded with zeros to whole tiles and
-// groups, in the order in which tensor cores take them. So those kernels check no bounds and no alignment.
+// The packed features that the tile kernels read: float16 planes (planes.h) in tensor-core fragment order,
+// padded with zeros to whole tiles and groups. Reading them needs no bounds or alignment checks.
 #pragma once
 
 #include "contrast.h"
@@ -7,20 +7,20 @@
 
 namespace gcfagg::cuda {
 
-constexpr int kGroupWidth = 32;  // features that are multiplied or skipped together
-constexpr int kSlabGroups = 4;   // a slab is as much of the width as a block holds at once
+constexpr int kGroupWidth = 32;  // features per group, the step of a product's inner loop
+constexpr int kSlabGroups = 4;   // a slab is the groups that a block holds in shared memory at once
 constexpr int kVectorBytes = 16;
 
-// With half as many columns in two planes as in one, a tile takes the same room and about the same registers.
+// Two-plane tiles have half the columns, so they need the same shared memory and about as many registers.
 GCFAGG_HOST_DEVICE constexpr int tile_columns(int planes) { return 64 / planes; }
 
-// One group of features, in one plane, for eight samples, is four 8 x 8 matrices of 128 bytes in a row.
+// A fragment is one plane of one group for eight samples: four consecutive 8 x 8 matrices of 128 bytes.
 constexpr int kMatrixBytes = 128;
 constexpr int kFragmentBytes = 4 * kMatrixBytes;
 constexpr int kTileGroupBytes = tile_columns(1) / kFragmentColumns * kFragmentBytes;
 constexpr int kStripGroupBytes = kWarpRows / kFragmentColumns * kFragmentBytes;  // in each plane
 
-// All that the backward pass needs to know of the sample that a term is anchored at. See rules.h.
+// The softmax's shift and factor for one anchor sample of one term, in the backward pass. See responses.h.
 struct alignas(8) Anchor {
   float shift;
   float factor;
@@ -29,9 +29,9 @@ struct alignas(8) Anchor {
 struct Packed {
   int planes;
   int columns;  // in a tile
-  int tiles;    // in each matrix but the last, which may have more or fewer
+  int tiles;    // per matrix. A one-way loss's consensus, which comes last, may have more or fewer.
   int groups;
-  int anchor_tiles;  // for each pair: as many as the longest matrix has
+  int anchor_tiles;  // per pair: the tile count of the longest matrix
   char* as_columns;  // [matrix][tile][group][plane][fragment]
   char* as_rows;     // [matrix][strip of a warp's rows][group][plane][half of the group][lane]
   float* scales;     // [matrix][tile]: the power of two by which its packed values are to be multiplied
@@ -39,7 +39,7 @@ struct Packed {
 
   GCFAGG_HOST_DEVICE int slabs() const { return ceil_div(groups, kSlabGroups); }
 
-  // Tiles are numbered through all matrices, and so are their samples, with the padding.
+  // Tiles and padded samples are numbered consecutively across all matrices.
   GCFAGG_DEVICE int tile_number(int matrix, int tile) const { return matrix * tiles + tile; }
   GCFAGG_DEVICE int sample_number(int matrix, int sample) const { return matrix * tiles * columns + sample; }
   GCFAGG_DEVICE char* group_at(int number) const { return as_columns + int64_t{number} * kTileGroupBytes; }
@@ -55,14 +55,14 @@ struct Packed {
 
 constexpr int kFactorPlanes = 2;  // S has float32's accuracy, whatever the features' dtype
 
-// The features, and whatever else of each sample a rule reads. What the loss lacks is null, or has no tiles.
+// The packed features, and the rules' other per-sample inputs. Unused ones are null, or have no tiles.
 struct Operands : Packed {
-  Packed factors;  // one matrix, whose fragments lie as [lane][word], since they skip shared memory
+  Packed factors;  // of S. One matrix, with fragments laid out as [lane][word] to bypass shared memory.
   float affinity_scale;
   float affinity_shift;
   int32_t* labels;  // [matrix][sample, padded]
   int32_t* group_labels;
-  float* attractions;  // beside the anchors of a cross-entropy
+  float* attractions;  // cross-entropies only; indexed like `anchors`
 };
 
 }  // namespace gcfagg::cuda

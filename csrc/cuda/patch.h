@@ -1,8 +1,8 @@
-// The entries of a warp's 16 rows of a tile that one thread holds in registers.
+// A patch is one thread's accumulator fragment: the entries that it holds of its warp's 16 rows of a tile.
 //
 // Tensor cores give lane 4g + t rows g and g + 8, and columns 2t and 2t + 1 of every eight. Samples are
-// packed in a shuffled order (the "slots"), so that these are really two neighbouring rows, and runs of four
-// columns. S and its gradient then move as vectors, with no trip through shared memory.
+// packed in a permuted order (row_slot, column_slot), so that a thread gets two adjacent rows, and runs of
+// four adjacent columns. S and its gradient then use vector accesses, with no trip through shared memory.
 #pragma once
 
 #include "array.h"
@@ -17,7 +17,7 @@ GCFAGG_DEVICE int row_slot(int row) { return (row & 1) << 3 | (row & 14) >> 1; }
 
 GCFAGG_DEVICE int column_slot(int column) { return (column & ~14) | (column & 2) << 2 | (column & 12) >> 1; }
 
-// Where entry [r][k] of this thread's patch lies, from the warp's corner.
+// The position of entry [r][k] of this thread's patch, relative to the warp's Corner.
 GCFAGG_DEVICE int patch_row(int r) { return lane_index() / 4 * kPatchRows + r; }
 GCFAGG_DEVICE int column_offset(int k) { return k / kRun * 16 + k % kRun; }
 GCFAGG_DEVICE int patch_column(int k) { return lane_index() % 4 * kRun + column_offset(k); }
@@ -41,7 +41,7 @@ struct Patch {
   }
 };
 
-// A warp's part of a tile, by the samples at its corner. Both are multiples of the part's size.
+// The first row and column of a warp's part of a tile. They are multiples of kWarpRows and kTileColumns.
 template <int kTileColumns>
 struct Corner {
   using Entries = Patch<kTileColumns>;
@@ -50,12 +50,12 @@ struct Corner {
 
   GCFAGG_DEVICE bool is_on_diagonal() const { return Range{column, column + kTileColumns}.contains(row); }
 
-  // Which entry of the patch's row r has j = i. It may be one that another lane holds.
+  // Whether entry [r][k] of this thread's patch pairs a sample with itself (j = i).
   GCFAGG_DEVICE bool is_diagonal(int r, int k) const {
     return column_offset(k) - r == row + patch_row(0) - column - patch_column(0);
   }
 
-  // Nearly every tile leaves these at the first test.
+  // The two fills return at once for most tiles, which touch neither the diagonal nor the padding.
   GCFAGG_DEVICE void fill_diagonal(Entries& patch, float value) const {
     if (!is_on_diagonal()) return;
     Entries::for_each([&](int r, int k) { patch[r][k] = is_diagonal(r, k) ? value : patch[r][k]; });

@@ -1,5 +1,5 @@
-// A warp's 16 rows times a tile's columns, summed on the tensor cores one group of features at a time. The
-// result has the same bits if the rows and the columns change places.
+// The dot products of a warp's 16 rows with a tile's columns, accumulated on the tensor cores one group of
+// features at a time. Swapping the rows and the columns gives bit-identical results.
 #pragma once
 
 #include "packed.h"
@@ -13,10 +13,10 @@ class TileProduct {
  public:
   static constexpr int kFragments = tile_columns(kPlanes) / kFragmentColumns;
   static constexpr int kPlaneBytes = kFragments * kFragmentBytes;
-  static constexpr int kRowVectors = 2 * kPlanes;  // that each thread takes of a group
+  static constexpr int kRowVectors = 2 * kPlanes;  // 16-byte vectors of row features per thread and group
 
-  // load_rows(index) gives one of those vectors, and load_columns(words, offset) the fragment that starts so
-  // many bytes into the group.
+  // load_rows(index) returns one of the kRowVectors. load_columns(words, offset) loads the column fragment
+  // that starts `offset` bytes into the group.
   template <typename LoadRows, typename LoadColumns>
   GCFAGG_DEVICE void add_group(LoadRows load_rows, LoadColumns load_columns) {
     Words rows[kRowVectors];
@@ -35,8 +35,8 @@ class TileProduct {
       } else {
         Words low;
         load_columns(low, kPlaneBytes + f * kFragmentBytes);
-        // Tensor cores round their sums toward zero, a bias that would grow with the width. So the leading
-        // product starts from zero, and an ordinary addition collects it.
+        // Tensor cores round their accumulators toward zero, a bias that would grow with the width. So each
+        // group's high x high product starts from zero, and an ordinary float addition accumulates it.
         float leading[4] = {};
         add(leading, 0, high);
         add(corrections_[0][f], 1, high);
@@ -47,7 +47,7 @@ class TileProduct {
     }
   }
 
-  // Entry [r][k] of this thread's patch, in the packed values' units.
+  // Entry [r][k] of this thread's patch, before the tiles' scales are applied.
   GCFAGG_DEVICE float at(int r, int k) const {
     const int f = k / 2, i = 2 * r + k % 2;
     return kPlanes == 1 ? leading_[f][i] : leading_[f][i] + (corrections_[0][f][i] + corrections_[1][f][i]);
@@ -55,7 +55,7 @@ class TileProduct {
 
  private:
   float leading_[kFragments][4] = {};
-  float corrections_[2][kFragments][4] = {};  // summed apart, so that the product commutes
+  float corrections_[2][kFragments][4] = {};  // low x high and high x low, kept apart for symmetry
 };
 
 }  // namespace gcfagg::cuda

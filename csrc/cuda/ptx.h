@@ -21,15 +21,15 @@ GCFAGG_DEVICE uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// `value`, from a source that the compiler cannot see through. It then neither works out early what follows
-// from the result, nor works out late what leads to it. Either can hold many registers across a loop.
+// Returns `value` through an optimisation barrier. The compiler can then neither hoist computations that use
+// the result, nor delay those that produce `value`. Either can keep many registers live across a loop.
 GCFAGG_DEVICE int opaque(int value) {
   asm volatile("" : "+r"(value));
   return value;
 }
 
-// Starts to copy 16 aligned bytes, if `wanted`. With the condition outside, each copy would work out its
-// addresses anew.
+// Starts an asynchronous copy of 16 aligned bytes, if `wanted`. The instruction is predicated because, inside
+// a branch, each copy would recompute its addresses.
 GCFAGG_DEVICE void copy_async(void* shared, const void* global, bool wanted) {
   asm volatile(
       "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;"
@@ -60,7 +60,7 @@ GCFAGG_LOAD_MATRICES(load_matrices, "")
 GCFAGG_LOAD_MATRICES(load_transposed_matrices, ".trans")
 #undef GCFAGG_LOAD_MATRICES
 
-// sums[16 x 8] += a[16 x 16] b[8 x 16]^T, across a warp, from float16.
+// A warp-wide tensor-core product of float16 fragments: sums[16 x 8] += a[16 x 16] b[8 x 16]^T.
 GCFAGG_DEVICE void mma(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"

@@ -1,5 +1,5 @@
-// What every rule's backward pass has: the incoming gradient, a tile's two sides, and their samples' anchors.
-// An anchor says how its sample's loss responds to one entry of a term.
+// What the rules share in the backward pass. An entry's "response" is its softmax probability times the
+// incoming gradient: factor * 2^(logit - shift), with the factor and shift of its sample's Anchor.
 #pragma once
 
 #include "packed.h"
@@ -8,8 +8,8 @@ namespace gcfagg::cuda {
 
 struct Backward : Contrast {
   const float* of_losses;
-  int stride;   // zero for the gradient of the mean
-  float share;  // of it that each sample gets
+  int stride;   // of `of_losses`: 1, or 0 for the single gradient of the mean
+  float share;  // 1, or 1 / rows for the gradient of the mean
 
   // The gradient of an own sample's loss.
   GCFAGG_DEVICE float incoming(int sample) const { return of_losses[(sample - own.begin) * stride] * share; }
@@ -19,11 +19,11 @@ struct Backward : Contrast {
   }
 };
 
-// No response, however large the logit.
+// An anchor whose response is zero, however large the logit.
 GCFAGG_DEVICE Anchor silent_anchor() { return {INFINITY, 0}; }
 
-// <a_i, b_j> stands in the term (a, b) at sample i, and in the term (b, a) at sample j. These are a tile's
-// direct and opposite sides. At least one of them is wanted.
+// <a_i, b_j> appears in the term (a, b) at anchor i, and in the term (b, a) at anchor j. These are a tile's
+// direct and opposite sides. At least one of the flags is set.
 struct Sides {
   bool direct;
   bool opposite;
@@ -39,8 +39,8 @@ struct TileAnchors {
     return *reinterpret_cast<const OfRows*>(packed.anchors + packed.anchor_number(pair, row + patch_row(0)));
   }
 
-  // Calls body(r, k, the row's anchor, the column's anchor) for each entry. The columns' are loaded as they
-  // are needed, and only for the opposite side.
+  // Calls body(r, k, the row's anchor, the column's anchor) for each entry. Column anchors are loaded two at
+  // a time, and only if `sides.opposite` is set.
   template <int kColumns, typename Body>
   GCFAGG_DEVICE void for_each(Sides sides, Body body) const {
     Run<Anchor, 2> two = {};

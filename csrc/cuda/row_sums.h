@@ -1,5 +1,5 @@
-// Where the forward pass keeps each term's sums, between the kernel that makes them and the one that turns
-// them into losses. A Sum is its rule's own type.
+// The arguments of the forward kernels: loss_row_sums writes each term's partial row sums, and loss_from_sums
+// turns them into losses. Each rule defines its own Sum type.
 #pragma once
 
 #include "packed.h"
@@ -10,9 +10,9 @@ struct LossForwardArguments {
   Contrast loss;
   Operands packed;
   int jobs;
-  int shares;        // of the columns
+  int shares;        // the columns are split among this many blocks
   void* sums;        // [term][own sample][share]
-  float* positives;  // [view][own sample]: the score of <c_i, h_i>, where S weights the pairs
+  float* positives;  // [view][own sample]: the score of <c_i, h_i>, for WeightedPairs only
   float* losses;
 
   template <typename Sum>

@@ -1,4 +1,4 @@
-// The weights 1 - S of a warp's part of a tile, from an S in memory. An absent one reads as zero.
+// The weights 1 - S of a warp's part of a tile, from an S in global memory. An absent S reads as zero.
 #pragma once
 
 #include "responses.h"
@@ -32,7 +32,7 @@ class StoredWeights {
     if (!loss.weighs_diagonal()) corner.fill_diagonal(bits, 1);
   }
 
-  Patch<kColumns> direct_;  // S's bits, and then the weights
+  Patch<kColumns> direct_;  // S's raw bits after `fetch`, and the weights after `convert`
   Patch<kColumns> opposite_;
 };
 

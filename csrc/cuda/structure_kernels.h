@@ -14,7 +14,7 @@ constexpr int kWarps = 4;
 constexpr int kThreads = kWarps * kLanes;
 constexpr int kSharedBytes = 2 * kWarps * sizeof(float);
 
-// Gives every thread the whole block's values, combined. A kernel uses each `slot`, 0 or 1, once.
+// A block-wide all-reduce. It has no trailing barrier, so a kernel may use each `slot`, 0 or 1, only once.
 template <typename Combine>
 GCFAGG_DEVICE float over_block(int slot, float value, Combine combine) {
 #pragma unroll
@@ -36,7 +36,7 @@ GCFAGG_DEVICE float block_maximum(float value) {
 
 GCFAGG_DEVICE int first_column() { return static_cast<int>(threadIdx.x) * kRun; }
 
-// The base changes after the subtraction, so that large logits are rounded no more than torch's are.
+// exp(logit - largest). Changing base after the subtraction rounds large logits no more than torch does.
 GCFAGG_DEVICE float exp_below(float largest, float logit) {
   return ptx::exp2((logit - largest) * 1.4426950408889634f);
 }
@@ -50,7 +50,7 @@ struct SoftmaxArguments {
   Array probabilities;
 };
 
-// One pass over the row finds its maximum and sum together, and a second one writes it.
+// An online softmax: one pass over the row finds its maximum and sum, and a second writes the result.
 __global__ void __launch_bounds__(kThreads) structure_softmax(const SoftmaxArguments p) {
   const int row = static_cast<int>(blockIdx.x), columns = p.products.columns;
   const auto for_each_run = [&](auto body) {
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads) structure_softmax(const SoftmaxArgum
     }
   };
 
-  // The maximum ignores a NaN, and the sum keeps it. Starting finite, the maximum lets padding add zero.
+  // The maximum ignores a NaN, and the sum propagates it. A finite start makes padding (-infinity) add zero.
   float own_largest = -FLT_MAX, own_sum = 0;
   for_each_run([&](int, const float (&logits)[kRun]) {
     const float larger = fmaxf(own_largest, fmaxf(fmaxf(logits[0], logits[1]), fmaxf(logits[2], logits[3])));

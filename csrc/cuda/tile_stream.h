@@ -1,5 +1,5 @@
-// The products behind every loss. A block keeps its rows' features in shared memory, while tiles of the other
-// side stream past them: as one stage is multiplied, the next is copied into the other.
+// The main loop of every loss. A block keeps its rows' features in shared memory, and streams tiles of the
+// other matrix through a double buffer: one stage is multiplied while the other is being filled.
 #pragma once
 
 #include "product.h"
@@ -9,29 +9,29 @@ namespace gcfagg::cuda {
 constexpr int kStageFeatureBytes = kSlabGroups * kTileGroupBytes;
 constexpr int kStageBytes = kStageFeatureBytes + tile_columns(1) * sizeof(Anchor);
 
-// The two stages, and then a slab of each warp's rows.
+// Shared memory holds the two stages, and then one slab of each warp's rows.
 constexpr int stream_bytes(int planes) {
   return 2 * kStageBytes + kWarps * kSlabGroups * planes * kStripGroupBytes;
 }
 
-// What to copy into a stage: the first slab of what is left of a tile's width.
+// Describes one copy into a stage: up to kSlabGroups groups of a tile's features, from `first_group` on.
 struct Slab {
-  int first_group;  // its number among all of the packed columns
-  int groups;       // that are left. None is the end of the stream.
-  int anchor_tile;  // the number of the tile of anchors that goes with it, in the backward pass
+  int first_group;  // an index into all groups of Packed::as_columns
+  int groups;       // left in the tile, including this slab's. Zero ends the stream.
+  int anchor_tile;  // the tile of Packed::anchors that is copied with it, in the backward pass
 
   GCFAGG_DEVICE Slab after(int slabs) const {
     return {first_group + slabs * kSlabGroups, groups - slabs * kSlabGroups, anchor_tile};
   }
 };
 
-// A whole tile of the pair's other matrix, and the anchors of the mirrored pair.
+// The first slab of a tile of `pair.other`, with the anchors of the mirrored pair. Empty unless `exists`.
 GCFAGG_DEVICE Slab first_slab(const Contrast& loss, const Packed& packed, Pair pair, int tile, bool exists) {
   return {packed.tile_number(pair.other, tile) * packed.groups, exists ? packed.groups : 0,
           loss.number(pair.mirrored()) * packed.anchor_tiles + tile};
 }
 
-// What follows one of a job's pairs: the other pair, or the next tile.
+// The slab to prefetch during pair `which` of a job: that of its second pair, or else of the next tile.
 GCFAGG_DEVICE Slab next_slab(const Contrast& loss, const Packed& packed, Job job, int which, int tile,
                              int end) {
   const bool stays = which + 1 < job.pairs;
@@ -66,9 +66,9 @@ class TileStream {
     return reinterpret_cast<const Anchor*>(stage() + kStageFeatureBytes);
   }
 
-  // The scores, score_scale <anchor_i, other_j>, of the tile that was requested last. They have the same bits
-  // as the mirrored pair's: the backward pass takes one for the other inside an exponential, which would
-  // magnify any difference.
+  // The scores, score_scale <anchor_i, other_j>, of the tile that was requested last. They are bit-identical
+  // to the mirrored pair's: the backward pass uses one in place of the other inside an exponential, which
+  // would magnify any difference.
   GCFAGG_DEVICE Entries scores(Pair pair, int tile, float score_scale, const Slab& next, int next_anchor) {
     TileProduct<kPlanes> product;
     int first_group = 0;
@@ -115,7 +115,7 @@ class TileStream {
     }
   }
 
-  // Each thread copies just the vectors that it will read, so these need no barrier.
+  // Each thread copies exactly the row vectors that it will read, so they need no barrier.
   GCFAGG_DEVICE char* row_vector(int group, int index) const {
     constexpr int kWarpBytes = kSlabGroups * kRowGroupBytes;
     return ptx::shared_memory() + 2 * kStageBytes + warp_index() * kWarpBytes + group * kRowGroupBytes +

@@ -1,4 +1,4 @@
-// How work is cut up. A block of eight warps owns 128 rows, and each warp 16 of them.
+// Block shape, warp reductions and index ranges. A block of eight warps owns 128 rows, 16 per warp.
 #pragma once
 
 #include "ptx.h"
@@ -16,13 +16,13 @@ GCFAGG_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 GCFAGG_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % kLanes); }
 GCFAGG_DEVICE int warp_index() { return static_cast<int>(threadIdx.x / kLanes); }
 
-// The first of this warp's rows. The reduction tells the compiler that all lanes agree, so that it expects no
-// branch on this to diverge.
+// The first of this warp's rows. The reduction tells the compiler that the value is warp-uniform, so that it
+// does not treat branches on it as divergent.
 GCFAGG_DEVICE int warp_row(int row_block) {
   return __reduce_max_sync(kAllLanes, row_block * kBlockRows + warp_index() * kWarpRows);
 }
 
-// Every one of kGroup neighbouring lanes receives the same result.
+// A butterfly reduction within each group of kGroup adjacent lanes. All lanes of a group get the result.
 template <int kGroup>
 GCFAGG_DEVICE float sum_over_lanes(float value) {
 #pragma unroll
@@ -48,10 +48,10 @@ struct Range {
   GCFAGG_HOST_DEVICE int size() const { return end - begin; }
   GCFAGG_HOST_DEVICE bool contains(int index) const { return begin <= index && index < end; }
   GCFAGG_HOST_DEVICE bool meets(int first, int count) const { return first < end && begin < first + count; }
-  // The numbers of the pieces of that length that it meets.
+  // The indices of the chunks of size `length` that overlap this range.
   GCFAGG_HOST_DEVICE Range in_units(int length) const { return {begin / length, ceil_div(end, length)}; }
 
-  // One of `count` nearly equal shares. Some are empty if there are more shares than entries.
+  // Part `index` of `count` nearly equal parts. Some are empty if there are more parts than entries.
   GCFAGG_DEVICE Range share(int index, int count) const {
     const int each = size() / count, longer = size() % count;
     const int first = begin + index * each + min(index, longer);
@@ -59,8 +59,8 @@ struct Range {
   }
 };
 
-// Grids are one-dimensional, since only that dimension may pass 65,535. This reads a block's number as
-// digits of mixed bases, fastest first.
+// Grids are one-dimensional, since only gridDim.x may exceed 65,535. This decodes blockIdx.x as a mixed-radix
+// number, fastest-varying digit first.
 class BlockNumber {
  public:
   GCFAGG_DEVICE int take(int base) {
@@ -68,7 +68,7 @@ class BlockNumber {
     rest_ /= base;
     return digit;
   }
-  // If it is not, the block is numbered from the end of those.
+  // Whether the remaining index is below `count`. If not, subtracts `count` from it.
   GCFAGG_DEVICE bool is_among_first(int count) {
     if (rest_ < count) return true;
     rest_ -= count;

@@ -11,10 +11,10 @@ namespace gcfagg::cuda {
 struct WeightGradientArguments {
   Contrast loss;
   Operands packed;
-  // With every row of the symmetric form, a tile above the diagonal does the work of its mirror image too.
+  // In the symmetric form with all rows of S, a tile above the diagonal also computes its mirror image.
   bool two_sided;
-  int shares;    // of the terms
-  Array result;  // a layer for each share
+  int shares;    // the terms are split among this many blocks
+  Array result;  // the gradient, or a stack of partial gradients with one for each share
 };
 
 template <int kPlanes>

@@ -1,4 +1,4 @@
-// SgCL and the spectral loss at one anchor: its loss from its sums, and what the backward pass needs of it.
+// The per-anchor steps of SgCL and the spectral loss: the loss from the sums, and the backward pass's Anchor.
 #pragma once
 
 #include "log_sum.h"
@@ -8,7 +8,7 @@
 namespace gcfagg::cuda {
 
 struct WeightedAnchors {
-  static constexpr int kMostShares = kLanes;  // `finish` reads one with each lane
+  static constexpr int kMostShares = kLanes;  // `finish` reads one partial sum per lane
   using Sum = LogSum;
 
   template <int kGroup>
@@ -18,7 +18,7 @@ struct WeightedAnchors {
 
   static int positives(const Contrast& loss) { return loss.view_count; }
 
-  // Gives a sample's loss and leaves its statistics. A whole warp takes part.
+  // Returns a sample's loss and saves its statistics. All lanes of the warp must call it.
   static GCFAGG_DEVICE float finish(const LossForwardArguments& p, int sample) {
     const Contrast& loss = p.loss;
     const auto term = [&](int number) {
@@ -60,14 +60,14 @@ struct WeightedAnchors {
         loss.responds(pair, sample) ? anchor(loss, pair, sample) : silent_anchor();
   }
 
-  // Minus the slope along the positive <c_i, h_i>, for each term that holds it.
+  // What each term that contains the positive <c_i, h_i> subtracts from the positive's slope.
   static GCFAGG_DEVICE float attraction(const Backward& loss, int sample) {
     return loss.own.contains(sample) ? loss.incoming(sample) * (loss.is_spectral() ? 1 : 0.5f) : 0;
   }
 
  private:
-  // Two for each view and own sample. Symmetric: the base-2 logarithms of the denominators anchored at the
-  // view and at the consensus. Printed: that of the sum, and the ratio of the sum to the denominator.
+  // Two for each view and own sample. Symmetric form: log2 of the denominators anchored at the view and at
+  // the consensus. Printed form: log2 of the row's sum, and that sum divided by the denominator.
   static GCFAGG_DEVICE float& statistic(const Contrast& loss, int view, int which, int sample) {
     return loss.statistic(2 * view + which, sample);
   }
@@ -80,7 +80,7 @@ struct WeightedAnchors {
     if (term.anchor < loss.view_count) return {of(term.anchor, 0), factor};
     if (term.other < loss.view_count) return {of(term.other, 1), factor};
 
-    LogSum reciprocals;  // (c, c) stands in a denominator of every view
+    LogSum reciprocals;  // the term (c, c) is part of every view's denominator
 #pragma unroll 1
     for (int view = 0; view < loss.view_count; ++view) reciprocals = reciprocals + LogSum{-of(view, 1), 1};
     return {-reciprocals.shift, factor * reciprocals.sum};

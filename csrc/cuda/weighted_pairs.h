@@ -1,14 +1,14 @@
 // The rule of SgCL and the spectral loss. An entry is a function of w y (of w y^2, in the spectral loss),
 // where y is the score and w the weight: 1 - S_ij on the direct side, and 1 - S_ji on the opposite. Its
-// response is u = factor * 2^(w y - shift), or factor * y. Up to constants, the gradient of S_ij is -u y, and
-// the slope along the product is u w.
+// response is u = factor * 2^(w y - shift), or factor * y in the spectral loss. Up to constants, the gradient
+// of S_ij is -u y, and that of the dot product (the slope) is u w.
 #pragma once
 
 #include "weighted_anchors.h"
 
 namespace gcfagg::cuda {
 
-// A rounded product, never fused with a later subtraction: both passes must get the very same logit.
+// Never contracted into an FMA with a later subtraction, so that both passes round the logit identically.
 GCFAGG_DEVICE float logit(float weight, float score) { return __fmul_rn(weight, score); }
 
 template <typename Weights>
@@ -50,7 +50,7 @@ class WeightedPairs {
       Entries::for_each([&](int r, int k) { added[r] += values[r][k]; });
 #pragma unroll
       for (int r = 0; r < kPatchRows; ++r)
-        sums[r].sum += added[r];  // no shift moves, so these merge as plain sums
+        sums[r].sum += added[r];  // the shift stays constant, so the LogSum acts as a plain sum
     } else {
 #pragma unroll
       for (int r = 0; r < kPatchRows; ++r) sums[r].add(values[r]);
@@ -67,8 +67,8 @@ class WeightedPairs {
     corner_.fill_columns_from(loss.samples, patch, 0);
   }
 
-  // Calls body(r, k, sides, the direct response, the opposite response) for each entry. Each case has
-  // straight code of its own, in which the sides are constants, and no patch of responses is ever held.
+  // Calls body(r, k, sides, the direct response, the opposite response) for each entry. Each case compiles to
+  // branch-free code with constant sides, and the callback avoids holding a patch of responses in registers.
   template <typename Body>
   GCFAGG_DEVICE void for_each_response(const Contrast& loss, const Entries& scores,
                                        const TileAnchors& anchors, Body body) const {
@@ -100,7 +100,7 @@ class WeightedPairs {
         [&](int r, int k) { values[r] = corner_.is_diagonal(r, k) ? scores[r][k] : values[r]; });
 #pragma unroll
     for (int r = 0; r < kPatchRows; ++r) {
-      const float value = sum_over_lanes<4>(values[r]);  // of which three are zero
+      const float value = sum_over_lanes<4>(values[r]);  // three of the four lanes hold zero
       const int sample = corner_.row + patch_row(r);
       if (p.loss.own.contains(sample) && lane_index() % 4 == 0) p.positive(view, sample) = value;
     }
@@ -108,9 +108,8 @@ class WeightedPairs {
 
   GCFAGG_DEVICE void correct_diagonal(const Backward& loss, Pair pair, Entries& slopes) const {
     if (!corner_.is_on_diagonal()) return;
-    const float terms = pair.anchor == pair.other ? 0
-                        : loss.is_symmetric()     ? 2
-                                                  : 1;  // that hold the positive
+    // The number of terms that contain the positive <c_i, h_i>.
+    const float terms = pair.anchor == pair.other ? 0 : loss.is_symmetric() ? 2 : 1;
     const float attractions[] = {terms * Anchors::attraction(loss, corner_.row + patch_row(0)),
                                  terms * Anchors::attraction(loss, corner_.row + patch_row(1))};
     const bool left_out = loss.leaves_out_diagonal(pair);

@@ -1,7 +1,7 @@
 // Moves a warp's part of a tile between an array in global memory and the threads' patches.
 //
-// Moving and converting are separate steps. Nothing waits for a load until its bits are converted, so a whole
-// product can run in between. Until then, 16-bit entries lie two to a register, at the start of each run.
+// Loading and converting are separate steps, so that a tile product in between can hide the load's latency.
+// Until they are converted, 16-bit entries are packed two to a register, at the start of each run.
 #pragma once
 
 #include "patch.h"
@@ -13,7 +13,7 @@ template <int kTileColumns, bool kMirrored>
 struct Window {
   using Entries = Patch<kTileColumns>;
   const Array& array;
-  int row;  // of the array's corner entry. Rows outside the array, on either side, read as zero.
+  int row;  // the window's first row in the array. Rows outside the array, on either side, read as zero.
   int column;
 
   GCFAGG_DEVICE void fetch(Entries& bits) const {
@@ -24,7 +24,7 @@ struct Window {
     }
   }
 
-  // Turns what `fetch` left into 1 - the entries.
+  // Converts the raw bits that `fetch` loaded to floats, and replaces each entry x by 1 - x.
   GCFAGG_DEVICE void to_complements(Entries& patch) const {
     with_element(array.dtype, [&](auto element) {
       using T = decltype(element);
@@ -61,7 +61,7 @@ struct Window {
   }
 
  private:
-  static constexpr int kLength = kMirrored ? kPatchRows : kRun;  // of a run along a row of the array
+  static constexpr int kLength = kMirrored ? kPatchRows : kRun;  // entries in a run along a row of the array
 
   // Entry i of the run that starts at [r][k].
   static GCFAGG_DEVICE float& at(Entries& patch, int r, int k, int i) {
@@ -92,8 +92,8 @@ struct Window {
     }
   }
 
-  // Calls body(r, k, offset) for each run. Stepping from one to the next takes fewer instructions and
-  // registers than multiplying.
+  // Calls body(r, k, offset) for each run. Incrementing the offset takes fewer instructions and registers
+  // than computing each from its row and column.
   template <typename Body>
   GCFAGG_DEVICE void for_each_offset(int64_t column_stride, Body body) const {
     const int64_t along_k = kMirrored ? array.row_stride : column_stride;
@@ -124,7 +124,7 @@ struct Window {
     });
   }
 
-  // At the array's edges, and for any strides.
+  // The scalar path with bounds checks, for the array's edges and for unaligned or strided arrays.
   template <bool kStore, typename Bits>
   GCFAGG_DEVICE void move_entries(Entries& bits) const {
     constexpr int kPacked = 4 / sizeof(Bits);

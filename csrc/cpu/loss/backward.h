@@ -1,5 +1,5 @@
-// The losses' backward pass. It recomputes or restores each tile of products, has the rule turn it into
-// slopes, and multiplies those into the features' gradients.
+// The losses' backward pass. It recomputes or reads back each tile of dot products, has the rule compute the
+// tile's gradient (the slopes), and multiplies that by the features to get the features' gradients.
 #pragma once
 
 #include "../parallel.h"
@@ -75,7 +75,7 @@ class BackwardWorker {
   }
 
   void add_slopes(const TilePair& pair, const Term& term) {
-    // Where both operands are the same rows, G x + G^T x is one product.
+    // When the rows and columns are the same features x, G x + G^T x is the single product (G + G^T) x.
     const bool one_operand = is_own_transpose(pair, term);
     if (one_operand) add_transpose(pair, tiles_.scratch, tiles_.scratch, spare_);
     add_to_partial<false>(pair.rows, term.row_set, column_strips_ + term.column_set * set_floats_,
@@ -85,7 +85,7 @@ class BackwardWorker {
                          pair.rows.size);
   }
 
-  // A partial is first written when it is first needed, so pages that a worker never uses cost no memory.
+  // Partial gradients are not zeroed in advance, so pages that a worker never writes take no physical memory.
   template <bool Transposed>
   void add_to_partial(const Tile& tile, int64_t set, const float* others, int64_t depth) {
     if (!is_wanted(loss_, gradients_, set)) return;
@@ -102,11 +102,11 @@ class BackwardWorker {
   Rule rule_;
   const int64_t sets_;
   const int64_t padded_width_;
-  const int64_t set_floats_;  // of one set in one tile
+  const int64_t set_floats_;  // floats of one feature set in one tile
   const Rows spare_;
   float* const row_strips_;  // each set's features in the row tile
   float* const column_strips_;
-  float* const touched_;  // per set and tile: nonzero once its partial holds something
+  float* const touched_;  // per set and tile: nonzero once its partial gradient has been written
   float* const partials_;
 };
 
@@ -124,7 +124,7 @@ class BackwardPass {
     share_ = arena.used - common_;
   }
 
-  // What the workers need of each anchor, then their shares.
+  // The per-anchor tables that all workers read, then each worker's scratch memory.
   int64_t workspace_floats() const { return common_ + share_ * tiling_.workers; }
 
   void run_phases(const LossGradients& gradients, bool mean, float* workspace, const Portion* portion) const {
@@ -165,8 +165,8 @@ class BackwardPass {
   const Loss& loss_;
   const KeptProducts kept_;
   const Tiling tiling_;
-  int64_t common_;  // floats of the workspace
-  int64_t share_;
+  int64_t common_;  // floats of workspace that all workers share
+  int64_t share_;   // floats of workspace per worker
 };
 
 int64_t backward_workspace(const Loss& loss, float* kept, int threads) {

@@ -42,7 +42,7 @@ class ForwardPass {
     share_ = arena.used;
   }
 
-  // The workers' shares, then room for the losses in case only their mean is wanted.
+  // Each worker's scratch memory, then a buffer for the losses in case only their mean is wanted.
   int64_t workspace_floats() const { return share_ * tiling_.workers + loss_.rows; }
 
   void run(float* result, bool mean, KeptProducts kept, float* workspace) const {
@@ -80,7 +80,7 @@ class ForwardPass {
  private:
   const Loss& loss_;
   const Tiling tiling_;
-  int64_t share_;  // of the workspace, for each worker
+  int64_t share_;  // floats of workspace per worker
 };
 
 int64_t forward_workspace(const Loss& loss, int threads) {

@@ -1,5 +1,5 @@
-// A cross-entropy at one anchor: its loss from its sums, and the part of the derivatives that is the same in
-// every tile.
+// The per-anchor steps of a cross-entropy: the loss from the sums, and the coefficients that the backward
+// pass uses in every tile.
 #pragma once
 
 #include <math.h>
@@ -9,10 +9,10 @@
 namespace gcfagg::cpu {
 namespace {
 
-// The slope along a product is factor * 2^(logit - shift), less the attraction if the pair is positive.
+// The derivative with respect to a product is factor * 2^(logit - shift), minus `attraction` for a positive.
 class LabelledAnchors {
  public:
-  // Each sum of powers has two plain ones beside it.
+  // Each sum of exponentials comes with two plain sums: the positives' logits and their count.
   static int64_t sums(const Loss& loss) { return 3 * sum_count(loss); }
   static int64_t positive_logits(const Loss& loss, int64_t sum) { return sum_count(loss) + sum; }
   static int64_t positive_count(const Loss& loss, int64_t sum) { return 2 * sum_count(loss) + sum; }
@@ -26,7 +26,7 @@ class LabelledAnchors {
         const float shift = all.of(sum, tile).shifts[i], total = all.of(sum, tile).totals[i];
         const double logits = all.of(positive_logits(loss, sum), tile).totals[i];
         const float count = all.of(positive_count(loss, sum), tile).totals[i];
-        // The two large numbers are subtracted first, which is exact when a lone positive leads.
+        // The two large numbers are subtracted first, which is exact when a single positive is the maximum.
         if (count > 0) bits += (shift - logits / count) + log2f(total);
         const int64_t anchor = tile.first + i - loss.first_row;
         statistic(loss, sum, kShift, anchor) = shift;
@@ -44,7 +44,7 @@ class LabelledAnchors {
         loss_(loss) {}
 
   void prepare(int64_t anchor, double incoming) const {
-    // A positive's count is the same in both directions.
+    // An anchor has equally many positives in both directions, so sum 0 decides whether it has any.
     if (statistic(loss_, 0, kCount, anchor) == 0) return prepare_padding(anchor);
     const double slope = incoming / loss_.temperature / static_cast<double>(sum_count(loss_));
     for (int64_t sum = 0; sum < sum_count(loss_); ++sum) {
@@ -61,14 +61,14 @@ class LabelledAnchors {
     }
   }
 
-  void complete_gradient(const Tile&, int64_t, float*) const {}  // the slopes hold the positives too
+  void complete_gradient(const Tile&, int64_t, float*) const {}  // the slopes already include the positives
 
   const AnchorTable shifts;
   const AnchorTable factors;
   const AnchorTable attractions;
 
  private:
-  // The shift and the total stay apart: their logarithm would round away most of a small 1 - probability.
+  // Saving one log-sum-exp, instead of the shift and the total, would round away a small 1 - probability.
   enum Statistic { kShift, kTotal, kCount };
 
   static float& statistic(const Loss& loss, int64_t sum, Statistic which, int64_t anchor) {

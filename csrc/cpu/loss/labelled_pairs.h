@@ -99,7 +99,7 @@ class LabelledPairs {
     }
   };
 
-  // Whether the two tiles' ranges of tags overlap. Where labels count up, few tiles' do.
+  // Whether the two tiles' ranges of tags overlap. With ascending labels, that is rare off the diagonal.
   bool may_match(const TilePair& pair, const int32_t* tags) const {
     struct Range {
       int32_t lowest, highest;
@@ -157,7 +157,7 @@ class LabelledPairs {
 
   const Loss& loss_;
   const float unit_;
-  const int64_t anchors_tags_;  // where they start
+  const int64_t anchors_tags_;  // the offset of the anchors' labels and groups in Tags
   const Rows roles_;
   bool has_roles_ = false;
 };

@@ -1,4 +1,4 @@
-// The products of a pair of tiles, which either pass of a loss computes or restores.
+// The dot products of a pair of tiles, computed or read back from those that the forward pass saved.
 #pragma once
 
 #include "terms.h"
@@ -6,9 +6,9 @@
 namespace gcfagg::cpu {
 namespace {
 
-// The products that the forward pass leaves for the backward pass, unless the anchors are a range. The first
-// cache line holds the tiles' edge, and the pairs follow in order. `_cpu.py` bounds their size. The layout
-// must not depend on the address, because autograd's hooks may move the memory between the passes.
+// The products that the forward pass saves for the backward pass. The first cache line holds the tile size,
+// and the pairs follow in order. `kept_height` in _cpu.py decides whether to save them, and sizes the buffer.
+// The layout must not depend on the address: autograd's hooks may move the memory between passes.
 class KeptProducts {
  public:
   explicit KeptProducts(float* memory) : header_(memory) {}
@@ -89,7 +89,7 @@ inline void fill_diagonal(const TilePair& pair, const Rows tile, float value) {
   for (int64_t i = 0; pair.diagonal && i < pair.rows.size; ++i) tile[i][i] = value;
 }
 
-// For a pair on the diagonal, whose tiles are square.
+// target += source^T. Only for a pair on the diagonal, whose tiles are square.
 inline void add_transpose(const TilePair& pair, const Rows source, const Rows target, const Rows spare) {
   const int64_t rows = pair.rows.size, columns = pair.padded_columns();
   copy_padded(transposed(source), spare, rows, rows, columns);

@@ -1,11 +1,11 @@
 // The passes of every loss walk the same tiles. What a pair of samples adds is left to a rule, which has:
 //
-//   load             gets ready for a pair of tiles
-//   amend_products   may change a fresh tile of products
+//   load             prepares the weights or labels of a pair of tiles
+//   amend_products   may overwrite entries of a newly computed tile of dot products
 //   add_to_sums      in the forward pass, adds one term's tile to its anchors' sums
-//   differentiate    in the backward pass, turns that tile into its own gradient, the slopes
-//   finish_gradient  follows a pair's last term
-//   Anchors          finishes each anchor's loss, and prepares what `differentiate` needs of it
+//   differentiate    in the backward pass, computes the "slopes": the gradient of that tile of dot products
+//   finish_gradient  runs after a pair's last term, to write the gradient of S
+//   Anchors          computes each anchor's loss from its sums, and the per-anchor inputs of `differentiate`
 #pragma once
 
 #include "labelled_pairs.h"
@@ -14,7 +14,7 @@
 namespace gcfagg::cpu {
 namespace {
 
-// Calls visit with Pass<Rule>, for the loss's rule, made from the arguments.
+// Calls visit(Pass<Rule>(loss, arguments...)) with the rule for this kind of loss.
 template <template <typename> class Pass, typename Visit, typename... Arguments>
 auto with_rule(Visit visit, const Loss& loss, Arguments... arguments) {
   const bool is_labelled =

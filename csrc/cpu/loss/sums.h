@@ -6,7 +6,7 @@
 namespace gcfagg::cpu {
 namespace {
 
-// Sums of powers of two, each held as total * 2^shift so that none overflows. Plain sums keep one shift.
+// Online log-sum-exp in base 2: a sum is total * 2^shift, so it cannot overflow. Plain sums never shift.
 struct ShiftedSums {
   float* shifts;
   float* totals;
@@ -33,8 +33,8 @@ struct ShiftedSums {
 
 // One worker's sums for every anchor.
 //
-// A tile's entries come a strip at a time, from logits(row, column) for sums of powers, or from
-// added(row, column, total) for plain sums.
+// A tile's entries are read a strip at a time. For sums of powers, logits(row, column) returns a strip. For
+// plain sums, added(row, column, total) returns `total` plus a strip.
 class AnchorSums {
  public:
   AnchorSums(int64_t sums, const Tiling& tiling, Arena& arena)
@@ -53,7 +53,7 @@ class AnchorSums {
     const int64_t rows = pair.rows.size, columns = pair.padded_columns();
     float* const shifts = of_rows_.shifts;
     of_rows_.clear(round_up(rows, kLanes));
-    // Two loops, so that no row's exponentials wait for its maximum.
+    // All maxima are found first, so that a row's exponentials do not stall on its horizontal reduction.
     for (int64_t i = 0; i < rows; ++i) {
       Strip largest = splat(-FLT_MAX);
 #pragma GCC unroll 2
@@ -115,7 +115,7 @@ class AnchorSums {
 
   const AnchorTable shifts_;
   const AnchorTable totals_;
-  const ShiftedSums of_rows_;  // of one tile
+  const ShiftedSums of_rows_;  // scratch for the row sums of one tile
 };
 
 }  // namespace

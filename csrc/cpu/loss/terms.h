@@ -4,7 +4,7 @@
 //   v        c against h^v
 //   V + v    h^v against c and, in the symmetric form, against h^v
 //   2V       c against c, which all views share
-// A loss without mirrors has only the first kind.
+// A loss without mirrors (see has_mirrors) has only the first kind.
 #pragma once
 
 #include "../exponential.h"
@@ -19,8 +19,8 @@ constexpr int64_t kNoSum = -1;
 struct Term {
   int64_t row_set;
   int64_t column_set;
-  int64_t row_sum;     // the sum that the row tile's anchors add them to
-  int64_t column_sum;  // and the column tile's, or kNoSum
+  int64_t row_sum;     // which of the row anchors' sums receives the products
+  int64_t column_sum;  // likewise for the column anchors, or kNoSum
 };
 
 inline bool is_own_transpose(const TilePair& pair, const Term& term) {
@@ -47,13 +47,13 @@ void for_each_term(const Loss& loss, const TilePair& pair, Visit visit) {
   for (int64_t v = 0; v < views; ++v) {
     visit(Term{consensus, v, v, pair.mirrored ? views + v : kNoSum});
     if (has_own_terms(loss)) visit(Term{v, v, views + v, mirror(views + v)});
-    // On the diagonal this term is the transpose of the first, which has served both sides.
+    // On a diagonal pair this term is the transpose of (c, h^v), which has already updated both sums.
     if (has_mirrors(loss) && !pair.diagonal) visit(Term{v, consensus, views + v, mirror(v)});
   }
   if (has_own_terms(loss)) visit(Term{consensus, consensus, 2 * views, mirror(2 * views)});
 }
 
-// The losses without mirrors set only the consensus, in the rows, against only the views, in the columns.
+// Without mirrors, the rows come only from the consensus, and the columns only from the views.
 inline int64_t first_row_set(const Loss& loss) { return has_mirrors(loss) ? 0 : loss.view_count; }
 inline int64_t last_column_set(const Loss& loss) { return loss.view_count - !has_mirrors(loss); }
 
@@ -66,7 +66,7 @@ inline Rows features(const Loss& loss, int64_t set, const Tile& tile) {
   return {features(loss, set, tile.first), loss.width};
 }
 
-// A float for each of several sums and each anchor.
+// A [sum][anchor] table of floats, with the anchors padded to whole tiles.
 class AnchorTable {
  public:
   AnchorTable(int64_t sums, const Tiling& tiling, Arena& arena)

@@ -12,11 +12,11 @@ static_assert(kSmallestTile % kStrip == 0);
 
 struct Tile {
   int64_t index;
-  int64_t first;  // sample
+  int64_t first;  // the index of its first sample
   int64_t size;
 };
 
-// Whether the products of two tiles serve the anchors of both, which halves the work.
+// Whether a tile of products also serves, transposed, the column tile's anchors. That halves the work.
 inline bool has_mirrors(const Loss& loss) {
   return loss.kind == LossKind::symmetric || loss.kind == LossKind::within ||
          loss.kind == LossKind::both_ways;
@@ -27,18 +27,18 @@ struct TilePair {
   Tile rows;
   Tile columns;
   bool diagonal;            // the two are one tile
-  bool mirrored;            // the column tile's anchors are served too
-  int64_t earlier_entries;  // in the pairs before it, with their columns padded to whole strips
-  bool has_new_columns;     // the worker's last pair had another column tile
+  bool mirrored;            // the products also go to the sums of the column tile's anchors
+  int64_t earlier_entries;  // the total size of all earlier pairs, with columns padded to whole strips
+  bool has_new_columns;     // this worker's previous pair had a different column tile, or there was none
 
   int64_t padded_columns() const { return round_up(columns.size, kStrip); }
 };
 
 // Anchors are the samples whose losses are asked for. Their tiles come first, then those of the other
-// samples. A one-way loss's anchors are not among its samples, so there the others are all of them.
+// samples. A one-way loss's anchors are a separate matrix, so there all samples count as others.
 class Tiling {
  public:
-  // Without an `edge`, takes the largest that keeps all threads about equally busy.
+  // Without a `fixed_edge`, picks the largest tile size that keeps all threads about equally busy.
   Tiling(const Loss& loss, int threads, int64_t fixed_edge = 0)
       : loss_(loss),
         is_one_way_(loss.kind == LossKind::one_way),
@@ -62,7 +62,7 @@ class Tiling {
     return !is_one_way_ || of_consensus == (tile.index < anchor_tiles);
   }
 
-  // Padded to whole tiles.
+  // The number of anchors, padded to whole tiles.
   int64_t anchors() const { return anchor_tiles * edge; }
 
   // Calls visit(pair, next) over the worker's pairs; `next` is null for the last.
@@ -95,7 +95,7 @@ class Tiling {
     workers = static_cast<int>(smaller<int64_t>(threads, pairs));
   }
 
-  // Whether no share is over 9/8 of an equal one. Halving the edge would cost about as much.
+  // Whether no worker has over 9/8 of the mean load. Halving the tile size would cost about as much as that.
   bool is_even(int threads) const {
     int64_t worker = 0, share = 0, largest = 0;
     for_each_pair_with_worker([&](const TilePair& pair, int64_t its_worker) {
@@ -115,7 +115,7 @@ class Tiling {
     return tenths * pair.rows.size * pair.padded_columns();
   }
 
-  // Each worker takes one run of pairs, of about equal cost. The split is fixed, so sums keep their order.
+  // Each worker takes consecutive pairs, of about equal total cost. A static split fixes the sums' order.
   template <typename Visit>
   void for_each_pair_with_worker(Visit visit) const {
     int64_t done = 0;
@@ -125,8 +125,8 @@ class Tiling {
     });
   }
 
-  // Column tiles change least often, because they are the dearer to load. Rows go upwards, which puts the two
-  // cheap pairs of a 2 x 2 tiling side by side.
+  // Column tiles are the outer loop, because they cost more to load. Row tiles go in descending order, which
+  // makes the two cheap diagonal pairs of a 2 x 2 tiling adjacent, so that one worker can take both.
   template <typename Visit>
   void for_each_pair(Visit visit) const {
     int64_t entries = 0;
@@ -143,7 +143,7 @@ class Tiling {
 
   const Loss& loss_;
   const bool is_one_way_;
-  const int64_t earlier_end_;  // of the samples before the anchors
+  const int64_t earlier_end_;  // the non-anchor samples are [0, earlier_end_) and [later_begin_, samples)
   const int64_t later_begin_;
   int64_t earlier_tiles_;
   int64_t total_cost_;

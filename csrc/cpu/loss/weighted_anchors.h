@@ -1,6 +1,6 @@
-// SgCL and the spectral loss at one anchor: its loss from its sums, and the part of the derivatives that is
-// the same in every tile. Statistics row k holds the base-2 logarithm of sum k, with the sum that all views
-// share added into each of the consensus's.
+// The per-anchor steps of SgCL and the spectral loss: the loss from the sums, and the coefficients that the
+// backward pass uses in every tile. Row k of the statistics holds log2 of sum k (terms.h), after sum 2V, c
+// against c, has been added to each of the first V.
 #pragma once
 
 #include <math.h>
@@ -37,8 +37,8 @@ inline double weighted_loss_of_view(const Loss& loss, const AnchorSums& all, con
   return (softplus(log_sum - positive) + softplus(record_logarithm(loss.view_count + v) - positive)) / 2;
 }
 
-// Per anchor, what turns a negative into its pull: the loss's derivative by (weight * product). For SgCL the
-// pull is factor * 2^(logit - shift); for the spectral loss, factor * product stands in for it.
+// A negative pair's "pull" is the loss's derivative with respect to (weight * product). For SgCL it is factor
+// * 2^(logit - shift), with a factor and a shift per anchor. The spectral loss uses factor * product.
 class WeightedAnchors {
  public:
   static int64_t sums(const Loss& loss) { return sum_count(loss); }
@@ -73,8 +73,7 @@ class WeightedAnchors {
     for (int64_t sum = 0; sum < sum_count(loss_); ++sum) set(sum, anchor, 0, 0);
   }
 
-  // Adds the positives' gradients. In the running sums, a term this large would round away the negatives' low
-  // bits.
+  // Adds the positives' gradients last, since these large terms would round away the negatives' low bits.
   void complete_gradient(const Tile& tile, int64_t set, float* result) const {
     const int64_t consensus = loss_.view_count, width = loss_.width;
     for (int64_t sample = tile.first; sample < tile.first + tile.size; ++sample, result += width) {
@@ -100,7 +99,7 @@ class WeightedAnchors {
     factors[sum][anchor] = static_cast<float>(factor);
   }
 
-  // Returns the derivative by the positive product.
+  // Sets view v's shifts and factors. Returns the derivative with respect to the positive product.
   double prepare_view(int64_t v, int64_t anchor, double incoming) const {
     const double temperature = loss_.temperature, half = incoming / 2;
     const auto log_sum = [&](int64_t sum) { return loss_.statistics[sum * loss_.rows + anchor]; };
@@ -113,8 +112,8 @@ class WeightedAnchors {
       return -half / temperature;
     }
     const double positive = positive_product(loss_, v, anchor) / temperature;
-    // The negatives' share of a denominator. One minus the positive's share would cancel when the loss is
-    // small.
+    // The negatives' fraction of a denominator. Computing it as one minus the positive's fraction would lose
+    // precision to cancellation when the loss is small.
     const auto set_from_share = [&](int64_t sum) {
       const double share = 1.0 / (1.0 + expf(static_cast<float>(positive - log_sum(sum) * kLn2)));
       set(sum, anchor, log_sum(sum), half * share * kLn2);
@@ -133,7 +132,7 @@ class WeightedAnchors {
     set(2 * loss_.view_count, anchor, lowest, factor);
   }
 
-  const AnchorTable positives_;  // the derivative by each view's positive product
+  const AnchorTable positives_;  // the derivative with respect to each view's positive product
   const Loss& loss_;
 };
 

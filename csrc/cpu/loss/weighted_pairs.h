@@ -120,7 +120,7 @@ class WeightedPairs {
   const Loss& loss_;
   const Matrix structure_gradient_;
   const Weights weights_;
-  const Rows row_structure_;  // sums of product * pull, laid out as the two tiles of weights
+  const Rows row_structure_;  // sums of product * pull for S's gradient, laid out like the weights
   const Rows column_structure_;
 };
 

@@ -6,13 +6,13 @@
 namespace gcfagg::cpu {
 namespace {
 
-// A product's weight is (1 - S) times this. Logits are in base 2, which spares each exponential a step.
+// A product's weight is (1 - S) times this. Base-2 logits save a multiplication per exponential.
 inline float weight_unit(const Loss& loss) {
   if (loss.kind == LossKind::spectral) return static_cast<float>(1.0 / static_cast<double>(loss.samples - 1));
   return static_cast<float>(kLog2E / loss.temperature);
 }
 
-// The block of S, or of its gradient, in which `anchors` meet `others`.
+// The block of S, or of its gradient, with the rows of `anchors` and the columns of `others`.
 inline Matrix block_of(const Matrix& structure, const Loss& loss, const Tile& anchors, const Tile& others) {
   return starting_at(structure, anchors.first - loss.first_row, others.first);
 }
@@ -29,7 +29,7 @@ class Weights {
  public:
   Weights(const Loss& loss, const Tiling& tiling, Arena& arena)
       : of_rows(take_tile(tiling, arena)),
-        of_columns(loss.structure.data ? take_tile(tiling, arena) : of_rows),  // any other S is symmetric
+        of_columns(loss.structure.data ? take_tile(tiling, arena) : of_rows),  // else S is symmetric
         loss_(loss),
         factor_strips_(arena.take(loss.affinity.rank * tiling.edge)) {}
 
@@ -96,7 +96,7 @@ class Weights {
   }
 
   const Loss& loss_;
-  float* const factor_strips_;  // of the column tile, transposed
+  float* const factor_strips_;  // the column tile's factors, transposed and packed
 };
 
 }  // namespace

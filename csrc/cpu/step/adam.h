@@ -8,7 +8,7 @@
 namespace gcfagg::cpu {
 namespace {
 
-// `updates` counts those before this call, and `rates` has one for each step of it.
+// `updates` counts the updates before this call, and `rates` has a learning rate for each step of the call.
 void run_adam(const Operation& operation, int64_t first, int64_t last, int64_t step_in_call) {
   const Operand* operands = operation.operands;
   float *values = row_of(operands[0], 0) + first, *first_moments = row_of(operands[1], 0) + first,

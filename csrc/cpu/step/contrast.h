@@ -1,4 +1,4 @@
-// The fused losses as operations, one for each phase of a pass. A unit is one of the pass's workers.
+// The fused losses as operations, one for each phase of a pass. A unit of work is one of the pass's workers.
 #pragma once
 
 #include "../loss/backward.h"
@@ -15,7 +15,7 @@ void run_loss(const Operation& operation, int64_t first, int64_t last) {
   const double* numbers = operation.numbers;
   const int64_t samples = consensus.rows;
   const auto scale = static_cast<float>(numbers[3]), shift = static_cast<float>(numbers[4]);
-  const bool has_factors = scale != 0;  // in place of S
+  const bool has_factors = scale != 0;  // `pairs` then holds S's factors, not S
   const Loss loss{static_cast<LossKind>(static_cast<int>(numbers[0])),
                   views.rows / samples,
                   samples,
@@ -35,7 +35,7 @@ void run_loss(const Operation& operation, int64_t first, int64_t last) {
   if (operation.kind == Kind::loss) {
     ForwardPass<WeightedPairs>(loss, workers)
         .run_phases(row_of(losses, 0), products, row_of(workspace, 0), &portion);
-  } else {  // where `losses` holds their gradient
+  } else {  // in the backward pass, `losses` holds the incoming gradient
     const LossGradients gradients{row_of(losses, 0), as_matrix(operands[7]), as_matrix(operands[8]),
                                   as_matrix(operands[9])};
     BackwardPass<WeightedPairs>(loss, products, workers)

@@ -1,4 +1,4 @@
-// One view of a batch, with its swaps and noise. The twin of gcfagg/_engine/batches.py.
+// Draws one view of a batch, with neighbour swaps and noise. It must match gcfagg/_engine/batches.py.
 #pragma once
 
 #include "../../dropout.h"
@@ -7,8 +7,8 @@
 namespace gcfagg::cpu {
 namespace {
 
-// `order`, `strides` and both kinds of lanes are int64, as is `neighbours`. Without that, nothing is swapped.
-// `windows` holds the rows of noise to choose from, or is absent.
+// `order`, `strides`, `neighbours`, and the generator's offsets `epoch_lanes` and `lanes` are int64. If
+// `neighbours` is absent, no row is swapped. `windows` holds the rows of noise to choose from, or is absent.
 void run_draw(const Operation& operation, int64_t first, int64_t last, int64_t step) {
   const Operand* operands = operation.operands;
   const Operand &result = operands[0], &source = operands[1], &order = operands[2], &strides = operands[3],

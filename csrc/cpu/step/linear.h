@@ -7,11 +7,11 @@
 namespace gcfagg::cpu {
 namespace {
 
-// A strip of the result's columns, and a piece of the depth.
+// The arguments for one strip of the result's columns and one block of the depth.
 struct ProductPass {
   Rows result;
   Rows addend;  // may be absent
-  Rows gate;    // may be absent
+  Rows gate;    // a ReLU's output: the result is zeroed where this is <= 0. May be absent.
   bool rectifies;
   const float* a;
   int64_t a_row_stride;
@@ -67,7 +67,7 @@ __attribute__((noinline)) void run_pass(const ProductPass pass, int64_t first, i
                  [&](auto block, int64_t row) { pass.multiply_rows<decltype(block)::kRows, Whole>(row); });
 }
 
-// `a` and `b` may have any strides. The others' rows are contiguous, and `addend` may be `result`.
+// `a` and `b` may have any strides. The other operands' rows are contiguous, and `addend` may alias `result`.
 void run_product(const Operation& operation, int64_t first, int64_t last) {
   const Operand* operands = operation.operands;
   const Operand &result = operands[0], &a = operands[1], &b = operands[2], &addend = operands[3],

@@ -1,4 +1,4 @@
-// Reads operands.
+// Accessors for an Operand, and the ReLU that several operations share.
 #pragma once
 
 #include "../copy.h"
@@ -19,7 +19,7 @@ inline Matrix as_matrix(const Operand& operand) {
   return {operand.data, Dtype::float32, operand.row_stride, operand.column_stride};
 }
 
-// From an operand whose rows are contiguous, or one number repeated.
+// The operand's rows must be contiguous, or broadcast one number (a column stride of zero).
 GCFAGG_INLINE Floats load_from(const Operand& operand, int64_t row, int64_t column, int count) {
   const float* source = row_of(operand, row);
   return operand.column_stride ? load_first(source + column, count) : splat(*source);

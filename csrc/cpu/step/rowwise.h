@@ -1,4 +1,4 @@
-// The layers that treat each row apart, and their derivatives.
+// The elementwise and row-wise layers, and their derivatives.
 #pragma once
 
 #include <math.h>
@@ -29,7 +29,7 @@ GCFAGG_INLINE Floats apply(Function function, Floats x, int count) {
   return x;
 }
 
-// result = function(scale * x + shift) * factor + addend, and zero where `gate` is. Inputs may be broadcast.
+// result = function(scale * x + shift) * factor + addend, or zero where gate <= 0. Inputs may be broadcast.
 void run_map(const Operation& operation, int64_t first, int64_t last) {
   const Operand* operands = operation.operands;
   const Operand result = operands[0], x = operands[1], factor = operands[2], addend = operands[3],
@@ -55,8 +55,8 @@ inline float mean_of(const float* row, int64_t size) {
   return sum_of_lanes(sum) / static_cast<float>(size);
 }
 
-// Divides each row, centred if asked, by the root of max(weight * its squared length + epsilon, least).
-// That is layer norm, scaling to unit length, or a limit on the length.
+// Divides each row, centred if asked, by sqrt(max(weight * its squared length + epsilon, least)). This covers
+// layer norm, L2 normalisation and norm clipping.
 void run_normalise(const Operation& operation, int64_t first, int64_t last) {
   const Operand result = operation.operands[0], statistics = operation.operands[1], x = operation.operands[2];
   const double* numbers = operation.numbers;

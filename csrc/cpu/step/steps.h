@@ -1,4 +1,4 @@
-// Runs a program for several steps, on workers that may lose their cores at any time.
+// Runs a program for several steps, with work stealing, since the OS may deschedule a worker at any time.
 #pragma once
 
 #include <sched.h>
@@ -40,7 +40,7 @@ void run_piece(const Piece& piece, StepNumber step) {
   }
 }
 
-// A long wait means that another worker has lost its core, so this one is offered to whoever wants it.
+// Spins, then yields: a long wait means that another worker was descheduled and may need this core.
 inline void wait_until(const int64_t& counter, int64_t least) {
   constexpr int kSpins = 1000;
   for (int spins = 0; __atomic_load_n(&counter, __ATOMIC_ACQUIRE) < least;) {
@@ -51,7 +51,7 @@ inline void wait_until(const int64_t& counter, int64_t least) {
 #if defined(__x86_64__)
       _mm_pause();
 #elif defined(__aarch64__)
-      asm volatile("isb");  // most cores take no time over `yield`
+      asm volatile("isb");  // the `yield` instruction is a no-op on most cores
 #endif
     }
   }
@@ -63,8 +63,8 @@ inline bool claim(Share& share, int64_t step) {
                                      __ATOMIC_RELAXED);
 }
 
-// In each stage a worker takes its own share, and then any that nobody has begun. So it waits for work to be
-// finished, never for a worker to arrive.
+// In each stage a worker runs its own share, and then steals any that is unclaimed. So it waits only for work
+// to finish, never for another worker to arrive as at a barrier.
 void take_steps(const Schedule& schedule, int64_t first_step, int64_t steps) {
   for (int64_t i = 0; i < schedule.share_count; ++i) schedule.shares[i].times_taken = 0;
   struct alignas(64) {
