@@ -9,7 +9,7 @@ from pathlib import Path
 from .compile import SOURCES, BuildError, Unit, binding_flags, build_module, host_command, switched_on
 
 _DEFAULT_ARCHITECTURES = "8.0;9.0+PTX"
-_OLDEST = 80  # the first with TF32 tensor cores and asynchronous copies
+_OLDEST = 80  # the first with the m16n8k16 mma instruction and asynchronous copies
 
 
 def find_nvcc() -> str:
