@@ -22,6 +22,7 @@ FOR_FILES = (
     joins.check_keys,
     joins.check_joins,
     rows.restore_gaps,
+    joins.check_order,
     classes.find_outcomes,
     classes.find_label_tables,
     classes.find_named_labels,

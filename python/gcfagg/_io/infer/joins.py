@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from itertools import combinations, permutations
 
+import numpy as np
 import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import cell_text, is_discrete
+from ..._data.spelling import as_text, cell_text, folded, is_blank, is_discrete
 from ..formats.parquet import is_named_as_part
 from ..formats.sheet import Sheet
 from ..options import NONE
 from .candidates import FIRST, GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
 from .summaries import is_summary_word
-from .table import Job, Table
+from .table import ENOUGH_ROWS, Job, Table
 
 
 def check_keys(job: Job) -> None:
@@ -83,6 +84,37 @@ def check_joins(job: Job) -> None:
             _check_no_rival(table, key, partner, theirs)
     if not job.options.views:
         _check_not_parts([table.sheet for table in job.tables if not table.key and not table.known])
+
+
+def check_order(job: Job) -> None:
+    """Refuse to pair rows by position if a column under a shared heading has its values in another order."""
+    for one, other in combinations(job.tables, 2) if job.options.id_column != NONE else []:
+        have_ids = all(
+            own and not (own.only_counts and own.start is not None) for own in (one.key, other.key)
+        )
+        if have_ids or job.options.inherited or not len(one.sheet) == len(other.sheet) >= ENOUGH_ROWS:
+            continue
+        theirs = {folded(name): k for k, name in enumerate(other.sheet.header or []) if name}
+        for j, name in enumerate(one.sheet.header or []):
+            k = theirs.get(folded(name))
+            if k is not None and _are_reordered(one.sheet.columns[j], other.sheet.columns[k]):
+                raise DataError(
+                    f"{one.sheet.where} and {other.sheet.title} have the same values of {name!r} in "
+                    f"different orders. If they name the samples, give {name!r} for {option('id_column')}; "
+                    "to pair the rows in order, give 'none'."
+                )
+
+
+def _are_reordered(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether nearly every row has a value of its own that the other column has too, some in another row."""
+    if not {ours.dtype.kind, theirs.dtype.kind} <= set("iuf"):
+        ours, theirs = as_text(ours), as_text(theirs)
+    if not (theirs == ours[:ENOUGH_ROWS, None]).any():  # this spares most measurements the hashing
+        return False
+    if len(pd.unique(ours)) <= (fewest := 0.8 * len(ours)):  # not all, since 1.1 and 1.10 are one number
+        return False
+    is_shared = pd.Index(ours).isin(theirs) & ~is_blank(ours)
+    return len(pd.unique(ours[is_shared])) > fewest and bool((ours != theirs)[is_shared].any())
 
 
 def _check_not_parts(sheets: list[Sheet]) -> None:
