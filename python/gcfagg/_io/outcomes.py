@@ -73,13 +73,13 @@ def _blanks(table: Table, j: int, notes: list[str]) -> set[str]:
 
 
 def _categories(cells: np.ndarray, blanks: set[str]) -> np.ndarray:
-    """Each cell's category. If several are too rare to be features, they are pooled: they may be names."""
+    """Each cell's category. Rare ones may be names and are pooled, but not the rarer of two answers."""
     codes, distinct = pd.factorize(cells)
     sizes = zip(distinct, np.bincount(codes).tolist(), strict=True)
     counts = Counter({cell: n for cell, n in sizes if cell not in blanks and not is_error(cell)})
     common = {category_key(level): level for level in categories(counts)}
-    rare = [cell for cell in counts if category_key(cell) not in common]
-    pooled = OTHER if len(rare) != 1 else rare[0]
+    rare = {category_key(cell): cell for cell in counts if category_key(cell) not in common}
+    pooled = next(iter(rare.values())) if len(rare) == 1 and len(common) < 2 else OTHER
     values = [common.get(category_key(cell), pooled) if cell in counts else np.nan for cell in distinct]
     return np.array(values, object)[codes]
 

@@ -134,6 +134,12 @@ def test_rare_values_are_pooled(customers, tmp_path):
     assert set(loaded(tmp_path / "data.csv", table, describe="by").outcomes.by) == {"web", "(other)"}
 
 
+@pytest.mark.parametrize(("usual", "shown"), [(["web", "shop"], "(other)"), (["web"], "Dr Secret")])
+def test_a_lone_rare_value_is_pooled_unless_it_is_one_of_two(customers, tmp_path, usual, shown):
+    table = customers[list("abcd")].assign(by=[*np.resize(usual, N - 1), "Dr Secret"])
+    assert set(loaded(tmp_path / "data.csv", table, describe="by").outcomes.by) == {*usual, shown}
+
+
 def test_amounts_that_are_given_as_labels_are_an_outcome(customers, tmp_path):
     data = loaded(tmp_path / "data.csv", customers.drop(columns="churn"), labels="spend")
     assert (data.labels, list(data.outcomes), data.widths) == (None, ["spend"], [4])

@@ -111,6 +111,14 @@ def test_a_known_table_without_rows_is_a_view_that_every_sample_lacks(gcfagg, fi
     assert "No sample has the view 'Support'" in fit(data, tmp_path / "b", "--schema", schema).err
 
 
+def test_an_outcome_in_a_table_without_rows_is_refused_as_such(tmp_path):
+    schema = package.load(write_support(tmp_path / "data", "csv", N, N), describe="by").schema
+    new = write_support(tmp_path / "new", "csv", 3, 0)
+    assert len(package.load(new, schema=schema)) == 3
+    with pytest.raises(ValueError, match=r"names 'by', but Support\.csv has no rows"):
+        package.load(new, schema=schema, describe="by")
+
+
 def test_a_sheet_that_views_excludes_is_not_read(gcfagg, tmp_path):
     data = write_support(tmp_path / "data", "xlsx", N, N)
     assert "Support" not in gcfagg("inspect", data, "--views", "Customers").out

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import product
 
 from ..._data.errors import DataError, column_faults, listing, option
 from ..._data.schema import Column, TableSchema, is_wide
@@ -103,6 +104,10 @@ def set_aside_empty(job: Job) -> None:
             job.tables.remove(table)
             job.empty.append(table)
             job.notes.append(f"{table.sheet.title} has no rows, so every sample lacks it.")
+    for role in sorted({"labels", "batch", "describe"} - job.options.remembered) if job.empty else []:
+        for wanted, table in product(job.options.wanted(role), job.empty):
+            if table.named(wanted) and not any(other.named(wanted) for other in job.tables):
+                raise DataError(f"{option(role)} names '{wanted}', but {table.sheet.title} has no rows.")
 
 
 def close_unlisted(job: Job) -> None:
