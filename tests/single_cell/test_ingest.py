@@ -109,3 +109,14 @@ def test_columns_that_gcfagg_did_not_write_stay_but_its_own_go_also_after_saving
     gcfagg.tl.cluster(again, 3, key_added="cluster", **QUICK)
     assert "cluster_novelty" not in again.obs
     assert (again.obs["cluster_name"] == "mine").all()
+
+
+def test_fractions_in_obs_may_name_batches_and_classes(tmp_path, rna):
+    rna.obs["dose"] = np.resize([0.5, 1.0], 90)
+    rna.obs["dose"] = rna.obs["dose"].astype("category")
+    rna.write(tmp_path / "rna.h5ad")
+    for role in ("batch", "labels"):
+        assert getattr(gcfagg.load(tmp_path / "rna.h5ad", **{role: "dose"}), role)[:2].tolist() == [
+            "0.5",
+            "1",
+        ]

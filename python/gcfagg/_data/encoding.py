@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from . import dates
+from .codes import code, code_finder
 from .errors import DataError, option
 from .schema import Column
-from .spelling import FLOAT_LIMIT, as_number, as_text, folded, is_blank, is_missing, is_number
+from .spelling import as_number, as_text, folded, is_blank, is_missing, is_number
 from .spool import is_mapped, stacked
 
 FLAGS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "true": 1.0, "false": 0.0}
@@ -162,12 +163,12 @@ def _indicators(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
     if not column.levels:
         return np.zeros((len(cells), 0))
     codes, distinct = pd.factorize(as_text(cells))
-    # A float has lost its spelling, so 2.5 may be the level 2.50. A level that is spelled alike still wins.
-    key = partial(category_key, by_value=bool(column.inherited) or cells.dtype.kind == "f")
-    feature_of = {own(level): j for own in (key, category_key) for j, level in enumerate(column.levels)}
+    key = _released_key if column.inherited else category_key
+    feature_of = {key(level): j for j, level in enumerate(column.levels)}
+    find = str if column.inherited else code_finder(feature_of)
     rows = np.zeros((len(distinct), len(column.levels)), bool)
     for i, cell in enumerate(distinct):
-        found = words(cell, with_marks=not column.inherited) if column.type == "words" else [key(cell)]
+        found = words(cell, with_marks=not column.inherited) if column.type == "words" else [find(key(cell))]
         rows[i, [feature_of[own] for own in found if own in feature_of]] = True
     return rows[codes]
 
@@ -175,15 +176,15 @@ def _indicators(column: Column, cells: np.ndarray, place: Place) -> np.ndarray:
 _ENCODERS = {"number": _numbers, "flag": _numbers, "date": _days}
 
 
-def category_key(cell: str, *, by_value: bool = False) -> str:
-    """A category's canonical form. It ignores case, Unicode form and spacing, and equates 3 and 3.0.
+def category_key(cell: str) -> str:
+    """A category's code, in which letter case, Unicode form and spacing do not count."""
+    return code(" ".join(folded(cell).split()))
 
-    Codes that only a float would equate, such as 3.1 and 3.10, stay apart unless `by_value`.
-    """
+
+def _released_key(cell: str) -> str:
+    """Models of formats 1 and 2 know a category that looks like a number only by its float."""
     number = as_number(cell, ".") if cell[-1:].isdigit() or cell.casefold() in ("true", "false") else None
-    if number is not None and (by_value or (number.is_integer() and abs(number) < FLOAT_LIMIT)):
-        return repr(number)
-    return " ".join(folded(cell).split())
+    return " ".join(folded(cell).split()) if number is None else repr(number)
 
 
 def words(cell: str, *, with_marks: bool = True) -> list[str]:

@@ -15,6 +15,7 @@ from .._data import names
 from .._data.alignment import Source
 from .._data.cells import Cells, Request, is_named
 from .._data.errors import listing, option
+from .._data.spelling import as_text, is_discrete
 from .formats import anndata_files, cell_ranger, matrix_folders
 from .formats.checks import blaming
 from .options import Options
@@ -124,10 +125,11 @@ def _columns(
 def _column(name: str, column: Any, path: Path, role: str) -> Variable:
     if role == "describe":
         values = typed(column.rename(name))
-    elif (column := column.astype(object).infer_objects()).dtype.kind in "iuf":
-        values = column.to_numpy()
+    elif (cells := column.astype(object).infer_objects()).dtype.kind in "iuf":
+        values, are_codes = cells.to_numpy(), role == "batch" or column.dtype == "category"
+        values = as_text(values).astype(str) if are_codes and not is_discrete(values) else values
     else:
-        values = column.where(column.notna(), "").to_numpy(str)
+        values = cells.where(cells.notna(), "").to_numpy(str)
     return Variable(
         name, values, list(map(str, column.index)), origin="table", path=path, key=name, role=role
     )

@@ -12,6 +12,7 @@ from scipy import sparse
 from .._data import Views
 from .._data.alignment import positions
 from .._data.blank_rows import unpadded
+from .._data.codes import code
 from .._data.errors import DataError, option
 from .._data.matrices import View, dense, is_matrix, is_numeric, is_whole
 from .._data.spelling import folded
@@ -100,6 +101,8 @@ def choose(
         return None, []
     if not asked and held[0].role != "labels":
         data.notes.append(f"{held[0].name} is taken for the labels, by its values.")
+    if role == "labels" and isinstance(values[0], str):
+        values = [code(str(label)) for label in values]
     if role == "labels" and len(set(values)) > len({folded(str(label)) for label in set(values)}):
         data.notes.append(
             "Some labels differ only in letter case or Unicode form. They count as different classes."

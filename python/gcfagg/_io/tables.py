@@ -15,7 +15,7 @@ from .._data.spelling import as_text
 from .formats.sheet import IsWanted, Sheet
 from .infer import FOR_FILES, Job, Table
 from .infer.candidates import GIVEN
-from .infer.classes import label_values
+from .infer.classes import label_values, whole_values
 from .infer.given import require_column
 from .infer.table import stand_in
 from .options import BESIDE_VIEWS, Options
@@ -104,7 +104,7 @@ def table_variables(table: Table, options: Options, notes: list[str]) -> list[Va
     views = [_view(replace(whole, name=name), table) for name in table.views]
     if not len(table.sheet):
         return views
-    labels, batch = (list(_side_columns(whole, table, role)) for role in ("labels", "batch"))
+    labels, batch = (list(_side_columns(whole, table, role, options)) for role in ("labels", "batch"))
     outcomes = [
         replace(_of_column(whole, table, j), value=outcome_values(table, j, notes), role="describe")
         for j in table.having("describe")
@@ -135,9 +135,10 @@ def _view(whole: Variable, table: Table) -> Variable:
     )
 
 
-def _side_columns(whole: Variable, table: Table, role: str) -> Iterator[Variable]:
+def _side_columns(whole: Variable, table: Table, role: str, options: Options) -> Iterator[Variable]:
     for j in table.having(role):
-        word, values = table.word(j), label_values(table.sheet.columns[j])
+        word, cells = table.word(j), table.sheet.columns[j]
+        values = whole_values(cells) if options.inherited else label_values(cells, as_spelled=role == "batch")
         is_sure = table.is_view or table.known or names.is_label_column(word)
         yield replace(
             _of_column(whole, table, j),

@@ -54,9 +54,8 @@ def fit_shifts(
     for (v, (origin, unit)), (centres, shifts, softness) in zip(
         scales.items(), _by_group(data, mixture, rng), strict=True
     ):
-        result[v] = BatchShifts(
-            stored_names(names), origin + unit * centres, unit * shifts, np.array(unit**2 * softness)
-        )
+        stored = stored_names(names, data.batch, FEWEST_IN_A_MEAN)
+        result[v] = BatchShifts(stored, origin + unit * centres, unit * shifts, np.array(unit**2 * softness))
     return result
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,33 +14,36 @@ from torch import Tensor
 
 from .._blocks import dense_blocks
 from .._data import DataError
+from .._data.codes import code, code_finder
 from .tensors import as_tensor
 
 NO_BATCH = -1
 
 _FEWEST_SAMPLES_PER_BATCH = 4  # on average
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 Name = tuple[str, ...]  # a batch's value in each of the columns that name batches
 
 
 def known_batches(batch: np.ndarray) -> list[Name]:
-    return sorted(name for name in set(_names(batch)[0]) if any(name))
+    return sorted({tuple(map(code, name)) for name in _names(batch)[0] if any(name)})
 
 
-def batch_numbers(names: Sequence[Name], batch: np.ndarray) -> np.ndarray:
-    """Each row's index in `names`. A file that stores 0.50 as a number gives 0.5, so that matches too."""
-    known = {spelled(name): number for spelled in (_by_value, tuple) for number, name in enumerate(names)}
+def batch_numbers(names: Sequence[Name], batch: np.ndarray, *, is_inherited: bool = False) -> np.ndarray:
+    """Each row's index in `names`. A model of format 2 knows a batch only by its exact spelling."""
+    known = {name: number for number, name in enumerate(names) if any(name)}
+    finders = [str if is_inherited else code_finder(column) for column in zip(*known, strict=True)]
     found, which = _names(batch)
-    return np.array([known.get(name, known.get(_by_value(name), NO_BATCH)) for name in found], int)[which]
+    spelled = (tuple(find(part) or part for find, part in zip(finders, name, strict=False)) for name in found)
+    return np.array([known.get(name, NO_BATCH) for name in spelled], int)[which]
 
 
-def _by_value(name: Name) -> Name:
-    return tuple(str(float(part.replace(",", "."))) if _FRACTION.fullmatch(part) else part for part in name)
-
-
-def stored_names(names: Sequence[Name]) -> np.ndarray:
-    listed = [name[0] if len(name) == 1 else name for name in names]
+def stored_names(names: Sequence[Name], numbers: np.ndarray, fewest: int) -> np.ndarray:
+    """The names as JSON. One with a value of fewer than `fewest` rows is blank, since it may be a person's."""
+    counts = Counter(value for number in numbers.tolist() for value in enumerate(names[number]))
+    listed = [
+        name if all(counts[value] >= fewest for value in enumerate(name) if value[1]) else [""] * len(name)
+        for name in names
+    ]
     return np.frombuffer(json.dumps(listed).encode(), np.uint8).copy()
 
 
@@ -70,7 +73,8 @@ class BatchCorrection:
 
     def __init__(self, fitted: BatchShifts, device: torch.device) -> None:
         stored = json.loads(fitted.names.tobytes())
-        self.names = [(name,) if isinstance(name, str) else tuple(name) for name in stored]
+        self.is_inherited = isinstance(stored[0], str)  # format 2 has a text for each batch, and not a list
+        self.names = [(name,) if self.is_inherited else tuple(name) for name in stored]
         self.shifts, self.softness = as_tensor(fitted.shifts, device), float(fitted.softness)
         centres = as_tensor(fitted.centres, device)
         self.origin = centres.mean(dim=0)  # uncentred values could be too large to square
@@ -94,7 +98,7 @@ class BatchCorrection:
         fitted, given = len(self.names[0]), batch[:1].size
         if given != fitted and known_batches(batch):
             raise DataError(f"The number of batch columns was {fitted} in fit, but it is {given} here.")
-        return batch_numbers(self.names, batch)
+        return batch_numbers(self.names, batch, is_inherited=self.is_inherited)
 
 
 def _names(batch: np.ndarray) -> tuple[list[Name], np.ndarray]:

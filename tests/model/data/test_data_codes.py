@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from gcfagg import Views, load
@@ -73,22 +75,84 @@ def test_given_ids_are_kept_as_written(folder, name, ids):
 
 def test_dotted_categories_stay_apart(folder):
     data = load(folder(t=csv(code=["3.1", "3.10", "3", "3.0", "3"])), schema=as_category())
-    assert data.column_names[0][:3] == ["code=3", "code=3.1", "code=3.10"]
-    assert data.views[0][:4, :3].argmax(axis=1).tolist() == [1, 2, 0, 0]
+    assert data.column_names[0] == ["a", "b", "code=3", "code=3.1", "code=3.10"]
+    assert data.views[0][:4, 2:].argmax(axis=1).tolist() == [1, 2, 0, 0]
     data = load(folder(t=csv(code=["3.1", "3.10", "alpha", "beta", "rc"])))
     assert data.column_names[0][2:4] == ["code=3.1", "code=3.10"]
 
 
-@pytest.mark.parametrize(("inherited", "expected"), [(None, 0), (True, 1)])
-def test_only_a_released_model_takes_a_new_spelling_for_its_level(folder, inherited, expected):
-    data = load(folder(t=csv(code=["3.10"])), schema=as_category(levels=["3.1"], inherited=inherited))
-    assert data.views[0][0, 0] == expected
+@pytest.mark.parametrize(
+    ("cells", "n_codes"),
+    [
+        (["0111", "111", "0112"], 3),
+        (["1E5", "10E4", "2E3"], 3),
+        (["250", "250.0", "250.00"], 2),
+        (["3", "3.0", "3,0", "A", "B"], 3),
+    ],
+)
+def test_every_role_tells_the_same_codes_apart(folder, cells, n_codes):
+    path = folder(t=csv(code=cells))
+    assert len(set(load(path, labels="code").labels)) == n_codes
+    assert len(set(load(path, batch="code").batch)) == n_codes
+    assert load(path, schema=as_category()).widths == [2 + n_codes]
+    assert load(path, describe="code", schema=as_category()).outcomes.code.nunique() == n_codes
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.0", "{:02}", "{:.2f}", "{:.18e}"])
+def test_whole_classes_are_integers_unless_that_merges_them(folder, form):
+    assert load(folder(t=csv(label=[form.format(1), form.format(2)]))).labels.tolist() == [1, 2] * 15
+
+
+def test_a_batch_keeps_its_spelling_for_a_model_that_knows_others(folder):
+    assert load(folder(t=csv(site=["01", "02"])), batch="site").batch.tolist() == ["01", "02"] * 15
+    assert load(folder(t=csv(site=["1.0", "2"])), batch="site").batch.tolist() == [1, 2] * 15
+
+
+@pytest.mark.parametrize(
+    "spellings", [["0.10", "0,10", "0.1", str(float(np.float32(0.1)))], ["01", "1", "1.0"], ["2,00", "2"]]
+)
+def test_a_new_spelling_finds_its_level_by_value(folder, spellings):
+    path = folder(t=csv(code=[*spellings, "other"]))
+    for level in spellings:
+        found = load(path, schema=as_category(levels=[level])).views[0][: len(spellings) + 1, 2]
+        assert found.tolist() == [1] * len(spellings) + [0]
+
+
+def test_long_integers_do_not_find_a_level_through_floats(folder):
+    data = load(folder(t=csv(code=[f"0{code}" for code in LONG])), schema=as_category(levels=[str(LONG[1])]))
+    assert data.views[0][:3, 2].tolist() == [0, 1, 0]
+
+
+def test_a_released_model_finds_its_levels_as_its_release_did(folder):
+    data = load(folder(t=csv(code=["3.10", "3,1", "x"])), schema=as_category(levels=["3.1"], inherited=True))
+    assert data.views[0][:3, 2].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("size", [9, 20])
+def test_rows_are_not_paired_by_position_against_a_shared_column(folder, size, index):
+    plots = [f"{1 + i // size}.{1 + i % size}" for i in range(N)]
+    one, other = frame(plot=plots), frame(plot=plots).rename(columns={"a": "c", "b": "d"})
+    path = folder(t=one.to_csv(index=index), u=other[::-1].reset_index(drop=True).to_csv(index=index))
+    with pytest.raises(DataError, match="same values of 'plot' in different orders.*id_column"):
+        load(path)
+    data = load(path, id_column="plot")
+    assert data.sample_ids.tolist() == plots
+    assert data.views[0].tolist() == data.views[1].tolist()
+    assert len(load(path, id_column="none")) == N
+    assert len(load(folder(t=one.to_csv(index=index), u=other.to_csv(index=index)))) == N
+
+
+def test_given_ids_that_are_whole_floats_join_integers(folder):
+    ids = np.arange(N) * 7
+    path = folder(t=csv(plot=ids * 1.0), u=csv(plot=ids[::-1]))
+    assert load(path, id_column="plot").is_complete
 
 
 def test_a_stored_number_finds_its_level_by_value(tmp_path):
     frame(code=[2.5, 3.1]).to_parquet(tmp_path / "t.parquet")
     data = load(tmp_path / "t.parquet", schema=as_category(levels=["2.50", "3.1", "3.10"]))
-    assert data.views[0][:2, :3].tolist() == [[1, 0, 0], [0, 1, 0]]
+    assert data.views[0][:2, 2:].tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
 @pytest.mark.parametrize("codes", [LONG, [1, 2**63, 2**63 + 1]])
@@ -106,8 +170,10 @@ def test_long_integers_stay_apart_as_labels_and_batches(tmp_path, suffix, codes)
 def test_long_integers_stay_apart_as_categories(tmp_path):
     expected = [f"code={code}" for code in LONG]
     assert Views(frame(code=LONG).astype({"code": "category"})).column_names[0][2:] == expected
-    frame().assign(code=pd.array([*LONG * 9, None, None, None])).to_parquet(tmp_path / "t.parquet")
-    assert load(tmp_path / "t.parquet", schema=as_category()).column_names[0][:3] == expected
+    table = pa.Table.from_pandas(frame().assign(code=pd.array([*LONG * 9, None, None, None])))
+    for own in (table, table.replace_schema_metadata()):
+        pq.write_table(own, tmp_path / "t.parquet")
+        assert load(tmp_path / "t.parquet", schema=as_category()).column_names[0][2:] == expected
 
 
 def test_an_outcome_of_na_is_blank_with_a_note_unless_it_is_a_level(folder):

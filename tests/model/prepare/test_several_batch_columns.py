@@ -78,11 +78,28 @@ def test_none_is_no_batch_but_the_word_is_one():
 
 
 def test_a_batch_is_found_by_its_spelling_or_else_by_its_value():
-    known = [("0.50",), ("1.1",), ("1.10",), ("2.5",)]
-    assert batch_numbers(known, np.array([0.5, "1.10", "1.1", "2,50", "3.5"], object)).tolist() == [
-        0,
-        2,
-        1,
-        3,
-        -1,
-    ]
+    known = [("0.50",), ("1.1",), ("1.10",), ("2,00",), ("01",), (str(10**17),)]
+    cells = np.array([0.5, "1.10", "1.1", 2, 1, "3.5", 10**17 + 1], object)
+    assert batch_numbers(known, cells).tolist() == [0, 2, 1, 3, 4, -1, -1]
+    assert batch_numbers(known, cells, is_inherited=True).tolist() == [-1, 2, 1, -1, -1, -1, -1]
+
+
+@pytest.mark.parametrize("names", [["0.5", "1.0", "2.00"], ["0,5", "1,0", "2,0"], ["X1", "01", "02"]])
+def test_a_model_knows_its_batches_in_a_part_of_its_file(tmp_path, names):
+    table = TABLE.assign(site=np.array(names)[SITE])
+    table.to_csv(tmp_path / "a.csv", index_label="id")
+    table[SITE > 0].to_csv(tmp_path / "part.csv", index_label="id")
+    data = gcfagg.load(tmp_path / "a.csv", batch="site")
+    known, part = known_batches(data.batch), gcfagg.load(tmp_path / "part.csv", schema=data.schema)
+    assert batch_numbers(known, part.batch).tolist() == batch_numbers(known, data.batch)[SITE > 0].tolist()
+    assert batch_numbers(known, part.batch).min() >= 0
+
+
+@pytest.mark.parametrize("batch", ["site", ["site", "kit"]])
+def test_the_name_of_a_rare_batch_is_not_stored(tmp_path, batch):
+    table = TABLE.assign(site=["Dr Secret"] * 2 + TABLE.site.tolist()[2:])
+    model = gcfagg.GCFAgg(3, settings={"steps": 2}, random_state=0).fit(table, batch=batch)
+    model.save(tmp_path / "model")
+    assert b"north" in (stored := (tmp_path / "model").read_bytes())
+    assert b"Secret" not in stored
+    np.testing.assert_array_equal(gcfagg.GCFAgg.load(tmp_path / "model").transform(table), model.embedding_)

@@ -19,6 +19,7 @@ from .checks import blaming
 from .sheet import Sheet, first_nested
 
 _BLOCK_ROWS = 4096
+_NULLABLE = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}  # as floats they would lose digits
 # The names of part files, as Spark, Dask, Arrow, DuckDB, Hive and Hugging Face write them.
 _PART = re.compile(
     r"(?P<table>.*?)[-_.]?((part|chunk|shard)[-_.]?\d+.*|\d+-of-\d+.*)|data_\d+|0\d*(_\d+)?|[-\da-f]{32,}.*",
@@ -168,7 +169,9 @@ class _Part:
         wanted = set(fields) or set(self._owners) - set(self.sizes)
         places = [j for j, field in enumerate(self._owners) if field in wanted]  # names can be ambiguous
         with self.opened() as file:
-            return file.reader.read_all(places).to_pandas()
+            table = file.reader.read_all(places)
+            with_nulls = {own.type: _NULLABLE.get(str(own.type)) for own in table.columns if own.null_count}
+            return table.to_pandas(types_mapper=with_nulls.get if any(with_nulls.values()) else None)
 
 
 def _flattened(cells: pd.Series) -> Iterator[pd.Series]:

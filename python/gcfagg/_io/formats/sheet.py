@@ -83,18 +83,17 @@ class Sheet:
         return self.place(j, int((self.text(j) == cell).argmax()))
 
     def restore_spelling(self, places: list[int], *, with_zeros: bool = False) -> None:
-        """Give columns of codes back the digits that parsing them as numbers may have lost, as in 1.10.
+        """Give a text file's columns back the spelling that parsing them may have lost, as in 1.10.
 
-        A whole float stays whole, so 3.0 is still 3. `with_zeros` also restores leading zeros, as in 007.
+        Columns that were parsed as integers are read again only `with_zeros`, as in 007.
         """
-        if self.read_again is None or self.is_turned:
+        if self.kind != "text" or self.read_again is None or self.is_turned:
             return
-        lossy = {j: rows for j in places if np.any(rows := _may_have_lost(self.columns[j], with_zeros))}
-        if not lossy:
-            return
-        written = self.read_again([self.places[j] for j in lossy]).reindex(self.lines)
-        for j, rows in lossy.items():
-            self.columns[j] = np.where(rows, self.plain(written[self.places[j]]), self.text(j))
+        spelled = ("string",) if with_zeros else ("string", "integer")
+        if lossy := [j for j in places if pd.api.types.infer_dtype(self.columns[j]) not in spelled]:
+            written = self.read_again([self.places[j] for j in lossy]).reindex(self.lines)
+            for j in lossy:
+                self.columns[j] = self.plain(written[self.places[j]])
 
     def keep_lines(self, lines: np.ndarray) -> None:
         """Keep the rows with these line numbers. A line that has no row gets an empty one."""
@@ -148,12 +147,6 @@ class Sheet:
 
 # Whether to read a sheet, given the other sheets of its workbook. It is decided before cells are loaded.
 IsWanted = Callable[[Sheet, list[Sheet]], bool]
-
-
-def _may_have_lost(cells: np.ndarray, with_zeros: bool) -> np.ndarray | bool:
-    if cells.dtype.kind == "f":
-        return (cells > np.floor(cells)) | (abs(cells) >= FLOAT_LIMIT)
-    return pd.api.types.infer_dtype(cells) != "string" if cells.dtype == object else with_zeros
 
 
 def first_nested(cells: pd.Series) -> Any:

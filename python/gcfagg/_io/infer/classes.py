@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data import names
+from ..._data.codes import code
 from ..._data.dates import is_date
 from ..._data.errors import DataError, option
 from ..._data.spelling import (
@@ -28,17 +29,29 @@ _USUAL_CLASSES = 20
 _NEIGHBOURS = 3
 
 
-def label_values(cells: np.ndarray) -> np.ndarray:
-    """Floats if every label is an integer that a float can hold, else the text; NaN where a cell is empty."""
-    if cells.dtype.kind in "iuf" and is_discrete(cells) and not (abs(cells) >= FLOAT_LIMIT).any():
+def whole_values(cells: np.ndarray) -> np.ndarray:
+    """Floats if every cell is a whole number, else the text; NaN where a cell is empty."""
+    if cells.dtype.kind in "iuf" and is_discrete(cells):
         return cells.astype(float)
-    codes, distinct = pd.factorize(cells := as_text(cells))
+    which, distinct = pd.factorize(cells := as_text(cells))
     if all(whole_number(cell) is not None or cell.casefold() in NO_LABEL for cell in distinct):
-        numbers = list(map(whole_number, distinct))
-        if all(abs(number or 0) < FLOAT_LIMIT for number in numbers):
-            return np.array(numbers, float)[codes]
-        cells = as_text(np.array(numbers, object))[codes]
+        return np.array(list(map(whole_number, distinct)), float)[which]
     return np.where(cells == "", np.nan, cells)
+
+
+def label_values(cells: np.ndarray, *, as_spelled: bool = False) -> np.ndarray:
+    """Each cell's code, or NaN. Whole numbers are floats unless that merges two codes or loses digits.
+
+    With `as_spelled`, 01 stays text even if it is alone, since a model may know both 01 and 1.
+    """
+    values = whole_values(cells)
+    are_exact = values.dtype != object and not (abs(values) >= FLOAT_LIMIT).any()
+    if are_exact and cells.dtype != object:
+        return values
+    which, distinct = pd.factorize(as_text(cells))
+    codes = np.where(pd.isna(values), np.nan, np.array(list(map(code, distinct)), object)[which])
+    ours, theirs = (as_text(pd.unique(own)).tolist() for own in (values, codes))
+    return values if are_exact and (ours == theirs if as_spelled else len(ours) == len(theirs)) else codes
 
 
 def _are_classes(cells: np.ndarray) -> bool:
@@ -52,7 +65,7 @@ def _are_amounts(cells: np.ndarray) -> bool:
     """
     if holds_words(cells) or len(cells) < 2 * ENOUGH_ROWS:
         return False
-    distinct = pd.unique(values := label_values(cells))
+    distinct = pd.unique(values := whole_values(cells))
     is_counted = values.dtype != object and np.nanmax([0, *distinct]) < 2 * len(distinct)
     return not is_counted and len(distinct) > min(_USUAL_CLASSES, len(cells) / 2)
 
@@ -116,7 +129,7 @@ def find_label_tables(job: Job) -> None:
 
 
 def _is_one_hot(table: Table) -> bool:
-    cells = [label_values(table.sheet.columns[j]) for j in table.undecided()]
+    cells = [whole_values(table.sheet.columns[j]) for j in table.undecided()]
     is_binary = all(((own == 0) | (own == 1)).all() for own in cells)
     return len(cells) > 1 and is_binary and bool(np.all(np.sum(cells, axis=0) == 1))
 

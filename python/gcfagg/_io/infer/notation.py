@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 
 from ..._data import dates
@@ -12,6 +13,7 @@ from ..._data.encoding import decimal_mark
 from ..._data.errors import DataError, option
 from ..._data.schema import Column
 from ..._data.spelling import (
+    FLOAT_LIMIT,
     GROUPED,
     OTHER_MARK,
     Percent,
@@ -31,7 +33,12 @@ _FORMATS = {(".", False): "1234.5", (",", False): "1234,5", (".", True): "1,234.
 
 def restore_ids(job: Job) -> None:
     for table in job.tables if not job.options.inherited else []:
-        table.sheet.restore_spelling(table.having("key"), with_zeros=True)
+        for j in table.having("key"):
+            sheet, parsed = table.sheet, table.sheet.columns[j]
+            sheet.restore_spelling([j], with_zeros=True)
+            if parsed.dtype.kind == "f" and sheet.columns[j] is not parsed:  # 3.0 joins another table's 3
+                is_whole = (parsed == np.floor(parsed)) & (abs(parsed) < FLOAT_LIMIT)
+                sheet.columns[j] = np.where(is_whole, as_text(parsed), sheet.columns[j])
 
 
 def restore_codes(job: Job) -> None:

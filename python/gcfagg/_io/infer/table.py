@@ -51,8 +51,10 @@ class Table:
         return sorted(set(self.undecided()) - set(self.known_places))
 
     def order(self) -> list[int]:
-        """The column indices in the schema's order, followed by any others in the sheet's order."""
-        return list(dict.fromkeys([*self.known_places, *range(self.sheet.width)]))
+        """The column indices in the schema's order. A short schema leaves them in the sheet's order."""
+        every = range(self.sheet.width)
+        is_short = self.known and self.known.other_columns == "infer" and len(self.known_places) < len(every)
+        return list(every if is_short else dict.fromkeys([*self.known_places, *every]))
 
     def decide(self, places: Iterable[int], role: str, reason: str) -> None:
         """Give these columns a role and a reason, unless they have a role already."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ..._data import dates, names
+from ..._data.codes import code
 from ..._data.encoding import FLAGS, category_key, words
 from ..._data.errors import DataError, listing, option
 from ..._data.schema import ALL_RARE
@@ -141,7 +142,7 @@ def categories(counts: Counter[str]) -> list[str]:
     usual: dict[str, str] = {}
     merged: Counter[str] = Counter()
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-        merged[usual.setdefault(category_key(cell), cell)] += counts[cell]
+        merged[usual.setdefault(category_key(cell), code(cell))] += counts[cell]
     return _commonest(merged, _MOST_CATEGORIES)
 
 
