@@ -38,7 +38,7 @@ def batch_numbers(names: Sequence[Name], batch: np.ndarray, *, is_inherited: boo
 
 
 def stored_names(names: Sequence[Name], numbers: np.ndarray, fewest: int) -> np.ndarray:
-    """The names as JSON. One with a value of fewer than `fewest` rows is blank, since it may be a person's."""
+    """The names as JSON. One with a value of under `fewest` rows is blank, as it may be a person's."""
     counts = Counter(value for number in numbers.tolist() for value in enumerate(names[number]))
     listed = [
         name if all(counts[value] >= fewest for value in enumerate(name) if value[1]) else [""] * len(name)

@@ -134,7 +134,7 @@ def test_rows_are_not_paired_by_position_against_a_shared_column(folder, size, i
     plots = [f"{1 + i // size}.{1 + i % size}" for i in range(N)]
     one, other = frame(plot=plots), frame(plot=plots).rename(columns={"a": "c", "b": "d"})
     path = folder(t=one.to_csv(index=index), u=other[::-1].reset_index(drop=True).to_csv(index=index))
-    with pytest.raises(DataError, match="same values of 'plot' in different orders.*id_column"):
+    with pytest.raises(DataError, match=r"same values of 'plot' in different orders.*id_column"):
         load(path)
     data = load(path, id_column="plot")
     assert data.sample_ids.tolist() == plots

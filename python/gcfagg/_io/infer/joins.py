@@ -9,13 +9,15 @@ import pandas as pd
 
 from ..._data import names
 from ..._data.errors import DataError, listing, option
-from ..._data.spelling import as_text, cell_text, folded, is_blank, is_discrete
+from ..._data.spelling import as_text, cell_text, folded, is_blank, is_discrete, some
 from ..formats.parquet import is_named_as_part
 from ..formats.sheet import Sheet
 from ..options import NONE
 from .candidates import FIRST, GIVEN, NAMED, ROW_NUMBERS, SHARED, Candidate
 from .summaries import is_summary_word
 from .table import ENOUGH_ROWS, Job, Table
+
+_OWN_VALUES = 0.8  # the share of rows; not all, since the codes 1.1 and 1.10 are parsed as one number
 
 
 def check_keys(job: Job) -> None:
@@ -109,12 +111,14 @@ def _are_reordered(ours: np.ndarray, theirs: np.ndarray) -> bool:
     """Whether nearly every row has a value of its own that the other column has too, some in another row."""
     if not {ours.dtype.kind, theirs.dtype.kind} <= set("iuf"):
         ours, theirs = as_text(ours), as_text(theirs)
-    if not (theirs == ours[:ENOUGH_ROWS, None]).any():  # this spares most measurements the hashing
-        return False
-    if len(pd.unique(ours)) <= (fewest := 0.8 * len(ours)):  # not all, since 1.1 and 1.10 are one number
+    elif all(end.reduce(ours) != end.reduce(theirs) for end in (np.fmin, np.fmax)):
+        return False  # this spares most measurements the hashing
+    if len(pd.unique(some(ours))) <= _OWN_VALUES * len(some(ours)):
         return False
     is_shared = pd.Index(ours).isin(theirs) & ~is_blank(ours)
-    return len(pd.unique(ours[is_shared])) > fewest and bool((ours != theirs)[is_shared].any())
+    return len(pd.unique(ours[is_shared])) > _OWN_VALUES * len(ours) and bool(
+        (ours != theirs)[is_shared].any()
+    )
 
 
 def _check_not_parts(sheets: list[Sheet]) -> None:
