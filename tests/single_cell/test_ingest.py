@@ -73,10 +73,14 @@ def test_the_levels_around_a_given_number_are_stored(rna):
 def test_tables_annotated_as_cells_keep_their_other_columns(tmp_path, monkeypatch, rna):
     monkeypatch.chdir(tmp_path)
     other = {"plate/well": [f"{i:04}" for i in range(90)], "weight": np.arange(90) / 2}
-    rna.to_df().assign(**other).to_csv("rna.csv", index_label="id")
+    other |= {"icd": ["250.1", "250.10"] * 45, "batch": ["x", "y", "z"] * 30}
+    rna.to_df().assign(**other, site=["north", "south"] * 45).to_csv("rna.csv", index_label="id")
     options = ["-k", "3", "--set", "steps=2", "--no-report", "--out", "run", "--annotate", "out.h5mu"]
-    assert not main(["fit", "rna.csv", *options, "--ignore-columns", *other])
+    assert not main(["fit", "rna.csv", *options, "--batch", "site", "--ignore-columns", *other])
     obs = mudata.read_h5mu("out.h5mu")["rna"].obs
+    assert obs["icd"].tolist() == other["icd"]
+    assert obs["batch"].tolist() == obs["site"].tolist()
+    assert obs["rna_batch"].tolist() == other["batch"]
     assert obs["plate_well"].tolist() == other["plate/well"]
     assert_array_equal(obs["weight"].astype(float), other["weight"])
 

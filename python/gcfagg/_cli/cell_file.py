@@ -12,7 +12,8 @@ from .._data import Views
 from .._data.errors import import_extra
 from .._data.spelling import as_text
 from .._estimators.annotation import annotate, hdf5_names
-from .._io.written import written_cells
+from .._io.formats.workbook import Formatted
+from .._io.written import written_columns
 
 SUFFIXES = (".h5mu", ".h5ad")
 
@@ -76,8 +77,23 @@ def _mudata(sources: list[Path], data: Views) -> Any:
     for v, name in enumerate(hdf5_names(data.view_names)):
         view, has = data.views[v], data.present[:, v]
         own = obs[has].copy()
-        for column, cells in written_cells(data, v, np.flatnonzero(has)):
-            own[hdf5_names([column])[0]] = cells if cells.dtype.kind in "biuf" else as_text(cells)
+        for column, cells in written_columns(data, v):
+            values, heading = _for_obs(cells), hdf5_names([column.name])[0]
+            if heading in known and (as_text(values) != as_text(own[heading].to_numpy())).any():
+                heading = f"{name}_{heading}"  # the labels or batches that were used keep their name
+            if column.role != "feature" or values.dtype == object:  # X has the others
+                own[heading] = values
         modalities[name] = anndata.AnnData(view if has.all() else view[has], own)
         modalities[name].var_names = data.column_names[v] or [f"{name}_{j}" for j in range(view.shape[1])]
     return mudata.MuData(modalities)
+
+
+def _for_obs(cells: np.ndarray) -> np.ndarray:
+    """Numbers if all the cells are, and otherwise text."""
+    if cells.dtype != object:
+        return as_text(cells) if cells.dtype.kind == "M" else cells
+    shown = [cell.shown if isinstance(cell, Formatted) else cell for cell in cells]
+    values = pd.Series([None if pd.isna(cell) or cell == "" else cell for cell in shown], dtype=object)
+    if {type(cell) for cell in values.dropna()} <= {int, float} and values.notna().any():
+        return pd.to_numeric(values).to_numpy()
+    return as_text(values.to_numpy())

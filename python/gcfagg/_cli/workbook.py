@@ -5,19 +5,20 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from datetime import date, datetime, timedelta
-from itertools import count, starmap
+from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._data import Views
 from .._data.errors import import_extra
 from .._data.matrices import dense
-from .._data.schema import view_columns
 from .._data.spelling import cell_text
-from .._io.written import written_cells
+from .._io.formats.sheet import UNCALCULATED
+from .._io.formats.workbook import Formatted
+from .._io.written import written_columns
 from .csv_files import with_blank_rows
 from .outcome import Outcome
 
@@ -29,11 +30,6 @@ _FIRST_YEAR = 1900  # Excel shows an earlier date as ####
 _COLUMN_WIDTHS = {"name": 45, "cluster_name": 45, "description": 45, "feature": 28}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_A_TITLE = re.compile(r"[\\/*?:\[\]']")
-
-
-class _Amount(NamedTuple):
-    number: float
-    unit: str  # a currency, or %
 
 
 def check(data: Views) -> None:
@@ -84,42 +80,13 @@ def _fits(data: Views, view: int) -> bool:
 
 
 def _as_given(data: Views, view: int) -> tuple[list[str], Iterable[Sequence[Any]]]:
-    """The view's column names and its samples' rows, with text and dates restored from their encoding."""
-    rows, matrix, encoded = np.flatnonzero(data.present[:, view]), data.views[view], data._encoding(view)
-    values: Iterable[Sequence[Any]]
-    if encoded is None:
-        names = data._names(view) or list(map(str, range(data.widths[view])))
-        values = (dense(matrix[row : row + 1])[0].tolist() for row in rows)
-    else:
-        names, columns = [column.name for column in encoded.columns], []
-        for column, cells in zip(encoded.columns, encoded.cells(matrix), strict=True):
-            columns.append(list(map(_date, cells[rows])) if column.type == "date" else cells[rows].tolist())
-        values = zip(*columns, strict=True)
-    written = [(name, cells.tolist()) for name, cells in written_cells(data, view, rows)]
-    added = [name for name, _ in written if name not in names]
-    last = count(len(names))
-    units = {own.name: own.unit for own in view_columns(data.schema).get(data.view_names[view], [])}
-    with_units = [(place, unit) for place, name in enumerate(names) if (unit := units.get(name))]
-    places = [next(last) if name in added else names.index(name) for name, _ in written]
-
-    def whole(row: int, held: Sequence[Any]) -> list[Any]:
-        cells: list[Any] = [*held, *added]
-        for place, (_, column) in zip(places, written, strict=True):
-            if not isinstance(cells[place], date):  # a parsed date replaces its original text
-                cells[place] = column[row]
-        for place, unit in with_units:
-            if isinstance(number := cells[place], float) and math.isfinite(number):
-                cells[place] = _Amount(number, unit)
-        return cells
-
-    return [*names, *added], starmap(whole, enumerate(values))
-
-
-def _date(days: float) -> date | None:
-    if math.isnan(days):
-        return None
-    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
-    return moment if days % 1 else moment.date()
+    """The column names and the rows of the samples that have the view, as its table or matrix has them."""
+    if written := list(written_columns(data, view)):
+        columns = ((own.astype("M8[us]") if own.dtype.kind == "M" else own).tolist() for _, own in written)
+        return [column.name for column, _ in written], zip(*columns, strict=True)
+    rows, matrix = np.flatnonzero(data.present[:, view]), data.views[view]
+    names = data._names(view) or list(map(str, range(data.widths[view])))
+    return names, (dense(matrix[row : row + 1])[0].tolist() for row in rows)
 
 
 def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -143,21 +110,21 @@ def _add_sheet(book: Any, name: str, header: Sequence[str], rows: Iterable[Seque
 
 def _cell(sheet: Any, value: Any) -> Any:
     """Convert a value for Excel. Text stays text, even if it starts with = or spells an error like #N/A."""
+    value, number_format = value[:2] if isinstance(value, Formatted) else (value, None)
+    if pd.isna(value) or value in ("", UNCALCULATED) or (isinstance(value, float) and math.isinf(value)):
+        return None
     if isinstance(value, int) and abs(value) >= _EXACT_BELOW:
         value = str(value)
     if isinstance(value, date) and value.year < _FIRST_YEAR:
         value = cell_text(value)
-    if not isinstance(value, str | _Amount):
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-    if not value:
-        return None
+    if not (number_format or isinstance(value, str)):
+        return value
     from openpyxl.cell import WriteOnlyCell
 
-    if isinstance(value, _Amount):
-        is_percent = value.unit == "%"  # Excel stores 6% as 0.06
-        cell = WriteOnlyCell(sheet, value.number / 100 if is_percent else value.number)
-        cell.number_format = "0.00%" if is_percent else "#,##0.00 " + re.sub("(.)", r"\\\1", value.unit)
-        return cell
-    cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
-    cell.data_type = "s"
+    if isinstance(value, str):
+        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
+        cell.data_type = "s"
+    else:
+        cell = WriteOnlyCell(sheet, value)
+        cell.number_format = number_format
     return cell

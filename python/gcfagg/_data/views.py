@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,14 +19,6 @@ if TYPE_CHECKING:
 
     from .encoding import Encoded
     from .schema import Schema
-
-
-class Written(NamedTuple):
-    """Some columns of a table, with their original cells, before they were encoded as features."""
-
-    views: list[str]  # the names of the views that were made from the table
-    ids: list[str] | None
-    columns: list[tuple[str, np.ndarray]]
 
 
 class Views:
@@ -55,7 +47,9 @@ class Views:
     _set_aside: Collection[str] = ()  # the names of the bookkeeping views and columns that were set aside
     # If blank rows were dropped: the ids of all input rows, and a mask of the rows kept.
     _given: tuple[np.ndarray, np.ndarray] | None = None
-    _written: Sequence[Written] = ()  # the tables' columns that cannot be recovered from the views
+    _originals: Any = (
+        None  # for data from tables: an `Originals`, which reads their cells as they were written
+    )
     _files: Sequence[Path] = ()  # the files that the data was loaded or is memory-mapped from
     _absent: Mapping[int, np.ndarray] = {}  # by view: True for the model's features that new data lacks
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows

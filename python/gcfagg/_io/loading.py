@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from .memory import Views
 from .options import BESIDE_VIEWS, Options
 from .tables import check_all_known, check_kept
 from .variable import Variable, having, matching
-from .written import written_columns
+from .written import Originals
 
 Name = str | os.PathLike[str] | bool | None
 
@@ -116,13 +118,14 @@ def read(path_or_paths: Paths, *, allow_nan: bool | None, schema: Any = None, **
     for role in BESIDE_VIEWS:
         if role not in options.remembered:  # a schema must not cause other files to be opened
             _add_side_file(files, options, role)
+    originals = Originals(partial(read_files, files, replace(options, limit=copy(options.limit)), []))
     variables, tables = read_files(files, options, notes)
     check_kept(tables, variables, options)
     options = _without_absent(options, variables)
     described = [table.schema() for table in tables if not options.is_side_file(table.sheet.path)]
     reading = assemble(variables, described, options, list(dict.fromkeys(notes)), allow_nan=allow_nan)
     check_all_known(tables, reading.data.view_names, options.schema)
-    reading.data._written = written_columns(tables, reading.data)
+    reading.data._originals = originals if tables else None
     reading.data._files = [path.absolute() for path in files]
     return reading
 

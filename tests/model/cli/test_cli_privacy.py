@@ -1,6 +1,6 @@
 """What a run keeps of the user's cells: all of them in the annotated copy, and no rare ones elsewhere."""
 
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -116,5 +116,107 @@ def test_the_annotated_workbook_keeps_percentages_and_currencies(tmp_path, monke
     write(discount=[f"{i % 9}%" for i in range(N)], fee=[f"€{i}.50" for i in range(N)])
     assert not main(["fit", "a.csv", "b.csv", *QUICK, "--no-report", "--annotate", "out.xlsx"])
     *_, discount, fee = openpyxl.load_workbook("out.xlsx")["b"][8]
-    assert (discount.value, discount.number_format) == (0.06, "0.00%")
+    assert (discount.value, discount.number_format) == (0.06, "0%")
     assert (fee.value, fee.number_format) == (6.5, r"#,##0.00 \€")
+
+
+def annotated(*arguments):
+    """The last sheet of the annotated workbook, as each column's values and number formats."""
+    assert not main(["fit", *arguments, *QUICK, "--no-report", "--annotate", "out.xlsx"])
+    return cells_of("out.xlsx")
+
+
+def cells_of(path):
+    columns = list(openpyxl.load_workbook(path).worksheets[-1].columns)
+    assert not any(cell.data_type == "f" for column in columns for cell in column)
+    return {head.value: [(cell.value, cell.number_format) for cell in rest] for head, *rest in columns}
+
+
+def test_the_annotated_workbook_has_a_workbooks_own_cells_in_their_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = {
+        "margin": (lambda i: i / 1000, "0.0%"),
+        "price": (lambda i: i + 0.5, '"$"#,##0.00'),
+        "share": (lambda i: i / 100 or None, "0%"),
+        "at": (lambda i: time(i % 24, 30), "h:mm"),
+        "took": (lambda i: timedelta(hours=i + 1), "[h]:mm"),
+        "paid": (lambda i: i % 3 == 0, "General"),
+        "zip": (lambda i: i % 3, "00000"),
+        "note": (lambda i: f"=two\n  lines{i}", "General"),
+    }
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["Spring trial"])
+    sheet.append(["id", *columns])
+    for i in range(N):
+        sheet.append([f"p{i}", *(value(i) for value, _ in columns.values())])
+        for cell, (_, number_format) in zip(sheet[i + 3][1:], columns.values(), strict=True):
+            cell.number_format = "General" if cell.value is None else number_format
+        sheet[i + 3][-1].data_type = "s"
+    book.save("a.xlsx")
+    sheet.delete_rows(1)
+    book.save("untitled.xlsx")
+    found = annotated("a.xlsx", "--describe", "margin", "--ignore-columns", "share")
+    assert list(found.items())[3:] == list(cells_of("untitled.xlsx").items())[1:]
+
+
+def test_the_annotated_workbook_turns_text_into_numbers_only_without_loss(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = {
+        "icd": {"250.10": ("250.10", "General"), "250.1": ("250.1", "General")},
+        "price": {"9.50": (9.5, "0.00"), "7.25": (7.25, "0.00")},
+        "count": {"3": (3, "General"), "0.5": (0.5, "General")},
+        "margin": {"27.7%": (0.277, "0.0%"), "0.042%": (0.00042, "0.000%")},
+        "joined": {
+            f"2024-03-0{day} 00:00:00+01:00": (f"2024-03-0{day} 00:00:00+01:00", "General") for day in "12"
+        },
+    }
+    write(**{name: list(cells) * 30 for name, cells in columns.items()})
+    found = annotated("a.csv", "b.csv", "--describe", "margin", "--ignore-columns", "icd", "price", "count")
+    assert {name: found[name] for name in columns} == {
+        name: list(x.values()) * 30 for name, x in columns.items()
+    }
+
+    Path("b.csv").rename("renamed.csv")
+    assert not main(
+        [
+            "edit",
+            "run",
+            "--out",
+            "new",
+            "--data",
+            "a.csv",
+            "renamed.csv",
+            "--annotate",
+            "new.xlsx",
+            "--no-report",
+        ]
+    )
+    assert cells_of("new.xlsx")["icd"] == found["icd"]
+
+
+def test_the_annotated_workbook_has_the_cells_from_before_training(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(plan=["basic", "gold"] * 30)
+    fit = gcfagg.GCFAgg.fit
+
+    def without_the_file(*arguments, **options):
+        Path("b.csv").unlink()
+        return fit(*arguments, **options)
+
+    monkeypatch.setattr(gcfagg.GCFAgg, "fit", without_the_file)
+    assert [value for value, _ in annotated("a.csv", "b.csv")["plan"]] == ["basic", "gold"] * 30
+
+
+def test_the_annotated_workbook_has_parquets_types_and_local_times(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = {
+        "joined": [*pd.date_range("2024-03-01", periods=N - 1), None],
+        "paid": [True, False, None] * 20,
+        "took": [timedelta(hours=i + 1) for i in range(N)],
+        "store": ["12", "13"] * 30,
+    }
+    table = pd.DataFrame({"spend": np.arange(N) / 7, **columns})
+    table.assign(joined=table.joined.dt.tz_localize("Europe/Berlin")).to_parquet("a.parquet")
+    found = annotated("a.parquet", "--ignore-columns", "store")
+    assert {name: [value for value, _ in found[name]] for name in columns} == columns
+    assert found["paid"][0][0] is True

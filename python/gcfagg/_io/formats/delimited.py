@@ -30,6 +30,7 @@ _NO_SEPARATOR = "\x1f"  # for a single column
 _SAMPLE_CELLS, _FEWEST_ROWS = 8000, 12
 _MISSING = ["", "NA", "NaN", "nan", "NULL"]  # rarer spellings leave their column as text
 _NOT_IN_AMOUNTS = re.compile(r"[^-+\d.,eE\n]")
+_INTEGERS = re.compile(r"(-?(\d+(\.0)?|\d\.\d{18}e\+\d\d)(\n|$))+")  # also as pandas and numpy write floats
 # Before 3.1, pandas' usual parser gets the last digits of long numbers wrong.
 _EXACT = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
@@ -185,6 +186,8 @@ class _Parser:
             is_text_like = _NOT_IN_AMOUNTS.search(joined) or SPELLED_DIGITS.search(f"\n{joined}")
             if not (may_be_names or is_list or is_text_like or names.is_id_column(heading)):
                 amounts[j] = distinct
+                if _INTEGERS.fullmatch(joined):
+                    sheet.integers.add(j)
             else:
                 (self.texts if any(map(is_text, distinct)) else digits).append(j)
         marked = (cell for cell in chain(*amounts.values()) if not cell.isdigit())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .checks import blaming
 from .sheet import Sheet, first_nested
 
 _BLOCK_ROWS = 4096
+_TYPED = ("boolean", "date", "time", "datetime", "datetime64", "timedelta", "timedelta64")
 _NULLABLE = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}  # as floats they would lose digits
 # The names of part files, as Spark, Dask, Arrow, DuckDB, Hive and Hugging Face write them.
 _PART = re.compile(
@@ -56,14 +58,29 @@ def read_parquet(paths: list[Path], name: str, limit: SizeLimit) -> Sheet:
     sizes = {field: sum(part.sizes[field] for part in parts) for field in parts[0].sizes}
     if spool.is_large(sum(sizes.values())):
         columns = _mapped(
-            each for fields in _few_at_a_time(sizes) for each in _columns(sheet, filled, fields)
+            each for fields in _few_at_a_time(sizes) for each in _columns(sheet.plain, filled, fields)
         )
     else:
-        columns = [*_columns(sheet, filled, []), *_columns(sheet, filled, list(sizes))]
+        columns = [*_columns(sheet.plain, filled, []), *_columns(sheet.plain, filled, list(sizes))]
     if not columns:
         raise DataError(f"{paths[0]} is empty.")
     sheet.header, sheet.columns = map(list, zip(*columns, strict=True))
+    sheet.places, sheet.read_again = list(range(sheet.width)), partial(_as_stored, filled, sizes)
     return sheet
+
+
+def _as_stored(parts: list[_Part], sizes: dict[str, int], places: list[int]) -> pd.DataFrame:
+    """The columns of booleans, dates and times. A time with a zone is given as its local time."""
+
+    def typed(cells: pd.Series) -> pd.Series | None:
+        cells = cells.dt.tz_localize(None) if cells.dtype.kind == "M" else cells
+        return cells.astype(object) if pd.api.types.infer_dtype(cells) in _TYPED else None
+
+    columns = (cells for fields in _few_at_a_time(sizes) for _, cells in _columns(typed, parts, fields))
+    frame = pd.DataFrame(
+        {j: own for j, own in enumerate(columns) if isinstance(own, pd.Series) and j in places}
+    )
+    return frame.set_axis(frame.index + 1)
 
 
 def _few_at_a_time(sizes: dict[str, int]) -> Iterator[list[str]]:
@@ -77,7 +94,9 @@ def _few_at_a_time(sizes: dict[str, int]) -> Iterator[list[str]]:
     yield fields
 
 
-def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tuple[str, np.ndarray]]:
+def _columns(
+    convert: Callable[[pd.Series], Any], parts: list[_Part], fields: list[str]
+) -> list[tuple[str, Any]]:
     """The headings and cells of `fields` or, if it is empty, of the index that pandas saved."""
     if len(fields) == 1 and (vectors := _vectors(parts, fields[0])) is not None:
         return [(f"{fields[0]}_{j}".strip(), cells) for j, cells in enumerate(vectors.T)]
@@ -89,7 +108,7 @@ def _columns(sheet: Sheet, parts: list[_Part], fields: list[str]) -> Iterable[tu
         names = [name or "" for name in frame.index.names]
         frame = frame.iloc[:, :0].reset_index(names=names, allow_duplicates=True)
     columns = [column for _, cells in frame.reset_index(drop=True).items() for column in _flattened(cells)]
-    return [(str(cells.name).strip(), sheet.plain(cells)) for cells in columns]
+    return [(str(cells.name).strip(), convert(cells)) for cells in columns]
 
 
 def _vectors(parts: list[_Part], field: str) -> np.ndarray | None:

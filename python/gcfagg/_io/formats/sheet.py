@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.errors import DataError
-from ..._data.spelling import FLOAT_LIMIT, as_text, is_blank, is_plain_number
+from ..._data.spelling import FLOAT_LIMIT, as_text, is_blank, is_discrete, is_plain_number
 
 UNCALCULATED = "=?"  # stands for a workbook's formula that has no result
 
@@ -40,9 +40,10 @@ class Sheet:
     separator: str = ""
     decimal: str | None = None  # the decimal mark, if it is given or the first rows show it
     is_turned: bool = False
-    # For a text file: reads some columns again as text, indexed by line number.
+    # Reads some columns again as the file has them, by line number. It may omit plain numbers and text.
     read_again: Callable[[list[int]], pd.DataFrame] | None = None
     places: list[int] = field(default_factory=list)  # each column's index in the file
+    integers: set[int] = field(default_factory=set)  # the places whose first rows are plain integers
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,12 +86,19 @@ class Sheet:
     def restore_spelling(self, places: list[int], *, with_zeros: bool = False) -> None:
         """Give a text file's columns back the spelling that parsing them may have lost, as in 1.10.
 
-        Columns that were parsed as integers are read again only `with_zeros`, as in 007.
+        A column of plain integers is read again only `with_zeros`, as in 007.
         """
         if self.kind != "text" or self.read_again is None or self.is_turned:
             return
-        spelled = ("string",) if with_zeros else ("string", "integer")
-        if lossy := [j for j in places if pd.api.types.infer_dtype(self.columns[j]) not in spelled]:
+
+        def is_intact(j: int) -> bool:
+            cells = self.columns[j]
+            if cells.dtype == object:
+                return pd.api.types.infer_dtype(cells) == "string"
+            is_plain = self.places[j] in self.integers and not with_zeros
+            return is_plain and is_discrete(cells) and not (abs(cells) >= FLOAT_LIMIT).any()
+
+        if lossy := [j for j in places if not is_intact(j)]:
             written = self.read_again([self.places[j] for j in lossy]).reindex(self.lines)
             for j in lossy:
                 self.columns[j] = self.plain(written[self.places[j]])
