@@ -60,8 +60,8 @@ def file_order_labels(model: gcfagg.GCFAgg, data: gcfagg.Views) -> np.ndarray:
     """As the released code does it: each 256 consecutive rows attend to each other."""
     network = model._model.network
     views = [torch.tensor(view, dtype=torch.float32, device=model.device_) for view in data.views]
-    latents = torch.cat(network.encode(views), dim=1).split(256)
-    consensus = torch.cat([network.consensus_head(network.block(z)[0])[0] for z in latents]).cpu().numpy()
+    batches = zip(*(view.split(256) for view in views), strict=True)
+    consensus = torch.cat([network(batch).consensus for batch in batches]).cpu().numpy()
     return KMeans(model.n_clusters_, n_init=PAPER.kmeans_starts, random_state=model.seed_).fit_predict(
         consensus
     )
