@@ -86,6 +86,6 @@ def read_again(run: StoredRun, options: Namespace) -> Views:
     return matched._with(
         view_names=model.view_names_,
         notes=recorded.get("notes", []),
-        _encoded=[encodings.get(name) for name in matched.view_names],  # the workbook needs the text
+        _encoded=[encodings.get(name) for name in matched.view_names],  # for the explanation
         _given=data._given,
     )

@@ -95,7 +95,7 @@ class Levels:
         The largest number of nearly disconnected pieces that the graph falls into is scored too.
         """
         found, count, best = self.scored([2]), 3, 2
-        while count < len(self) and count <= max(n_samples**0.5, _BEYOND_BEST * best):
+        while count <= len(self) and count <= max(n_samples**0.5, _BEYOND_BEST * best):
             found |= self.scored([count])
             best = max(best, count, key=lambda each: found[each].score)
             count = max(count + 1, round(_GRID_RATIO * count))

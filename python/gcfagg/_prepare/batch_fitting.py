@@ -36,7 +36,7 @@ def fit_shifts(
 
     Each of `views` holds only the rows that `present` marks for it.
     """
-    names = known_batches(batch)
+    names = known_batches(batch, FEWEST_IN_A_MEAN)  # a rarer one may be a typing error, or a person's name
     numbers = batch_numbers(names, batch)
     is_known, result = numbers != NO_BATCH, list[BatchShifts | None]([None] * len(views))
     measured, scales = {}, {}
@@ -54,8 +54,9 @@ def fit_shifts(
     for (v, (origin, unit)), (centres, shifts, softness) in zip(
         scales.items(), _by_group(data, mixture, rng), strict=True
     ):
-        stored = stored_names(names, data.batch, FEWEST_IN_A_MEAN)
-        result[v] = BatchShifts(stored, origin + unit * centres, unit * shifts, np.array(unit**2 * softness))
+        result[v] = BatchShifts(
+            stored_names(names), origin + unit * centres, unit * shifts, np.array(unit**2 * softness)
+        )
     return result
 
 

@@ -24,27 +24,27 @@ _FEWEST_SAMPLES_PER_BATCH = 4  # on average
 Name = tuple[str, ...]  # a batch's value in each of the columns that name batches
 
 
-def known_batches(batch: np.ndarray) -> list[Name]:
-    return sorted({tuple(map(code, name)) for name in _names(batch)[0] if any(name)})
+def known_batches(batch: np.ndarray, fewest: int = 1) -> list[Name]:
+    """The batches whose value in each column occurs in at least `fewest` rows."""
+    found, which = _names(batch)
+    names, counts = [tuple(map(code, name)) for name in found], Counter[tuple[int, str]]()
+    for name, size in zip(names, np.bincount(which).tolist(), strict=True):
+        counts.update(dict.fromkeys(enumerate(name), size))
+    rare = {(column, value) for (column, value), size in counts.items() if value and size < fewest}
+    return sorted({name for name in names if any(name) and rare.isdisjoint(enumerate(name))})
 
 
 def batch_numbers(names: Sequence[Name], batch: np.ndarray, *, is_inherited: bool = False) -> np.ndarray:
     """Each row's index in `names`. A model of format 2 knows a batch only by its exact spelling."""
-    known = {name: number for number, name in enumerate(names) if any(name)}
+    known = {name: number for number, name in enumerate(names)}
     finders = [str if is_inherited else code_finder(column) for column in zip(*known, strict=True)]
     found, which = _names(batch)
     spelled = (tuple(find(part) or part for find, part in zip(finders, name, strict=False)) for name in found)
     return np.array([known.get(name, NO_BATCH) for name in spelled], int)[which]
 
 
-def stored_names(names: Sequence[Name], numbers: np.ndarray, fewest: int) -> np.ndarray:
-    """The names as JSON. One with a value of under `fewest` rows is blank, as it may be a person's."""
-    counts = Counter(value for number in numbers.tolist() for value in enumerate(names[number]))
-    listed = [
-        name if all(counts[value] >= fewest for value in enumerate(name) if value[1]) else [""] * len(name)
-        for name in names
-    ]
-    return np.frombuffer(json.dumps(listed).encode(), np.uint8).copy()
+def stored_names(names: Sequence[Name]) -> np.ndarray:
+    return np.frombuffer(json.dumps(names).encode(), np.uint8).copy()
 
 
 def check_batches(batch: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from .columns import Columns, column_statistics
 from .components import Centred, principal_axes
 from .holes import Filling
 from .odd import Limits, unexpectedly_empty, varies_by_rounding, warn_of_odd_rows
+from .relevance import WIDEST_WEIGHED
 from .sample import Sample, sample_of
 from .scalings import BY_RARITY, BY_ROW_TOTAL, fitted_unit, offset_and_spread, traits
 from .tensors import HOST, as_rows, as_tensor
@@ -27,7 +28,7 @@ _BATCH_CELLS = 2**23
 _FILLING_SAMPLES, _FILLING_CELLS = 2000, 2**20
 _FOLLOWS_DEPTH = 0.75  # the correlation with sequencing depth above which a component is dropped
 _FEWEST_COLUMNS_DRAWN_IN = 8  # narrower views get no soft L2 normalisation
-_RADIUS, _NOISY_RADIUS = 1.0, 0.25  # as shares of the median row's length
+_RADIUS, _NOISY_RADIUS, _FAR_LENGTH = 1.0, 0.25, 1.25  # as multiples of the median row's length
 
 
 def fit_view(
@@ -100,7 +101,11 @@ def _with_filling(
     views: Sequence[ViewPreparation], data: Views, view: int, most_columns: int, seed: int
 ) -> ViewPreparation:
     fitted = views[view]
-    if not fitted.wants_filling or (filling := _filling(views, data, view, seed)) is None:
+    if not fitted.wants_filling:  # but new rows of a table may have empty cells
+        is_table = fitted.scaling != "none" and data.widths[view] <= WIDEST_WEIGHED
+        return replace(fitted, filling=_filling(views, data, view, [], seed)) if is_table else fitted
+    helpers = [v for v in range(len(views)) if v != view]
+    if (filling := _filling(views, data, view, helpers, seed)) is None:
         return fitted
     fitted, rows = replace(fitted, filling=filling), np.flatnonzero(data.present[:, view])
     chosen = rows[bounded_sample(len(rows), FITTED_SAMPLES, seed, "preprocessing")]
@@ -130,11 +135,13 @@ def _without_batch_effects(
     return result
 
 
-def _filling(views: Sequence[ViewPreparation], data: Views, view: int, seed: int) -> Filling | None:
+def _filling(
+    views: Sequence[ViewPreparation], data: Views, view: int, helpers: list[int], seed: int
+) -> Filling | None:
     rows = np.flatnonzero(data.present[:, view])
     count = min(_FILLING_SAMPLES, max(_FILLING_CELLS // data.widths[view], 1))
     rows = rows[bounded_sample(len(rows), count, seed, "filling")]
-    others = [_prepared_with_holes(other, data, v, rows) for v, other in enumerate(views) if v != view]
+    others = [_prepared_with_holes(views[v], data, v, rows) for v in helpers]
     own = _with_holes(views[view], data, view, rows)
     return Filling.fit(own, views[view].divisor, others, generator(seed, "filling", view))
 
@@ -226,14 +233,15 @@ def _follow_depth(components: np.ndarray, read: Callable[[], Iterable[Block]]) -
 def _with_radius_and_gain(fitted: ViewPreparation, reduced: Iterable[np.ndarray]) -> ViewPreparation:
     """Fits the soft L2 normalisation, and the gain that gives a mean variance of 1 per column.
 
-    Rows are normalised because the length of a wide row is mostly set by noise.
+    Rows are normalised because the length of a wide row is mostly set by noise. A long row stays further out,
+    or a small, distant group would land among the others.
     """
     lengths = np.concatenate([np.linalg.norm(part, axis=1) for part in reduced])
     if not lengths.any():
         return replace(fitted, gain=np.zeros(()))
     if fitted.width >= _FEWEST_COLUMNS_DRAWN_IN and fitted.scaling not in ("none", *BY_RARITY):
-        share = _NOISY_RADIUS if traits(fitted.scaling).noisy else _RADIUS
-        fitted.radius = np.array(share * np.median(lengths[lengths > 0]))
-        fitted.far_length = np.array(lengths.max())  # measured without the outlying cells
+        median = np.median(lengths[lengths > 0])
+        fitted.radius = np.array(median * (_NOISY_RADIUS if traits(fitted.scaling).noisy else _RADIUS))
+        fitted.far_length = np.array(median * _FAR_LENGTH)
         lengths = lengths * Transform(fitted).shrinkage(as_tensor(lengths)).numpy()
     return replace(fitted, gain=np.array(np.sqrt(fitted.width / np.mean(lengths**2))))

@@ -72,6 +72,10 @@ def _factor_model(values: np.ndarray, n_factors: int, rng: np.random.Generator) 
     """Fits probabilistic PCA to centred values by EM. Gives the loadings and the noise's deviation."""
     known, values = ~np.isnan(values), np.nan_to_num(values)
     patterns, pattern = _patterns(known)
+    if len(patterns) == 1:  # the solution is then known: the principal axes, less the noise
+        variances, axes = np.linalg.eigh(values.T @ values / len(values))
+        noise = max(variances[:-n_factors].sum() / (patterns.sum() - n_factors), _LEAST_NOISE)
+        return axes[:, -n_factors:] * np.sqrt((variances[-n_factors:] - noise).clip(min=0)), noise**0.5
     repeats, squares = np.bincount(pattern)[:, None, None], np.vdot(values, values)
     loadings, variance = rng.normal(0, n_factors**-0.5, (values.shape[1], n_factors)), 1.0
     for _ in range(_STEPS):

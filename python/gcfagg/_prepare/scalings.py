@@ -15,6 +15,7 @@ from .tensors import Rows, signed_log
 
 _VARIABLE_COLUMNS = 2000  # the number of highly variable genes that are kept
 _HEAVY_TAIL = 6  # the 99th percentile of a column's non-zero magnitudes, as a multiple of their median
+_GAP = 2  # the ratio of two consecutive magnitudes
 SHORTEST_ROW = 1e-12
 
 
@@ -80,12 +81,16 @@ def heavy_tail_units(sample: Block) -> np.ndarray:
     units, by_columns = np.zeros(sample.shape[1]), sparse.csc_array(sample)
     for j in np.flatnonzero(np.diff(by_columns.indptr) >= 10):
         values = by_columns.data[by_columns.indptr[j] : by_columns.indptr[j + 1]]
-        low, middle, high = np.sort(np.abs(values))[
-            (np.array([0.1, 0.5, 0.99]) * (len(values) - 1)).astype(int)
-        ]
-        # Values of both signs crowd around 0, where a logarithm would tear them apart.
-        unit, ratio = (low, _HEAVY_TAIL) if values.min() > 0 else (middle, 2 * _HEAVY_TAIL)
-        units[j] = unit if high > ratio * middle else 0
+        sizes = np.sort(np.abs(values))
+        low, middle, high = (np.array([0.1, 0.5, 0.99]) * (len(values) - 1)).astype(int)
+        upper = sizes[middle : high + 1]
+        if values.min() > 0:
+            units[j] = sizes[low] if upper[-1] > _HEAVY_TAIL * upper[0] else 0
+        else:
+            # Values of both signs crowd around 0, where a logarithm would tear them apart. So the tail must
+            # be longer, and have no gap: what lies beyond one is a group.
+            gaps = np.flatnonzero(upper[1:] > _GAP * upper[:-1])
+            units[j] = upper[0] if upper[gaps[0] if len(gaps) else -1] > 2 * _HEAVY_TAIL * upper[0] else 0
     return units
 
 

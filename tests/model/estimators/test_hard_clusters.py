@@ -51,8 +51,11 @@ def test_empty_clusters_are_warned_of(small, views, clustering):
 
 
 def test_noise_is_warned_of_and_a_saved_model_remembers(small, tmp_path):
+    draws = (np.random.default_rng(seed).lognormal(size=(2, 200, 10)) for seed in range(10))
     with pytest.warns(UserWarning, match="No sign of groups"):
-        model = small(2).fit(list(np.random.default_rng(0).lognormal(size=(2, 200, 10))))
+        models = [small(2).fit(list(views)) for views in draws]
+    assert sum(each.has_structure_ for each in models) <= 1  # about one draw in 25 has a valley by chance
+    model = models[-1]
     model.save(tmp_path / "model")
     loaded = GCFAgg.load(tmp_path / "model")
     assert model.has_structure_ is loaded.has_structure_ is False

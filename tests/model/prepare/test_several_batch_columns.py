@@ -103,3 +103,11 @@ def test_the_name_of_a_rare_batch_is_not_stored(tmp_path, batch):
     assert b"north" in (stored := (tmp_path / "model").read_bytes())
     assert b"Secret" not in stored
     np.testing.assert_array_equal(gcfagg.GCFAgg.load(tmp_path / "model").transform(table), model.embedding_)
+
+
+def test_a_stray_name_counts_as_no_batch():
+    def prepared(first):
+        data = gcfagg.Views(SHIFTED, batch=[first, *BATCHES.site[1:]])
+        return Preparation.fit(data, ["view"], 8, 0).rows(data, 0, slice(None))
+
+    np.testing.assert_array_equal(prepared("nroth"), prepared(None))
