@@ -47,9 +47,7 @@ class Views:
     _set_aside: Collection[str] = ()  # the names of the bookkeeping views and columns that were set aside
     # If blank rows were dropped: the ids of all input rows, and a mask of the rows kept.
     _given: tuple[np.ndarray, np.ndarray] | None = None
-    _originals: Any = (
-        None  # for data from tables: an `Originals`, which reads their cells as they were written
-    )
+    _originals: Any = None  # for tables: an `Originals`, which reads their cells as they were written
     _files: Sequence[Path] = ()  # the files that the data was loaded or is memory-mapped from
     _absent: Mapping[int, np.ndarray] = {}  # by view: True for the model's features that new data lacks
     _nan_cells: list[int]  # for each view, the number of NaN cells in its present rows
