@@ -59,7 +59,10 @@ def column_weights(
     for view, prepared in components.items():
         leading = np.where(data.present[rows, view, None], prepared[:, :_LEADING_COMPONENTS], np.nan)
         codes += map(_bins, leading.T)
-    found = _Dependence(*np.array(list(map(_dependence, _contingency_tables(codes)))).T)
+    may_restate = np.pad(is_discrete, (0, len(codes) - len(is_discrete)))
+    found = _dependences(codes, may_restate)
+    if (found.p_value >= _FALSE_ALARMS / len(codes)).all():  # restating columns are then the only evidence
+        found = _dependences(codes, np.zeros_like(may_restate))
     is_doubtful = found.p_value >= _FALSE_ALARMS
     # Many columns can share a signal that is too faint to show in any pair of them.
     pooled = np.flatnonzero(is_doubtful[: len(is_discrete)] & is_discrete)
@@ -113,6 +116,10 @@ def _first_set(flags: np.ndarray) -> np.ndarray:
     return np.column_stack([flags != 0, np.ones(len(flags), bool)]).argmax(axis=1)
 
 
+def _dependences(codes: list[np.ndarray], may_restate: np.ndarray) -> _Dependence:
+    return _Dependence(*np.array(list(map(_dependence, _contingency_tables(codes, may_restate)))).T)
+
+
 def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
     """One column's fields of `_Dependence`, from its contingency tables with the other columns."""
     rows, columns, totals = tables.sum(axis=2), tables.sum(axis=1), tables.sum(axis=(1, 2)).clip(min=2)
@@ -129,10 +136,11 @@ def _dependence(tables: np.ndarray) -> tuple[float, float, float, float]:
     )
 
 
-def _contingency_tables(codes: list[np.ndarray]) -> Iterator[np.ndarray]:
+def _contingency_tables(codes: list[np.ndarray], may_restate: np.ndarray) -> Iterator[np.ndarray]:
     """Yields each column's contingency tables with the others: [other columns, its levels, their levels].
 
-    A table counts the rows where both columns have a value.
+    A table counts the rows where both columns have a value. A column that only restates another, as a
+    country follows from its city, is no evidence for it. Such tables are left out among `may_restate`.
     """
     partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
     side = max(1, *(int(own.max()) + 1 for own in codes))
@@ -142,7 +150,15 @@ def _contingency_tables(codes: list[np.ndarray]) -> Iterator[np.ndarray]:
         counts = np.zeros((len(own_levels), len(their_levels)))
         counts[np.ix_(own_levels, their_levels)] = own @ theirs.T
         for column, tables in enumerate(counts.reshape(-1, side, len(partners), side), start):
-            yield tables.transpose(1, 0, 2)[partners != column]
+            tables = tables.transpose(1, 0, 2)
+            restates = may_restate[column] & may_restate[partners] & _are_nested(tables)
+            yield tables[(partners != column) & ~restates]
+
+
+def _are_nested(tables: np.ndarray) -> np.ndarray:
+    """For each table, whether one column is a function of the other. The pooled level may mix any values."""
+    occurs = tables[:, : _MOST_LEVELS - 1, : _MOST_LEVELS - 1] > 0
+    return (occurs.sum(axis=1) <= 1).all(axis=1) | (occurs.sum(axis=2) <= 1).all(axis=1)
 
 
 def _one_hot(codes: list[np.ndarray], side: int) -> tuple[np.ndarray, np.ndarray]:

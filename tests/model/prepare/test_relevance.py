@@ -57,3 +57,20 @@ def test_a_code_or_a_typing_error_does_not_make_a_flag_a_measurement(odd):
     table = pd.DataFrame({"age": rng.normal(4 * kind), "member": kind, "coin": rng.integers(2, size=N)})
     table.loc[:3, ["member", "coin"]] = odd
     assert weights_of(table).tolist() == pytest.approx([1, 1, 0], abs=0.05)
+
+
+@pytest.mark.parametrize("n_cities", [2, 6, 30])
+def test_a_column_that_restates_another_is_no_witness_for_it(n_cities):
+    rng, kind = np.random.default_rng(0), np.arange(N) % 2
+    city = rng.integers(n_cities, size=N)
+    places = {"city": [f"c{each}" for each in city], "country": np.array(["x", "y"])[city % 2]}
+    real = {"age": rng.normal(4 * kind), "member": kind, "plan": np.array(["a", "b"])[kind]}
+    weights = weights_of(pd.DataFrame(real | places))
+    assert not weights.filter(regex="^c").any()
+    assert weights.filter(regex="^[^c]").min() > 0.9
+
+
+def test_columns_that_restate_each_other_count_if_nothing_else_agrees():
+    rng, kind = np.random.default_rng(0), np.arange(N) % 2
+    weights = weights_of(pd.DataFrame({"member": kind, "active": 1 - kind} | unrelated(rng)))
+    assert weights[weights > 0].index.tolist() == ["member", "active"]
