@@ -31,7 +31,7 @@ def test_mnist_usps_is_clustered_on_the_native_kernels(gcfagg, data_folder, tmp_
     table, labels = read_labels(tmp_path), scipy.io.loadmat(path)["Y"].ravel()
     assert metrics.accuracy(labels, table.cluster) >= 0.98
     wrong = labels != pd.Series(labels).groupby(table.cluster).transform(lambda group: group.mode()[0])
-    doubtful = table.confidence.rank(pct=True) <= 0.1
+    doubtful = table.confidence < 1  # a fixed tenth could be filled by one less stable cluster
     assert wrong[doubtful].mean() > 3 * wrong[~doubtful].mean()
 
 
