@@ -20,7 +20,7 @@ def test_tables_become_named_segments_that_hold_on_new_data(tmp_path, monkeypatc
     exec(blocks("python")[0], {})
     for line in "".join(blocks("sh")).splitlines():
         assert main(shlex.split(line)[1:]) == 0
-    assert set(pd.read_excel("segments.xlsx", "Samples").cluster_name) == {"Large", "Irregular", "Regular"}
+    assert set(pd.read_excel("segments.xlsx", "Samples").cluster_name) == {"Large", "Irregular", "Small"}
     for folder, n_samples in (("named", 455), ("new", 114)):
         malignant = pd.read_csv(f"{folder}/outcomes.csv").query("value == 'malignant'")
         assert malignant["count"].sum() == n_samples
