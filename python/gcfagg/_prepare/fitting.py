@@ -101,7 +101,8 @@ def _with_filling(
     views: Sequence[ViewPreparation], data: Views, view: int, most_columns: int, seed: int
 ) -> ViewPreparation:
     fitted = views[view]
-    if not fitted.wants_filling:  # but new rows of a table may have empty cells
+    if not fitted.wants_filling:
+        # The training rows have no empty cells to fill, but a table's new rows may.
         is_table = fitted.scaling != "none" and data.widths[view] <= WIDEST_WEIGHED
         return replace(fitted, filling=_filling(views, data, view, [], seed)) if is_table else fitted
     helpers = [v for v in range(len(views)) if v != view]

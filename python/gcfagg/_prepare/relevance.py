@@ -79,7 +79,7 @@ def _columns(data: Views, view: int, rows: np.ndarray) -> tuple[np.ndarray, list
 
     Missing-value codes and outliers are NaN, since one of them would make a flag look like a measurement.
     """
-    values = np.ascontiguousarray(data._rows(view, rows, dtype=np.float64))
+    values = data._rows(view, rows, dtype=np.float64)
     values[~data.present[rows, view]] = np.nan
     sample_of(data, view).limits.tame(as_rows(values), "drop")
     sources = column_sources(data, view, np.nan_to_num(values))
@@ -140,7 +140,7 @@ def _contingency_tables(codes: list[np.ndarray], may_restate: np.ndarray) -> Ite
     """Yields each column's contingency tables with the others: [other columns, its levels, their levels].
 
     A table counts the rows where both columns have a value. A column that only restates another, as a
-    country follows from its city, is no evidence for it. Such tables are left out among `may_restate`.
+    country follows from its city, is no evidence for it. Their table is left out if `may_restate` marks both.
     """
     partners = np.unique(np.linspace(0, len(codes) - 1, _MOST_PARTNERS).round().astype(int))
     side = max(1, *(int(own.max()) + 1 for own in codes))
